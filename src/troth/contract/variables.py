@@ -1,0 +1,57 @@
+"""`${VAR}` and `${VAR:-default}`: resolving them, and keeping their values out of reports."""
+
+import re
+from collections.abc import Mapping
+
+TABLE_PLACEHOLDERS = ("object", "table", "model")
+COLUMN_PLACEHOLDERS = ("property", "column", "field")
+SERVER_PLACEHOLDERS = ("schema", "dataset", "database", "catalog", "project")
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
+_PLACEHOLDERS = {
+    "query": {*TABLE_PLACEHOLDERS, *COLUMN_PLACEHOLDERS, *SERVER_PLACEHOLDERS},
+    "path": set(TABLE_PLACEHOLDERS),
+    "location": set(TABLE_PLACEHOLDERS),
+}
+
+
+def substitute(
+    text: str, key: str, environment: Mapping[str, str]
+) -> tuple[str, dict[str, str], tuple[str, ...]]:
+    """Resolve the text under a key. Returns it with the variables used and those that are unset.
+
+    An unset variable stays a token, and so does a placeholder such as `${table}` in a query.
+    """
+    used: dict[str, str] = {}
+    unset: list[str] = []
+
+    def resolve(match: re.Match[str]) -> str:
+        name, default = match[1], match[2]
+        if default is None and name in _PLACEHOLDERS.get(key, ()):
+            return match[0]
+        if value := environment.get(name):
+            used[name] = value
+            return value
+        if default is None:  # set but empty counts too: the standard forbids a silent empty string
+            unset.append(name)
+            return match[0]
+        return default
+
+    return _VARIABLE.sub(resolve, text), used, tuple(unset)
+
+
+def conceal(text: str, variables: Mapping[str, str]) -> str:
+    """Put tokens back for the variables' values in SQL, or in what an engine said about it."""
+    tokens = {
+        spelling: f"${{{name}}}"
+        for name, value in variables.items()
+        for spelling in (value, value.replace("'", "''"), value.replace('"', '""'))
+        if not (value.isdigit() and len(value) < 4)  # no secret, and it would garble every `THEN 1`
+    }
+    if not tokens:
+        return text
+    values = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
+    # Short values are only replaced where they stand alone; long ones wherever they are.
+    long = "|".join(re.escape(value) for value in sorted(tokens, key=len, reverse=True) if len(value) >= 8)
+    pattern = rf"(?<![^\W_])(?:{values})(?![^\W_])" + (f"|{long}" if long else "")
+    return re.sub(pattern, lambda match: tokens[match[0]], text)

@@ -1,0 +1,48 @@
+"""Positions in a file, and what troth has to say about them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """A place in a file. Lines and columns count from 1."""
+
+    path: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One fault in a contract: what is wrong, where, and what to do about it."""
+
+    rule: str
+    severity: Severity
+    message: str
+    span: Span
+    hint: str | None = None
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one is probably a misspelling of."""
+    from difflib import get_close_matches
+
+    by_letters = {_letters(candidate): candidate for candidate in known}
+    matches = get_close_matches(_letters(word), by_letters, n=1, cutoff=0.75)
+    return by_letters[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    match = closest(word, known)
+    return match and f"Did you mean `{match}`?"
+
+
+def _letters(word: str) -> str:
+    return "".join(filter(str.isalnum, word.lower()))

@@ -1,0 +1,1 @@
+"""Checks as SQL, for any engine. No connections."""
