@@ -4,12 +4,11 @@ import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
 import yaml
 
-from troth.contract.nodes import Map, Node, Scalar, Seq
+from troth.contract.nodes import Map, Node, Scalar, Seq, as_number
 from troth.contract.variables import substitute
 from troth.errors import Mistake, TrothError
 from troth.findings import Finding, Span
@@ -24,8 +23,6 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_INTEGER = re.compile(r"[-+]?[0-9]{1,400}")
-_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,3})?")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)((?:\\\\)*)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.I)
 
 
@@ -134,10 +131,8 @@ class _Composer:
         if not event.style and event.tag not in ("!", "tag:yaml.org,2002:str"):
             if text in _WORDS:
                 return Scalar(_WORDS[text], text, span, text)
-            if _INTEGER.fullmatch(text):
-                return Scalar(int(text), text, span, text)
-            if _NUMBER.fullmatch(text):
-                return Scalar(Decimal(text), text, span, text)
+            if (number := as_number(text)) is not None:
+                return Scalar(int(text) if text.lstrip("+-").isdigit() else number, text, span, text)
         if "${" not in text:
             return Scalar(text, text, span, text)
         resolved, used, unset = substitute(text, key, self.environment)

@@ -1,11 +1,14 @@
 """A YAML or JSON document as a tree in which every node knows its place."""
 
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from troth.errors import Mistake
 from troth.findings import Span
+
+_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,400}(\.[0-9]*)?)([eE][-+]?[0-9]{1,3})?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,10 @@ class Scalar:
             raise Mistake("variable-unset", f"The variable ${{{name}}} is not set.", self.span, hint)
         return self.text
 
+    def number(self) -> Decimal | None:
+        """The number that this spells, quoted or not."""
+        return as_number(self.resolved())
+
 
 @dataclass(frozen=True, slots=True)
 class Seq:
@@ -36,6 +43,8 @@ class Seq:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Map:
+    """A mapping. Its typed readers return None for an absent key and raise `Mistake` for a wrong value."""
+
     entries: dict[str, "Node"]
     span: Span
     key_spans: dict[str, Span]
@@ -56,8 +65,66 @@ class Map:
     def span_of(self, key: str) -> Span:
         return self.key_spans.get(key, self.span)
 
+    def scalar(self, key: str) -> Scalar | None:
+        node = self.get(key)
+        if node is None or isinstance(node, Scalar):
+            return node
+        raise self.invalid(key, "a single value")
+
+    def string(self, key: str) -> str | None:
+        node = self.scalar(key)
+        return node.resolved() if node else None
+
+    def flag(self, key: str) -> bool | None:
+        text = self.string(key)
+        if text is not None and text.lower() not in ("true", "false"):
+            raise self.invalid(key, "true or false")
+        return None if text is None else text.lower() == "true"
+
+    def number(self, key: str) -> Decimal | None:
+        node = self.scalar(key)
+        number = node.number() if node else None
+        if node and number is None:
+            raise self.invalid(key, "a number")
+        return number
+
+    def count(self, key: str) -> int | None:
+        number = self.number(key)
+        if number is not None and (number < 0 or number != number.to_integral_value()):
+            raise self.invalid(key, "a whole number, 0 or more")
+        return None if number is None else int(number)
+
+    def map(self, key: str) -> "Map":
+        """The mapping under a key; an empty one if there is none."""
+        node = self.get(key) or Map({}, self.span_of(key), {})
+        if not isinstance(node, Map):
+            raise self.invalid(key, "a mapping")
+        return node
+
+    def items(self, key: str) -> tuple["Node", ...]:
+        node = self.get(key) or Seq((), self.span)
+        if not isinstance(node, Seq):
+            raise self.invalid(key, "a list")
+        return node.items
+
+    def scalars(self, key: str) -> list[Scalar]:
+        """A list of values. A value on its own is a list of one."""
+        node = self.get(key)
+        items = (node,) if isinstance(node, Scalar) else self.items(key)
+        scalars = [item for item in items if isinstance(item, Scalar)]
+        if len(scalars) < len(items):
+            raise self.invalid(key, "a list of single values")
+        return scalars
+
+    def invalid(self, key: str, wanted: str) -> Mistake:
+        return Mistake("invalid-value", f"`{key}` must be {wanted}.", self.span_of(key))
+
 
 Node = Scalar | Seq | Map
+
+
+def as_number(text: str) -> Decimal | None:
+    return Decimal(text) if _NUMBER.fullmatch(text.strip()) else None
 
 
 def plain(node: Node) -> Any:

@@ -50,8 +50,9 @@ def conceal(text: str, variables: Mapping[str, str]) -> str:
     }
     if not tokens:
         return text
-    values = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
-    # Short values are only replaced where they stand alone; long ones wherever they are.
-    long = "|".join(re.escape(value) for value in sorted(tokens, key=len, reverse=True) if len(value) >= 8)
-    pattern = rf"(?<![^\W_])(?:{values})(?![^\W_])" + (f"|{long}" if long else "")
+    # A short value is replaced only where it stands alone, since it may be part of any word.
+    pattern = "|".join(
+        re.escape(value) if len(value) >= 8 else rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
+        for value in sorted(tokens, key=len, reverse=True)
+    )
     return re.sub(pattern, lambda match: tokens[match[0]], text)

@@ -1,0 +1,141 @@
+"""What can be said of one value. Only `IsNull` holds for NULL: even `Not(...)` does not."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from troth.contract.model import Logical
+
+Point = Decimal | datetime | date | time
+
+
+@dataclass(frozen=True)
+class IsNull:
+    pass
+
+
+@dataclass(frozen=True)
+class OneOf:
+    values: frozenset[str]
+    """As text. The column's type decides what `010` or `NO` stands for."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    point: Point
+    inclusive: bool = True
+
+
+@dataclass(frozen=True)
+class InRange:
+    low: Bound | None = None
+    high: Bound | None = None
+
+
+@dataclass(frozen=True)
+class NotFinite:
+    pass
+
+
+@dataclass(frozen=True)
+class MultipleOf:
+    factor: Decimal
+
+
+@dataclass(frozen=True)
+class LengthIn:
+    """Characters in a text."""
+
+    low: int | None = None
+    high: int | None = None
+
+
+@dataclass(frozen=True)
+class Matches:
+    pattern: str
+    """An ECMA-262 search."""
+
+
+@dataclass(frozen=True)
+class Parses:
+    """The value can be read as this type."""
+
+    logical: Logical
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class ItemsIn:
+    """Items in an array."""
+
+    low: int | None = None
+    high: int | None = None
+
+
+@dataclass(frozen=True)
+class MembersIn:
+    """Properties in an object, or entries in a map."""
+
+    low: int | None = None
+    high: int | None = None
+
+
+@dataclass(frozen=True)
+class HasMember:
+    name: str
+
+
+@dataclass(frozen=True)
+class UniqueItems:
+    pass
+
+
+@dataclass(frozen=True)
+class UnitLength:
+    tolerance: Decimal
+
+
+@dataclass(frozen=True)
+class Not:
+    condition: "Condition"
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    conditions: tuple["Condition", ...]
+
+
+Condition = (
+    IsNull
+    | OneOf
+    | InRange
+    | NotFinite
+    | MultipleOf
+    | LengthIn
+    | Matches
+    | Parses
+    | ItemsIn
+    | MembersIn
+    | HasMember
+    | UniqueItems
+    | UnitLength
+    | Not
+    | AnyOf
+)
+
+
+def any_of(*conditions: Condition) -> Condition:
+    return conditions[0] if len(conditions) == 1 else AnyOf(conditions)
+
+
+def unless(*wanted: Condition) -> Condition:
+    """Holds for a value that fails any of these."""
+    return any_of(*map(Not, wanted))
+
+
+def between(low: int | Decimal, high: int | Decimal) -> InRange:
+    return InRange(Bound(Decimal(low)), Bound(Decimal(high)))
+
+
+def integer_range(bits: int, signed: bool) -> InRange:
+    return between(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else between(0, 2**bits - 1)

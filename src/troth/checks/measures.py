@@ -1,0 +1,123 @@
+"""What can be measured on a table. Equal measures are one measure, whichever promises ask for it."""
+
+from dataclasses import dataclass, field
+
+from troth.checks.conditions import Condition
+from troth.contract.model import Contract, Field, Table
+
+
+@dataclass(frozen=True)
+class RowCount:
+    pass
+
+
+@dataclass(frozen=True)
+class RowsWhere:
+    """Rows in which the field meets a condition. In a collection, one such value is enough."""
+
+    field: Field
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Newest:
+    """The latest moment, in seconds since 1970, leaving out what lies over a day in the future."""
+
+    field: Field
+
+
+@dataclass(frozen=True)
+class Oldest:
+    field: Field
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """Surplus rows per key, among those with no NULL in it."""
+
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Orphans:
+    """Rows whose key has no NULL in it and is not in the parent."""
+
+    fields: tuple[Field, ...]
+    parent_fields: tuple[Field, ...]
+    parent: Table
+    parent_contract: Contract = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A rule's own SQL, placeholders and all."""
+
+    sql: str
+    field: Field | None
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The run's one reading of the time, in seconds since 1970."""
+
+
+@dataclass(frozen=True)
+class TablePresent:
+    pass
+
+
+@dataclass(frozen=True)
+class TableKind:
+    kind: str
+
+
+@dataclass(frozen=True)
+class Undeclared:
+    """Columns, and members of structs, that the contract does not list."""
+
+    declared: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class ColumnPresent:
+    field: Field
+
+
+@dataclass(frozen=True)
+class LogicalType:
+    field: Field
+
+
+@dataclass(frozen=True)
+class PhysicalType:
+    field: Field
+
+
+@dataclass(frozen=True)
+class Zoned:
+    field: Field
+    zoned: bool
+
+
+@dataclass(frozen=True)
+class ElementType:
+    field: Field
+    name: str
+
+
+DataMeasure = RowCount | RowsWhere | Newest | Oldest | Duplicates | Orphans | Query
+ColumnShape = ColumnPresent | LogicalType | PhysicalType | Zoned | ElementType
+Shape = TablePresent | TableKind | Undeclared | ColumnShape
+"""Answered by the catalog, except where the engine keeps no type and the values must be judged."""
+Measure = DataMeasure | Shape | Clock
+
+
+def fields_of(measure: Measure) -> tuple[Field, ...]:
+    """The fields of its own table that a measure reads."""
+    match measure:
+        case Duplicates() | Orphans():
+            return measure.fields
+        case RowCount() | Query() | Clock() | TablePresent() | TableKind() | Undeclared():
+            return ()
+        case _:
+            return (measure.field,)

@@ -1,0 +1,91 @@
+"""Every promise ends as exactly one `Check` or one `Gap`."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from troth.checks.durations import Duration
+from troth.checks.measures import Measure
+from troth.contract.model import Table
+from troth.findings import Finding, Span
+
+Category = Literal["schema", "quality", "servicelevel", "custom"]
+GapKind = Literal["unchecked", "prose", "mistake"]
+Operator = Literal["=", "!=", ">", ">=", "<", "<="]
+
+
+@dataclass(frozen=True)
+class Promise:
+    """One thing that a contract says about its data."""
+
+    key: str
+    """Unique in its contract, and unchanged when lines move or thresholds change."""
+    type: str
+    category: Category
+    span: Span
+    table: str | None = None
+    column: str | None = None
+    description: str | None = None
+    dimension: str | None = None
+    quality_id: str | None = None
+    tags: tuple[str, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return ".".join(filter(None, (self.table, self.column)))
+
+
+@dataclass(frozen=True)
+class Compare:
+    operator: Operator
+    value: Decimal
+
+
+@dataclass(frozen=True)
+class Between:
+    low: Decimal
+    high: Decimal
+    inside: bool
+
+
+@dataclass(frozen=True)
+class NoOlderThan:
+    age: Duration
+    when_empty: bool
+    """The verdict where there is no value to have an age."""
+
+
+Threshold = Compare | Between | NoOlderThan
+NONE = (Compare("=", Decimal(0)),)
+
+
+@dataclass(frozen=True)
+class Check:
+    promise: Promise
+    table: Table | None
+    measure: Measure
+    expected: str
+    """In words, to follow "Expected"."""
+    thresholds: tuple[Threshold, ...] = NONE
+    percent: bool = False
+    severity: Literal["error", "warning"] = "error"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A promise that is not enforced, and why."""
+
+    promise: Promise
+    kind: GapKind
+    reason: str
+    hint: str | None = None
+    rule: str | None = None
+    """For a mistake, the lint rule that reports it."""
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Gap":
+        """A mistake that belongs to no single promise."""
+        promise = Promise(
+            f"{finding.rule}__{finding.span.line}_{finding.span.column}", finding.rule, "schema", finding.span
+        )
+        return cls(promise, "mistake", finding.message, finding.hint, finding.rule)

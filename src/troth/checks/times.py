@@ -1,0 +1,107 @@
+"""Dates and times as text: ISO 8601, and JDK patterns such as `dd.MM.yyyy`."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import cache
+
+from troth.errors import Unsupported
+
+OFFSET = r"(?:Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
+_TOKEN = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|.", re.DOTALL)
+_PARTS = {  # a run of pattern letters: the part that it gives, and the text that it matches
+    **dict.fromkeys(("y", "yyyy", "uuuu", "YYYY"), ("year", r"\d{4}")),
+    **dict.fromkeys(("yy", "uu", "YY"), ("short_year", r"\d\d")),
+    "MMM": ("month", "|".join(month[:3] for month in MONTHS)),
+    "MMMM": ("month", "|".join(MONTHS)),
+    **{
+        letter * width: (part, r"\d\d" if width == 2 else r"\d\d?")
+        for letter, part in {"M": "month", "d": "day", "H": "hour", "m": "minute", "s": "second"}.items()
+        for width in (1, 2)
+    },
+    **{"S" * width: ("fraction", rf"\d{{{width}}}") for width in range(1, 10)},
+    **{letter * width: ("offset", OFFSET) for letter in "XxZ" for width in (1, 2, 3, 5)},
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A JDK pattern as a rewrite of the text into ISO order. Numbers are not padded by it."""
+
+    regex: str
+    replacement: str
+    month_names: tuple[str, ...]
+    has_date: bool
+    has_time: bool
+
+    def rewrite(self, text: str) -> str | None:
+        if not (match := re.fullmatch(self.regex, text, re.ASCII)):
+            return None
+        text = match.expand(re.sub(r"\\(\d)", r"\\g<\1>", self.replacement))
+        for number, name in enumerate(self.month_names, 1):
+            text = text.replace(name, str(number))
+        return text
+
+
+@cache
+def layout(pattern: str) -> Layout:
+    """Raises `Unsupported` for a pattern that cannot be followed exactly."""
+    regex, groups, optional = "", dict[str, str](), 0
+    for token in _TOKEN.finditer(pattern):
+        text = token[0]
+        if token[2]:
+            part, spelling = _PARTS.get(text, (None, ""))
+            if not part or part in groups or (optional and part not in ("fraction", "offset")):
+                raise _unsupported(pattern, f"`{text}` there is not supported")
+            groups[part] = rf"\{len(groups) + 1}"
+            regex += f"({spelling})"
+        elif text == "[" or (text == "]" and optional):
+            optional += 1 if text == "[" else -1
+            regex += "(?:" if text == "[" else ")?"
+        else:
+            literal = text if token[1] is None else token[1].replace("''", "'") or "'"
+            regex += re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", literal)
+    year = groups.get("year") or ("short_year" in groups and f"20{groups['short_year']}")
+    if optional or not (year or "hour" in groups):
+        raise _unsupported(pattern, "it gives neither a year nor an hour")
+    day = f"{year}-{groups.get('month', 1)}-{groups.get('day', 1)}" if year else ""
+    clock = "{hour}:{minute}:{second}.{fraction}0{offset}".format_map(
+        {"minute": 0, "second": 0, "fraction": "", "offset": "", "hour": 0} | groups
+    )
+    names = MONTHS if "MMMM" in pattern else tuple(month[:3] for month in MONTHS) if "MMM" in pattern else ()
+    has_time = "hour" in groups
+    return Layout(f"^{regex}$", f"{day} {clock}".strip() if has_time else day, names, bool(year), has_time)
+
+
+def looks_like_layout(text: str) -> bool:
+    return re.search(r"yy|YY|uu|HH|hh:|MM.?dd|dd.?MM", text) is not None
+
+
+def parse_moment(text: str, pattern: str | None = None) -> datetime | date | time | None:
+    """A date, a time or both, as ISO 8601 writes it or else as the pattern does."""
+    spellings = [text.strip()]
+    if pattern:
+        try:
+            spellings.insert(0, layout(pattern).rewrite(text) or "")
+        except Unsupported:
+            pass
+    for spelling in spellings:
+        padded = re.sub(r"(?<![\d.])\d(?!\d)", r"0\g<0>", spelling)
+        has_date = re.match(r"\d{4}-", padded)
+        kind = time if not has_date else date if len(padded) == len("yyyy-mm-dd") else datetime
+        if has_date or ":" in padded:
+            try:
+                return kind.fromisoformat(padded)
+            except ValueError:
+                continue
+    return None
+
+
+def _unsupported(pattern: str, reason: str) -> Unsupported:
+    hint = "Use the pattern letters y, M, d, H, m, s, S and X, or add a `pattern`."
+    return Unsupported(f"The format `{pattern}` cannot be checked: {reason}.", hint)

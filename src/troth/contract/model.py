@@ -1,0 +1,143 @@
+"""The parts of a contract. Each keeps its source node, from which the compiler reads its promises."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from pathlib import Path
+
+from troth.contract.nodes import Map
+from troth.findings import Finding
+
+
+class Logical(StrEnum):
+    STRING = "string"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    TIMESTAMP = "timestamp"
+    TIME = "time"
+    OBJECT = "object"
+    ARRAY = "array"
+    MAP = "map"
+    VECTOR = "vector"
+    MOMENT = "date or timestamp"
+    """What `date` meant before ODCS 3.1, which had no other word for a time."""
+
+
+class Step(Enum):
+    """A way into a collection, with its spelling in a column's label."""
+
+    ITEMS = "[]"
+    KEYS = "[key]"
+    VALUES = "[value]"
+
+
+@dataclass(frozen=True)
+class Field:
+    """Where a value is found in a row, and how the contract says to read it."""
+
+    step: str | Step
+    """A physical name, or a way into the parent collection."""
+    parent: "Field | None" = None
+    logical: Logical | None = None
+    physical: str | None = None
+    format: str | None = None
+    """The JDK pattern in which a date or time is written as text."""
+    zone: str | None = None
+
+    @property
+    def lineage(self) -> tuple["Field", ...]:
+        """This field and those around it, the table's own column first."""
+        return (*self.parent.lineage, self) if self.parent else (self,)
+
+    @property
+    def repeated(self) -> bool:
+        """Whether one row can hold many of these."""
+        return any(isinstance(field.step, Step) for field in self.lineage)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A property, at any depth. The items of an array and the keys and values of a map are columns too."""
+
+    name: str
+    label: str
+    """Its physical path as the contract writes it, such as `lines[].sku`."""
+    field: Field
+    children: tuple["Column", ...]
+    node: Map
+
+    @property
+    def is_measure(self) -> bool:
+        return self.node.text("semanticType") == "measure"
+
+    @property
+    def is_sensitive(self) -> bool:
+        classes = (column.node.text("classification") or "public" for column in self.walk())
+        return any(name.lower() != "public" for name in classes)
+
+    def walk(self) -> Iterator["Column"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    physical_name: str
+    label: str
+    """The physical name as the contract writes it, variables unresolved."""
+    columns: tuple[Column, ...]
+    node: Map
+
+    def walk(self) -> Iterator[Column]:
+        for column in self.columns:
+            yield from column.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Server:
+    """Where the data lives: an entry of `servers`, of troth.toml, or what `--data` names."""
+
+    name: str
+    node: Map
+    folder: Path
+    """Relative paths start here."""
+
+    @property
+    def type(self) -> str:
+        return (self.node.string("type") or "").lower()
+
+    def get(self, key: str) -> str | None:
+        """A setting, given as a key or, where ODCS has no key for it, as a custom property."""
+        if (value := self.node.string(key)) is not None:
+            return value
+        for entry in self.node.items("customProperties"):
+            if isinstance(entry, Map) and entry.text("property") == key:
+                return entry.string("value")
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Contract:
+    path: Path
+    node: Map
+    tables: tuple[Table, ...]
+    servers: tuple[Server, ...]
+    faults: tuple[Finding, ...]
+    """Mistakes met while reading. What they touch is missing from the model."""
+    variables: Mapping[str, str] = field(repr=False)
+
+    @property
+    def id(self) -> str:
+        return self.node.text("id") or self.path.name.split(".")[0]
+
+    @property
+    def version(self) -> str | None:
+        return self.node.text("version")
+
+    @property
+    def is_draft(self) -> bool:
+        return (self.node.text("status") or "").lower() in ("draft", "proposed")

@@ -1,0 +1,156 @@
+"""From a file to the model, carrying on past every fault that it can."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from troth.contract.document import parse, read_text
+from troth.contract.model import Column, Contract, Field, Logical, Server, Step, Table
+from troth.contract.nodes import Map, Node, Scalar
+from troth.errors import Mistake
+from troth.findings import Finding, did_you_mean
+
+T = TypeVar("T")
+
+_LOGICAL_NAMES = [logical.value for logical in Logical if logical is not Logical.MOMENT]
+_TEMPORAL = (Logical.DATE, Logical.TIMESTAMP, Logical.TIME, Logical.MOMENT)
+_ISO_FORMATS = ("date", "date-time", "datetime", "time", "timestamp", "iso", "iso8601", "iso-8601", "rfc3339")
+
+
+class Library:
+    """Contracts by path, each read once however many others refer to it."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = environment
+        self._contracts: dict[Path, Contract] = {}
+
+    def load(self, path: Path) -> Contract:
+        """Raises `Mistake` for a file that is no ODCS 3 contract, `TrothError` for one not readable."""
+        key = path.resolve()
+        if key not in self._contracts:
+            path = Path(os.path.normpath(path))
+            self._contracts[key] = read_contract(read_text(path), path, self.environment)
+        return self._contracts[key]
+
+
+def read_contract(text: str, path: Path, environment: Mapping[str, str]) -> Contract:
+    document = parse(text, path.as_posix(), environment)
+    root = _odcs_3(document.root)
+    reader = _Reader(dates_cover_times=(root.text("apiVersion") or "").lstrip("v").startswith("3.0"))
+    tables = reader.each(root, "schema", reader.table)
+    servers = reader.each(root, "servers", lambda node: Server(node.text("server") or "", node, path.parent))
+    return Contract(path, root, tables, servers, (*document.faults, *reader.faults), document.variables)
+
+
+def _odcs_3(root: Node) -> Map:
+    """The document as a mapping, unless it is something other than an ODCS 3 contract."""
+    if not isinstance(root, Map):
+        what = "empty" if isinstance(root, Scalar) and root.value is None else "not a YAML mapping"
+        hint = "`troth init` writes a contract to start from."
+        raise Mistake("not-a-contract", f"The file is {what}, so it is no contract.", root.span, hint)
+    if "dataContractSpecification" in root:
+        message = "This is a Data Contract Specification file. troth reads its successor, ODCS 3.0 to 3.2."
+        hint = "Convert it with `datacontract export odcs`."
+        raise Mistake("unsupported-version", message, root.span_of("dataContractSpecification"), hint)
+    version = root.text("apiVersion") or ""
+    if version.lstrip("v").startswith("2.") or (not version and "datasetName" in root):
+        message = f"This is an ODCS {version or '2.x'} contract. troth reads ODCS 3.0 to 3.2."
+        hint = (
+            "In version 3, `uuid` became `id`, `dataset` became `schema` and `columns` became `properties`."
+        )
+        raise Mistake("unsupported-version", message, root.span_of("apiVersion"), hint)
+    return root
+
+
+class _Reader:
+    def __init__(self, dates_cover_times: bool) -> None:
+        self.dates_cover_times = dates_cover_times
+        self.faults: list[Finding] = []
+
+    def attempt(self, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except Mistake as mistake:
+            self.faults.append(mistake.finding)
+            return None
+
+    def each(self, parent: Map, key: str, read: Callable[[Map], T]) -> tuple[T, ...]:
+        def entry(node: Node) -> T:
+            if not isinstance(node, Map):
+                raise Mistake("invalid-value", f"Each entry of `{key}` must be a mapping.", node.span)
+            return read(node)
+
+        entries = [
+            self.attempt(partial(entry, node)) for node in self.attempt(lambda: parent.items(key)) or ()
+        ]
+        return tuple(entry for entry in entries if entry is not None)
+
+    def table(self, node: Map) -> Table:
+        name, physical = _names(node)
+        columns = self.each(node, "properties", lambda child: self.property(child, None, ""))
+        return Table(name, physical.resolved(), physical.written, columns, node)
+
+    def property(self, node: Map, parent: Field | None, prefix: str) -> Column:
+        name, physical = _names(node)
+        return self.column(node, name, physical.resolved(), parent, prefix + physical.written)
+
+    def column(self, node: Map, name: str, step: str | Step, parent: Field | None, label: str) -> Column:
+        logical = self.attempt(lambda: self.logical(node))
+        options = self.attempt(lambda: node.map("logicalTypeOptions")) or Map({}, node.span, {})
+        pattern = self.attempt(lambda: options.string("format")) if logical in _TEMPORAL else None
+        field = Field(
+            step,
+            parent,
+            logical,
+            physical=self.attempt(lambda: node.string("physicalType")),
+            format=None if (pattern or "").lower() in _ISO_FORMATS else pattern,
+            zone=self.attempt(lambda: _zone(options)),
+        )
+        children = self.each(node, "properties", lambda child: self.property(child, field, f"{label}."))
+        inner = self.attempt(lambda: _collections(node)) or {}
+        children += tuple(
+            self.column(child, "", way, field, label + way.value) for way, child in inner.items()
+        )
+        return Column(name, label, field, children, node)
+
+    def logical(self, node: Map) -> Logical | None:
+        name = node.string("logicalType")
+        if name is None:
+            return None
+        if name.lower() not in _LOGICAL_NAMES:
+            message = f"`{node.text('logicalType')}` is not a logical type."
+            hint = did_you_mean(name, _LOGICAL_NAMES) or f"Use one of {', '.join(_LOGICAL_NAMES)}."
+            raise Mistake("invalid-value", message, node.span_of("logicalType"), hint)
+        logical = Logical(name.lower())
+        return Logical.MOMENT if logical is Logical.DATE and self.dates_cover_times else logical
+
+
+def _names(node: Map) -> tuple[str, Scalar]:
+    """The logical name, and the physical one that wins over it."""
+    physical = node.scalar("physicalName") or node.scalar("name")
+    if not physical or not physical.text:
+        raise Mistake("invalid-value", "This entry has no `name`, so it cannot be checked.", node.span)
+    return node.string("name") or physical.resolved(), physical
+
+
+def _collections(node: Map) -> dict[Step, Map]:
+    ways = (
+        (Step.ITEMS, node, "items"),
+        (Step.KEYS, node.map("map"), "key"),
+        (Step.VALUES, node.map("map"), "value"),
+    )
+    return {step: parent.map(key) for step, parent, key in ways if parent.get(key)}
+
+
+def _zone(options: Map) -> str | None:
+    name = options.string("defaultTimezone")
+    if name is None or name in ("UTC", "Etc/UTC"):
+        return None
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise options.invalid("defaultTimezone", "a time zone's name, such as Europe/Oslo") from None

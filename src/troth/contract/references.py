@@ -1,0 +1,112 @@
+"""Following `table.column`, `schema/id/properties/id` and `other.yaml#...` to a column."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from troth.contract.model import Column, Contract, Table
+from troth.contract.nodes import Scalar
+from troth.contract.reader import Library
+from troth.errors import Mistake, TrothError, Unsupported
+from troth.findings import did_you_mean
+
+T = TypeVar("T")
+
+_EXTERNAL = re.compile(r"(.+\.(?:ya?ml|json))#(.*)")
+
+
+@dataclass(frozen=True)
+class Target:
+    contract: Contract
+    table: Table
+    column: Column
+
+
+def match_name(name: str, candidates: Iterable[tuple[str, T]]) -> list[T]:
+    """What a name stands for: its exact matches, else a single match in another letter case."""
+    pairs = list(candidates)
+    if exact := [item for spelling, item in pairs if spelling == name]:
+        return exact
+    loose = [item for spelling, item in pairs if spelling.casefold() == name.casefold()]
+    return loose if len(loose) == 1 else []
+
+
+def follow(reference: Scalar, contract: Contract, library: Library, within: Table | None = None) -> Target:
+    """The column that a relationship names. A bare column is looked for `within` a table."""
+    text = reference.resolved()
+    if "://" in text:
+        hint = "Refer to a copy in the repository, as in `customers.odcs.yaml#customers.id`."
+        raise Unsupported("The parent contract is a URL, and troth fetches none.", hint)
+    if external := _EXTERNAL.fullmatch(text):
+        try:
+            contract = library.load(contract.path.parent / external[1])
+        except TrothError as error:
+            message = f"`{reference.written}` leads to no contract. {error.message}"
+            raise Mistake("dangling-reference", message, reference.span) from None
+        text = external[2]
+    if found := find_columns(text, contract) or (within and _bare(text, contract, [within])):
+        return found[0]
+    raise dangling("dangling-reference", reference, text, contract)
+
+
+def find_columns(text: str, contract: Contract) -> list[Target]:
+    """The columns that a qualified name stands for: by logical names, then ids, then physical names."""
+    for spell in (_dotted, _by_id, _physical):
+        spellings = (
+            (spelling, Target(contract, table, column))
+            for table in contract.tables
+            for spelling, column in spell(table)
+        )
+        if found := match_name(text.lstrip("/"), spellings):
+            return found
+    return []
+
+
+def find_element(text: str, contract: Contract) -> list[Target]:
+    """The columns that a service level's element names. A bare name stands for it in every table."""
+    return find_columns(text, contract) or _bare(text, contract, contract.tables)
+
+
+def find_in_table(text: str, table: Table) -> Column | None:
+    found = match_name(text, _paths(table.columns)) or match_name(text, ((c.label, c) for c in table.walk()))
+    return found[0] if found else None
+
+
+def dangling(rule: str, reference: Scalar, text: str, contract: Contract) -> Mistake:
+    known = [spelling for table in contract.tables for spelling, _ in (*_dotted(table), *_by_id(table))]
+    hint = did_you_mean(text, known) or "Write it as `table.column`, with the names that the contract uses."
+    message = f"`{reference.written}` names no column in {contract.path.name}."
+    return Mistake(rule, message, reference.span, hint)
+
+
+def _bare(text: str, contract: Contract, tables: Iterable[Table]) -> list[Target]:
+    return [Target(contract, table, column) for table in tables if (column := find_in_table(text, table))]
+
+
+def _paths(columns: Sequence[Column], prefix: str = "") -> Iterator[tuple[str, Column]]:
+    """Dotted logical paths. Items have no name, so `lines.sku` leads through the array `lines`."""
+    for column in columns:
+        if column.name:
+            yield prefix + column.name, column
+        yield from _paths(column.children, f"{prefix}{column.name}." if column.name else prefix)
+
+
+def _dotted(table: Table) -> Iterator[tuple[str, Column]]:
+    return _paths(table.columns, f"{table.name}.")
+
+
+def _physical(table: Table) -> Iterator[tuple[str, Column]]:
+    for column in table.walk():
+        yield f"{table.physical_name}.{column.label}", column
+
+
+def _by_id(table: Table) -> Iterator[tuple[str, Column]]:
+    def below(columns: Sequence[Column], prefix: str) -> Iterator[tuple[str, Column]]:
+        for column in columns:
+            path = f"{prefix}/properties/{column.node.text('id') or column.name}" if column.name else prefix
+            if column.name:
+                yield path, column
+            yield from below(column.children, path)
+
+    return below(table.columns, f"schema/{table.node.text('id') or table.name}")

@@ -1,0 +1,1 @@
+"""The drivers. Each is imported only when a server needs it."""

@@ -1,0 +1,60 @@
+"""What the runner needs of an engine."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from troth.contract.model import Server, Table
+from troth.errors import TrothError
+from troth.sql.flavor import Flavor
+from troth.sql.relation import Absent, Relation
+
+Row = tuple[Any, ...]
+Located = Relation | Absent | TrothError
+"""An error here belongs to one table: `Unreadable` breaks its contract, any other leaves it undecided."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table of a contract, on a server."""
+
+    table: Table
+    server: Server
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What comes from the person running troth, never from a contract."""
+
+    environment: Mapping[str, str]
+    timeout: float
+    """Seconds for one statement."""
+
+
+class Engine(Protocol):
+    """One connection. Contracts whose servers have the same address share it."""
+
+    @property
+    def flavor(self) -> Flavor: ...
+
+    def snapshot(self, sources: Sequence[Source]) -> AbstractContextManager[dict[Source, Located]]:
+        """One run: find its tables, then answer `fetch` read-only, from one state of the data.
+
+        Bare table names resolve as on the first source's server.
+        """
+        ...
+
+    def fetch(self, sql: str) -> list[Row]:
+        """Run one SELECT. Raises `QueryError`, `QueryRefused`, `Unreadable` or `Unreachable`."""
+        ...
+
+    def close(self) -> None: ...
+
+
+class Address(Hashable, Protocol):
+    """Where a connection goes. Tables at equal addresses can be joined."""
+
+    def connect(self, settings: Settings) -> Engine:
+        """Raises `Unreachable`."""
+        ...

@@ -1,0 +1,60 @@
+from troth.contract.model import Step
+from troth.sql.flavor import Flavor
+from troth.sql.regex import POSTGRES as POSTGRES_REGEX
+from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
+
+_ELEMENTS = "FROM (SELECT {0} AS {1}) AS _elements"
+_OF_REALS = (("", COMMON_TYPES["real"]),)
+
+POSTGRES = Flavor(
+    dialect="postgres",
+    max_columns=1000,  # the server's own limit is 1,664
+    types={
+        **COMMON_TYPES,
+        **{name: Type(Kind.TEXT, name) for name in ("citext", "name", "xml", "inet", "cidr", "macaddr")},
+        **spelt(COMMON_TYPES["smallint"], "smallserial", "serial2"),
+        **spelt(COMMON_TYPES["integer"], "serial", "serial4"),
+        **spelt(COMMON_TYPES["bigint"], "bigserial", "serial8"),
+        **spelt(Type(Kind.DECIMAL, "money")),
+        **spelt(Type(Kind.JSON, "jsonb")),
+        **spelt(Type(Kind.MAP, "hstore", children=(("", COMMON_TYPES["text"]),) * 2)),
+        **spelt(Type(Kind.ARRAY, "vector", children=_OF_REALS)),
+    },
+    keeps_length=True,
+    flat_arrays=True,
+    stand_ins={
+        "json": ("CAST({0} AS JSONB)", "jsonb"),
+        "hstore": ("to_jsonb({0})", "jsonb"),
+        "money": ("CAST({0} AS NUMERIC)", "numeric"),
+        "vector": ("CAST({0} AS REAL[])", "real[]"),
+        "inet": ("abbrev({0})", "text"),  # a cast to text would add /32 to every address
+    },
+    parsed_integer="NUMERIC",
+    parsed_number="NUMERIC",
+    tie_breaker=None,
+    safe_cast=None,
+    regex=POSTGRES_REGEX,
+    search='{0} COLLATE "C" ~ {1}',
+    rewrite='regexp_replace({0} COLLATE "C", {1}, {2})',
+    exact_text='({0} COLLATE "C")',
+    epoch="EXTRACT(EPOCH FROM {0})",
+    in_zone="({0} AT TIME ZONE {1})",
+    member="({0}).{1}",
+    to_json="to_jsonb({0})",
+    json_member="({0} -> {1})",
+    json_pointers=False,
+    json_text="({0} #>> '{{}}')",
+    json_kind="jsonb_typeof({0})",
+    json_kinds={kind: (kind,) for kind in ("null", "string", "number", "boolean", "array", "object")},
+    elements={
+        (Kind.ARRAY, Step.ITEMS): "unnest({0})",
+        (Kind.JSON, Step.ITEMS): "jsonb_array_elements(CASE WHEN jsonb_typeof({0}) = 'array' THEN {0} END)",
+        (Kind.JSON, Step.KEYS): "jsonb_object_keys(CASE WHEN jsonb_typeof({0}) = 'object' THEN {0} END)",
+        (Kind.JSON, Step.VALUES): "(jsonb_each(CASE WHEN jsonb_typeof({0}) = 'object' THEN {0} END)).value",
+    },
+    explode="{0}",
+    any_element=f"EXISTS (SELECT 1 {_ELEMENTS} WHERE {{2}})",
+    sum_elements=f"(SELECT COALESCE(SUM({{2}}), 0) {_ELEMENTS})",
+    distinct_elements=f"(SELECT COUNT(DISTINCT {{2}}) {_ELEMENTS})",
+    array_length="COALESCE(array_length({0}, 1), 0)",
+)

@@ -1,0 +1,50 @@
+"""A table as it really is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from troth.sql.types import Type
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    sql: str
+    """What follows FROM, with no alias: a quoted name, a table function or a query in brackets."""
+    columns: Mapping[str, Type]
+    kind: str = "table"
+    """`table`, `view`, `materialized view` or `file`. A file may turn out not to parse."""
+    view: str | None = None
+    """What a rule's own SQL reads, if not `sql`: all the rows, and a file's as the contract's types."""
+    selection: str | None = None
+    """For a file: a SELECT of `sql`'s rows, whose WHERE clause would see the contract's types."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in order to read it."""
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(name.casefold(), []).append(name)
+        return names
+
+    def find(self, name: str) -> str | None:
+        """A column's real name: an exact match, else a single match in another letter case."""
+        if name in self.columns:
+            return name
+        matches = self._by_folded_name.get(name.casefold(), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def where(self, predicate: str) -> "Relation":
+        """Only the rows that meet a user's predicate."""
+        selection = self.selection or f"SELECT * FROM {self.sql} AS _t"
+        return replace(self, sql=f"({selection} WHERE (\n{predicate}\n))", view=self.view or self.sql)
+
+
+@dataclass(frozen=True)
+class Absent:
+    """No such table or file."""
+
+    reason: str
+    """To follow "found", such as "no table orders in schema public"."""
+    hint: str | None = None
