@@ -1,0 +1,130 @@
+"""Which keys the standard's schema defines for a mapping, and under what conditions."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from troth.contract import standard
+from troth.contract.nodes import Map, Node, Scalar
+from troth.contract.standard import Schema
+
+TOP = ""
+"""The home of the keys that stand under no other."""
+
+
+class Unmet(NamedTuple):
+    """Why a clause does not apply: its `if`, and the mapping that was tested."""
+
+    condition: Schema
+    owner: Map
+
+
+class Clause(NamedTuple):
+    schema: Schema
+    unmet: Unmet | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Every clause that could describe one node, whether or not its type selects that clause."""
+
+    clauses: list[Clause]
+
+    @classmethod
+    def of(cls, node: Node, clauses: Iterable[Clause], root: Schema) -> "Place":
+        found: list[Clause] = []
+        for clause in clauses:
+            _gather(node, clause, root, found)
+        return cls(found)
+
+    @property
+    def closed(self) -> bool:
+        return any("closed" in schema for schema, unmet in self.clauses if not unmet)
+
+    @property
+    def keys(self) -> list[str]:
+        return list({key: None for schema, _ in self.clauses for key in schema.get("properties", ())})
+
+    @property
+    def applicable_keys(self) -> list[str]:
+        return Place([clause for clause in self.clauses if not clause.unmet]).keys
+
+    def requires(self, key: str) -> bool:
+        return any(key in schema.get("required", ()) for schema, unmet in self.clauses if not unmet)
+
+    def under(self, key: str) -> list[Clause]:
+        return [
+            Clause(schema["properties"][key], unmet)
+            for schema, unmet in self.clauses
+            if key in schema.get("properties", ())
+        ]
+
+    def entries(self) -> list[Clause]:
+        return [Clause(schema["items"], unmet) for schema, unmet in self.clauses if "items" in schema]
+
+
+def value_of(node: Map, key: str) -> object:
+    value = node.entries.get(key)
+    return value.value if isinstance(value, Scalar) else value
+
+
+@cache
+def homes() -> dict[str, list[str]]:
+    """For each key of the standard, the keys that it may stand under."""
+    root = standard.schema_of(standard.LATEST)
+    found: dict[str, list[str]] = {}
+    seen: set[tuple[int, str]] = set()
+    queue = [(root, TOP)]
+    for schema, home in queue:
+        if (id(schema), home) in seen:
+            continue
+        seen.add((id(schema), home))
+        for key, value in schema.get("properties", {}).items():
+            if home not in found.setdefault(key, []):
+                found[key].append(home)
+            queue.append((value, key))
+        queue += [(part.get("then", part), home) for part in _parts(schema, root)]
+        queue += [(schema["items"], home)] if "items" in schema else []
+    return found
+
+
+def _gather(node: Node, clause: Clause, root: Schema, found: list[Clause]) -> None:
+    found.append(clause)
+    schema, unmet = clause
+    undecided = None
+    for part in _parts(schema, root):
+        if "if" not in part:
+            _gather(node, Clause(part, unmet), root, found)
+        elif isinstance(node, Map):
+            undecided = _undecided(node, schema) if undecided is None else undecided
+            applies = undecided or _holds(part["if"], node)
+            _gather(node, Clause(part["then"], unmet if applies else Unmet(part["if"], node)), root, found)
+
+
+def _parts(schema: Schema, root: Schema) -> Iterator[Schema]:
+    """The subschemas that describe the same node as this one."""
+    if "$ref" in schema:
+        target: Any = root
+        for step in schema["$ref"].split("/")[1:]:
+            target = target[step]
+        yield target
+    yield from schema.get("allOf", ())
+    yield from schema.get("oneOf", ())
+
+
+def _undecided(node: Map, schema: Schema) -> bool:
+    """Whether the node's type is itself at fault. Then no key can be said not to suit it."""
+    key = "logicalType" if "logicalType" in schema["properties"] else "type"
+    if key not in node:
+        return key in schema.get("required", ())
+    return value_of(node, key) not in schema["properties"][key]["enum"]
+
+
+def _holds(condition: Schema, node: Map) -> bool:
+    if "anyOf" in condition:
+        return any(_holds(option, node) for option in condition["anyOf"])
+    for key, test in condition.get("properties", {}).items():
+        if key in node and value_of(node, key) != test["const"]:
+            return False
+    return all(key in node for key in condition.get("required", ()))

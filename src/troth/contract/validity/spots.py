@@ -1,0 +1,101 @@
+"""Where a node stands in a contract, and the words for it in a message."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from troth.contract.nodes import Map, Node, Scalar, Seq
+from troth.findings import Finding, Span
+
+_MAX_SHOWN = 60
+_ENTRY_NOUNS = {
+    "schema": "table",
+    "properties": "column",
+    "servers": "server",
+    "quality": "rule",
+    "relationships": "relationship",
+    "slaProperties": "service level",
+    "customProperties": "custom property",
+    "authoritativeDefinitions": "authoritative definition",
+    "support": "support channel",
+    "roles": "role",
+    "team": "team member",
+    "members": "team member",
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Spot:
+    node: Node
+    span: Span
+    """The key that the node stands under, or else the node itself."""
+    path: tuple[str | int, ...] = ()
+    key: str = ""
+    """The nearest key above: an entry of a list has the list's."""
+
+    def under(self, key: str) -> "Spot":
+        assert isinstance(self.node, Map)
+        return Spot(self.node.entries[key], self.node.span_of(key), (*self.path, key), key)
+
+    def entry(self, index: int) -> "Spot":
+        assert isinstance(self.node, Seq)
+        item = self.node.items[index]
+        return Spot(item, item.span, (*self.path, index), self.key)
+
+    def follow(self, path: Iterable[str | int]) -> "Spot":
+        spot = self
+        for step in path:
+            if isinstance(spot.node, Seq):
+                spot = spot.entry(int(step))
+            elif isinstance(spot.node, Map) and str(step) in spot.node:
+                spot = spot.under(str(step))
+        return spot
+
+    def holding(self, node: Node) -> "Spot":
+        return replace(self, node=node)
+
+    def error(self, rule: str, message: str, hint: str | None = None) -> Finding:
+        return Finding(rule, "error", message[0].upper() + message[1:], self.span, hint)
+
+    @property
+    def is_entry(self) -> bool:
+        return bool(self.path) and isinstance(self.path[-1], int)
+
+    @property
+    def noun(self) -> str | None:
+        return _ENTRY_NOUNS.get(self.key) if self.is_entry else None
+
+    @property
+    def name(self) -> str:
+        """As in "this column", "`price`" or "this entry of `tags`"."""
+        if not self.path:
+            return "the contract"
+        if self.noun and isinstance(self.node, Map):
+            return f"this {self.noun}"
+        return f"this entry of `{self.key}`" if self.is_entry else f"`{self.key}`"
+
+    @property
+    def found(self) -> str:
+        """What stands here, as it was written: the value of a variable may be a secret."""
+        match self.node:
+            case Map():
+                return "a mapping"
+            case Seq():
+                return "a list"
+            case Scalar(value=None) | Scalar(written=""):
+                return "empty"
+            case Scalar(written=written):
+                text = " ".join(written.split())
+                return f"`{text}`" if len(text) <= _MAX_SHOWN else f"`{text[:_MAX_SHOWN]}...`"
+
+
+def holds_variable(node: Node) -> bool:
+    return isinstance(node, Scalar) and "${" in node.written
+
+
+def series(words: Iterable[str], conjunction: str = "or") -> str:
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def quoted(words: Iterable[str], conjunction: str = "or") -> str:
+    return series((f"`{word}`" for word in words), conjunction)
