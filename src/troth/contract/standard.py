@@ -125,7 +125,6 @@ _OLDER = {
             **dict.fromkeys(("date options", "integer options", "number options"), _FLAGS),
             # The official schema asks for an integer, by a slip. Both must pass.
             "DuckdbServer": {"schema": {"type": ["string", "integer"]}},
-            "SchemaItemProperty": {"properties": {"type": "array"}},
             # The standard's text uses these keys, though its schema leaves them out.
             "DataQualityLibrary": {"validValues": {}},
             "DataQualitySql": {operator: {} for operator in OPERATORS},
@@ -174,9 +173,7 @@ def schema_of(version: str) -> Schema:
     for index in reversed(range(VERSIONS.index(version), len(VERSIONS) - 1)):
         _step_back(parts, _OLDER[VERSIONS[index]], since=VERSIONS[index + 1])
     if has_legacy_rules(version):
-        # A rule with no type is a library rule, and nothing is asked of a query's operators.
-        parts["DataQuality"]["allOf"][0]["if"] = {"properties": {"type": {"const": "library"}}}
-        del parts["DataQualitySql"]["allOf"]
+        _branch_as_3_0(parts)
     return schema
 
 
@@ -272,3 +269,17 @@ def _step_back(parts: dict[str, Schema], older: _Older, since: str) -> None:
         parts[name]["required"] = keys.split()
     for name in older.tolerant.split():
         del parts[name]["closed"]
+
+
+def _branch_as_3_0(parts: dict[str, Schema]) -> None:
+    """The conditions that differ in 3.0."""
+    # A rule with no type is a library rule, and nothing is asked of a query's operators.
+    parts["DataQuality"]["allOf"][0]["if"] = {"properties": {"type": {"const": "library"}}}
+    del parts["DataQualitySql"]["allOf"]
+    # An array's items may have properties whatever their type. An object's are judged already.
+    columns = {"type": "array", "items": {"$ref": "#/$defs/SchemaProperty"}}
+    parts["SchemaItemProperty"] |= {
+        "properties": {"properties": {}},
+        "if": parts["object test"],
+        "else": {"properties": {"properties": columns}},
+    }

@@ -6,7 +6,6 @@ values of the mended contract (`values`), so that one slip is reported once, wit
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,8 +39,9 @@ RULES: Mapping[str, tuple[Severity, str]] = {
 def validate(root: Map) -> list[Finding]:
     """Every fault of form, in file order. A missing or unknown `apiVersion` is judged as the latest."""
     declared = root.get("apiVersion")
-    known = isinstance(declared, Scalar) and declared.text in standard.VERSIONS
-    version = declared.text if known and isinstance(declared, Scalar) else standard.LATEST
+    version = declared.text if isinstance(declared, Scalar) else None
+    if version not in standard.VERSIONS:
+        version = standard.LATEST
     mended, findings = check_keys(root, version)
     return _in_order([*findings, *_check_values(mended, version)])
 
@@ -70,6 +70,7 @@ def _validator(version: str) -> jsonschema_rs.Validator:
 
 
 def _check_values(root: Map, version: str) -> list[Finding]:
+    """A value that this version refuses and a later one accepts is a newer feature."""
     faults = faults_in(root, _validator(version))
     suspects = {fault.spot.path: fault for fault in faults if _may_be_newer(fault)}
     newer: dict[Fault, Finding] = {}
@@ -78,7 +79,7 @@ def _check_values(root: Map, version: str) -> list[Finding]:
             still_wrong = {fault.spot.path for fault in faults_in(root, _validator(later))}
             for path in suspects.keys() - still_wrong:
                 fault = suspects.pop(path)
-                newer[fault] = _as_newer(fault, version, later)
+                newer[fault] = _as_newer(fault.spot, version, later)
     return [newer.get(fault, fault.finding) for fault in faults]
 
 
@@ -90,16 +91,10 @@ def _may_be_newer(fault: Fault) -> bool:
     return spot.key in standard.RESHAPED_KEYS and fault.finding.rule != "schema-missing-key" and not is_typo
 
 
-def _as_newer(fault: Fault, declared: str, since: str) -> Finding:
-    spot: Spot = fault.spot
-    feature = f"`{spot.key}: {spot.node.written}`" if isinstance(spot.node, Scalar) else None
-    feature = feature or f"`{spot.key}` as {spot.found}"
-    return replace(
-        fault.finding,
-        rule="schema-newer-feature",
-        message=f"{feature} needs apiVersion {since}, but the contract declares {declared}.",
-        hint=f"Declare `apiVersion: {since}`, or keep to {declared}: {fault.finding.message}",
-    )
+def _as_newer(spot: Spot, declared: str, since: str) -> Finding:
+    if isinstance(spot.node, Scalar):
+        return spot.too_new(f"`{spot.key}: {spot.node.written}`", since, declared)
+    return spot.too_new(f"`{spot.key}` as {spot.found}", since, declared)
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -51,26 +51,28 @@ class _Walk:
             inner = place.entries()
             items = (self.visit(spot.entry(index), inner, tolerated) for index in range(len(node.items)))
             return Seq(tuple(items), node.span)
-        if not (keys := place.keys):  # free-form, such as a custom rule's `implementation`
-            return node
+        return node if place.is_free_form else self.mapping(spot, node, clauses, place, tolerated)
 
+    def mapping(self, spot: Spot, node: Map, clauses: list[Clause], place: Place, tolerated: bool) -> Map:
         strict = place.closed and not tolerated
-        mended = node
+        mended, known = node, place.keys
         for key in node.entries:
-            if key not in keys:
+            if key not in known:
                 mended = self.unknown(spot.holding(mended), mended, key, place, strict)
-        mended = self.together(spot.holding(mended), mended)
+        mended = self.together(spot, mended, place)
         if mended is not node:  # its type may have changed
             spot, place = spot.holding(mended), Place.of(mended, clauses, self.schema)
 
         entries = {}
-        for key in mended.entries:
+        for key, value in mended.entries.items():
             inner = place.under(key)
             # A key that was mended has had its one finding.
             fits = not inner or key not in node or self.fits(spot, mended, key, place, inner, strict)
-            if not fits or all(clause.unmet for clause in inner):
-                inner = [Clause(clause.schema) for clause in inner]  # still look for misspellings inside
-            value = self.visit(spot.under(key), inner, tolerated or not (fits or strict))
+            # Only options go on depending on the type. Even a stray key is searched for misspellings.
+            if not (fits and key == _OPTIONS):
+                inner = [Clause(clause.schema) for clause in inner]
+            if not isinstance(value, Scalar):
+                value = self.visit(spot.under(key), inner, tolerated or not (fits or strict))
             if fits:
                 entries[key] = value
         return Map(entries, mended.span, mended.key_spans)
@@ -91,13 +93,13 @@ class _Walk:
         self.findings.append(spot.under(key).error(rule, f"`{key}` is not a key of {spot.name}.", hint))
         return rules.renamed(node, key, meant) if strict and meant in keys and meant not in node else node
 
-    def together(self, spot: Spot, node: Map) -> Map:
+    def together(self, spot: Spot, node: Map, place: Place) -> Map:
         """Judge the keys that depend on each other."""
         if spot.noun == "rule":
-            node, findings = rules.settle_type(spot, node, self.version)
+            node, findings = rules.settle_type(spot.holding(node), node, self.version)
             self.findings += [*findings, *rules.check_operators(spot.holding(node), node, self.version)]
-        elif spot.noun == "relationship" and len(spot.path) == 4:  # only a table's has both ends
-            self.findings += rules.check_ends(spot, node)
+        elif spot.noun == "relationship" and place.requires("from"):
+            self.findings += rules.check_ends(spot.holding(node), node)
         return node
 
     def fits(self, spot: Spot, node: Map, key: str, place: Place, inner: list[Clause], strict: bool) -> bool:
@@ -106,7 +108,9 @@ class _Walk:
         definitions = applicable or [schema for schema, _ in inner]
         if all("since" in schema for schema in definitions) and (applicable or not strict):
             if strict:
-                self.findings.append(_newer(spot.under(key), definitions[0]["since"], self.version))
+                self.findings.append(
+                    spot.under(key).too_new(f"`{key}`", definitions[0]["since"], self.version)
+                )
             return False
         if not applicable:
             self.report(_unsuited(spot, key, place, inner), strict)
@@ -123,11 +127,6 @@ class _Walk:
         self.findings.append(finding if strict else replace(finding, rule="unknown-key", severity="warning"))
 
 
-def _newer(spot: Spot, since: str, declared: str) -> Finding:
-    message = f"`{spot.key}` needs apiVersion {since}, but the contract declares {declared}."
-    return spot.error("schema-newer-feature", message, f"Declare `apiVersion: {since}`, or remove the key.")
-
-
 def _unsuited(spot: Spot, key: str, place: Place, definitions: list[Clause]) -> Finding:
     """A key that belongs here, but for another type."""
     reasons = [unmet for _, unmet in definitions if unmet]
@@ -139,8 +138,7 @@ def _unsuited(spot: Spot, key: str, place: Place, definitions: list[Clause]) -> 
         return spot.under(key).error("schema-misplaced-key", f"`{key}` needs {wanted} beside it.")
     hint = f"It needs {wanted}."
     if spot.noun == "server":  # nobody changes their database to suit a key
-        own = [name for name in place.applicable_keys if name not in Place(place.clauses[:2]).keys]
-        hint = f"This type of server takes {quoted(own, 'and')}."
+        hint = f"This type of server takes {quoted(place.selected_keys, 'and')}."
     message = f"`{key}` does not apply to `{type_key}: {declared}`."
     return spot.under(key).error("schema-misplaced-key", message, hint)
 

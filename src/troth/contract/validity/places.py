@@ -47,8 +47,14 @@ class Place:
         return list({key: None for schema, _ in self.clauses for key in schema.get("properties", ())})
 
     @property
-    def applicable_keys(self) -> list[str]:
-        return Place([clause for clause in self.clauses if not clause.unmet]).keys
+    def selected_keys(self) -> list[str]:
+        """The keys of the branch that the node's type selects, without those that all types share."""
+        return Place([each for each in self.clauses if not each.unmet and "allOf" not in each.schema]).keys
+
+    @property
+    def is_free_form(self) -> bool:
+        """As a custom rule's `implementation` is."""
+        return not any("properties" in schema for schema, _ in self.clauses)
 
     def requires(self, key: str) -> bool:
         return any(key in schema.get("required", ()) for schema, unmet in self.clauses if not unmet)
@@ -94,7 +100,7 @@ def _gather(node: Node, clause: Clause, root: Schema, found: list[Clause]) -> No
     schema, unmet = clause
     undecided = None
     for part in _parts(schema, root):
-        if "if" not in part:
+        if "then" not in part:
             _gather(node, Clause(part, unmet), root, found)
         elif isinstance(node, Map):
             undecided = _undecided(node, schema) if undecided is None else undecided

@@ -61,7 +61,6 @@ def _typed(rule: Map, kind: str) -> Map:
 
 def _wrong_name(spot: Spot, version: str) -> Finding:
     if spot.key == "rule":
-        message = f"`rule` became `metric` in v3.1.0, and the contract is judged as {version}."
+        message = "`rule` is called `metric` since v3.1.0."
         return spot.error("schema-misplaced-key", message, "Rename it to `metric`.")
-    message = f"`metric` needs apiVersion v3.1.0, but the contract declares {version}."
-    return spot.error("schema-newer-feature", message, "Declare `apiVersion: v3.1.0`, or write `rule`.")
+    return spot.too_new("`metric`", "v3.1.0", version)

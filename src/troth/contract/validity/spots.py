@@ -42,12 +42,17 @@ class Spot:
         return Spot(item, item.span, (*self.path, index), self.key)
 
     def follow(self, path: Iterable[str | int]) -> "Spot":
+        """Go as far as a validator's path leads. It spells a key such as `007` as a number."""
         spot = self
         for step in path:
-            if isinstance(spot.node, Seq):
-                spot = spot.entry(int(step))
-            elif isinstance(spot.node, Map) and str(step) in spot.node:
-                spot = spot.under(str(step))
+            keys = spot.node.entries if isinstance(spot.node, Map) else {}
+            numerals = (key for key in keys if key.lstrip("0") == str(step).lstrip("0"))
+            if isinstance(spot.node, Seq) and isinstance(step, int):
+                spot = spot.entry(step)
+            elif (key := str(step) if str(step) in keys else next(numerals, None)) is not None:
+                spot = spot.under(key)
+            else:
+                break
         return spot
 
     def holding(self, node: Node) -> "Spot":
@@ -55,6 +60,10 @@ class Spot:
 
     def error(self, rule: str, message: str, hint: str | None = None) -> Finding:
         return Finding(rule, "error", message[0].upper() + message[1:], self.span, hint)
+
+    def too_new(self, feature: str, since: str, declared: str) -> Finding:
+        message = f"{feature} needs apiVersion {since}, but the contract declares {declared}."
+        return self.error("schema-newer-feature", message, f"Declare `apiVersion: {since}`.")
 
     @property
     def is_entry(self) -> bool:

@@ -55,6 +55,8 @@ _MISSING_HINTS = {
     "kind": "Add `kind: DataContract`.",
     "status": "Add one, such as `status: active`.",
     "version": "Add the contract's own version, such as `version: 1.0.0`.",
+    "server": "That key holds its name, as in `server: production`.",
+    "map": "`logicalType: map` needs one, with a `key` and a `value`.",
     "metric": "Name a metric such as `nullValues`, or give the rule another `type`: sql, custom or text.",
     "rule": "Name a library rule, or give this one another `type`: sql, custom or text.",
 }
@@ -238,7 +240,7 @@ def _bad_value(spot: Spot, kind: Any, keyword: str) -> Finding:
         message = f"{spot.name} must have {bound} {kind.limit} {one if kind.limit == 1 else several}."
     elif isinstance(kind, Kind.Enum):
         message = f"{spot.name} cannot be {spot.found}."
-        hint = hint or f"Choose from {quoted(map(_shown, kind.options))}."
+        hint = hint or f"Choose from {', '.join(sorted(map(_shown, kind.options)))}."
     elif isinstance(kind, Kind.OneOfMultipleValid):
         message = f"{spot.name} has several of the forms of which the schema allows one."
     else:
