@@ -34,7 +34,8 @@ OPERATORS = (
 )
 
 # RFC 0026a forbids only these characters in an id. The published patterns allow far fewer.
-_ID = r"[^\s.#/\\@!%&^]+"
+# No `\s`: some releases of the validator expand it, and then report a pattern that we cannot put in words.
+_ID = r"[^ \t\r\n.#/\\@!%&^]+"
 _WORD = "[A-Za-z_][A-Za-z0-9_]*"
 _NAME = "[A-Za-z_][A-Za-z0-9_-]*"
 _BY_ID = f"/?{_WORD}/{_ID}(?:/{_WORD}/{_ID})*"
