@@ -1,0 +1,50 @@
+"""Names for a file's columns. DuckDB cannot tell `id` from `ID`, and would rename one out of sight."""
+
+from collections.abc import Sequence
+
+from troth.contract.model import Column, Table
+from troth.contract.references import match_name
+from troth.errors import TrothError
+
+
+def declared_columns(table: Table) -> dict[str, Column]:
+    """The columns that a file should hold, by physical name."""
+    return {str(column.field.step): column for column in table.columns if not column.is_measure}
+
+
+def declared_among(names: Sequence[str], table: Table) -> dict[str, Column]:
+    """What the contract says of these columns, by their names in the file."""
+    return {
+        name: column
+        for declared, column in declared_columns(table).items()
+        for name in match_name(declared, zip(names, names, strict=True))
+    }
+
+
+def distinct_names(found: Sequence[str], table: Table) -> list[str]:
+    """Of names that collide, the contract's spelling or else the first stays. The rest get their position."""
+    declared = declared_columns(table)
+    kept: dict[str, int] = {}
+    for index, name in enumerate(found):
+        rival = found[kept.setdefault(name.casefold(), index)]
+        if rival != name and name in declared:
+            if rival in declared:
+                raise case_collision(rival, name)
+            kept[name.casefold()] = index
+    return [
+        name if name and kept[name.casefold()] == index else f"{name} (column {index + 1})".lstrip()
+        for index, name in enumerate(found)
+    ]
+
+
+def case_collision(first: str, second: str) -> TrothError:
+    message = (
+        f"The columns `{first}` and `{second}` differ only in letter case, so SQL cannot tell them apart."
+    )
+    return TrothError(message, "Rename one of them in the file.")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a note."""
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(f"`{name}`" for name in names[:5]) + more

@@ -1,0 +1,203 @@
+"""A text file's bytes: compression and encoding.
+
+DuckDB checks only the columns that a query selects, and 1.4 takes a truncated gzip file for a whole one.
+So every byte is decoded here first, a large block at a time.
+"""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from troth.engines.files.discovery import shown
+from troth.engines.files.workspace import Workspace
+from troth.errors import TrothError, Unreadable
+
+_BLOCK = 1 << 20
+_GZIP = b"\x1f\x8b"
+_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_PACKED = {
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zXZ\0": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    origin: Path
+    path: Path
+    """What DuckDB reads: the file itself if it can, else a copy in UTF-8."""
+    codec: str
+    """The encoding of `path`."""
+    head: str
+    """The first block."""
+    whole: bool
+    """Whether there is no other."""
+    tail: str
+    """The last character that is not white space, and all that follows it."""
+    notes: tuple[str, ...]
+
+    def blocks(self) -> Iterator[str]:
+        return _decode(self.path, self.codec)
+
+    def lines(self) -> Iterator[str]:
+        opener = gzip.open if _is_gzip(self.path) else open
+        with opener(self.path, "rt", encoding=self.codec.replace("utf-8", "utf-8-sig"), newline="") as file:
+            yield from file
+
+    def rewritten(self, blocks: Iterable[str], workspace: Workspace, *notes: str) -> "Text":
+        path = workspace.copy_of(self.origin)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(blocks)
+        return replace(_survey(path, "utf-8"), origin=self.origin, notes=(*self.notes, *notes))
+
+
+class _Undecodable(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def read_text(file: Path, declared: str | None, workspace: Workspace, *, latin_1: bool = False) -> Text:
+    """Raises `Unreadable`. `latin_1` says that DuckDB's reader of this format knows that encoding."""
+    try:
+        text = _as_declared(file, declared) if declared else _as_evident(file)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise Unreadable(f"{shown(file)} is a damaged or incomplete gzip file.") from None
+    if _is_gzip(file) == (file.suffix == ".gz"):  # DuckDB goes by the name
+        if text.codec in ("utf-8", "ascii"):
+            return replace(text, codec="utf-8")
+        if latin_1 and text.codec in ("cp1252", "iso8859-1") and _is_latin_1(text):
+            return replace(text, codec="latin-1")
+    return text.rewritten(text.blocks(), workspace)
+
+
+def _as_evident(file: Path) -> Text:
+    start = _start(file)
+    codec = _unicode_codec(start) or "utf-8"
+    marked = start.startswith(tuple(_MARKS))
+    notes = ("A byte-order mark was skipped.",) if marked else ()
+    try:
+        return _survey(file, codec, notes if codec == "utf-8" else (f"Read as {codec.upper()}.",))
+    except _Undecodable as fault:
+        line = fault.line
+    if codec == "utf-8" and not marked and not _is_mostly_utf_8(file):
+        try:
+            return _survey(file, "cp1252", ("Read as Windows-1252, since it is not UTF-8.",))
+        except _Undecodable as fault:
+            line = fault.line
+    hint = "If it is in another encoding, name that in the server's `encoding`."
+    raise Unreadable(f"{shown(file)}, line {line}, holds bytes that are not {codec.upper()} text.", hint)
+
+
+def _as_declared(file: Path, declared: str) -> Text:
+    codec, evident = _codec(declared), _unicode_codec(_start(file))
+    if codec in ("utf-16", "utf-32"):  # these names leave the byte order open
+        codec = evident if evident and evident.startswith(codec) else f"{codec}-le"
+    promise = f"is not in the encoding that the server declares, {declared}"
+    hint = "Save the file in that encoding, or correct the server's `encoding`."
+    if evident and evident != codec:
+        raise Unreadable(f"{shown(file)} {promise}: it is {evident.upper()}.", hint)
+    try:
+        text = _survey(file, codec)
+    except _Undecodable as fault:
+        raise Unreadable(f"{shown(file)}, line {fault.line}, {promise}.", hint) from None
+    # Almost any bytes decode as Windows-1252 or UTF-16, so there success proves little.
+    if not evident and codec.startswith(("utf-16", "utf-32")) and text.head and "\n" not in text.head:
+        raise Unreadable(f"{shown(file)} {promise}.", hint)
+    if codec.startswith(("cp125", "iso8859")) and _is_mostly_utf_8(file):
+        raise Unreadable(f"{shown(file)} {promise}: it is UTF-8.", hint)
+    return text
+
+
+def _codec(name: str) -> str:
+    try:
+        "a".encode(name)  # refuses the codecs that are not for text
+        return codecs.lookup(name).name.removesuffix("-sig")
+    except (LookupError, ValueError):
+        hint = "Use a name such as UTF-8, UTF-16, ISO-8859-1 or windows-1252."
+        raise TrothError(f"The server's `encoding`, {name}, is not known.", hint) from None
+
+
+def _start(file: Path) -> bytes:
+    start = next(_bytes(file, 8), b"")
+    for magic, what in _PACKED.items():
+        if start.startswith(magic):
+            raise TrothError(f"{shown(file)} is {what}.", "troth reads plain and gzip-compressed text.")
+    return start
+
+
+def _unicode_codec(start: bytes) -> str | None:
+    """What a byte-order mark says, or else the zeros that UTF-16 puts beside each ASCII character."""
+    for mark, codec in _MARKS.items():
+        if start.startswith(mark):
+            return codec
+    zeros = [byte == 0 for byte in start[:4]]
+    return "utf-16-le" if zeros == [False, True] * 2 else "utf-16-be" if zeros == [True, False] * 2 else None
+
+
+def _survey(file: Path, codec: str, notes: tuple[str, ...] = ()) -> Text:
+    head, tail, blocks = "", "", 0
+    for block in _decode(file, codec):
+        head, blocks = head or block, blocks + 1
+        content = len(block.rstrip())
+        tail = block[content - 1 :] if content else tail + block
+    return Text(file, file, codec, head, blocks <= 1, tail, notes)
+
+
+def _decode(file: Path, codec: str) -> Iterator[str]:
+    decoder, done = codecs.getincrementaldecoder(codec)(), 0
+    try:
+        for data in _bytes(file):
+            block = decoder.decode(data)
+            if (nul := block.find("\0")) >= 0:  # binary data, or the zeros that a crash leaves
+                raise _Undecodable(_line(file, codec, done, block[:nul]))
+            yield block if done else block.removeprefix("\ufeff")
+            done += 1
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(codec, "ignore")
+        raise _Undecodable(_line(file, codec, done, before)) from None
+
+
+def _line(file: Path, codec: str, blocks: int, rest: str) -> int:
+    """The line that ends `rest`, which follows so many blocks. Counted late, as most files need no count."""
+    earlier = zip(range(blocks), _bytes(file), strict=False)
+    return 1 + rest.count("\n") + sum(data.decode(codec, "ignore").count("\n") for _, data in earlier)
+
+
+def _is_mostly_utf_8(file: Path) -> bool:
+    """Other encodings seldom form a UTF-8 sequence by chance, so this tells them from damaged UTF-8."""
+    decoder, sequences, strays = codecs.getincrementaldecoder("utf-8")("replace"), 0, 0
+    for data in _bytes(file):
+        block = decoder.decode(data)
+        invalid = block.count("\ufffd")
+        strays += invalid
+        sequences += len(block) - len(block.encode("ascii", "ignore")) - invalid
+    return sequences >= max(strays, 1)
+
+
+def _is_latin_1(text: Text) -> bool:
+    """Whether it lacks the bytes, such as the euro sign's, that DuckDB's Latin-1 refuses."""
+    refused = [bytes([byte]) for byte in range(0x80, 0xA0)]
+    return not any(byte in data for data in _bytes(text.path) for byte in refused)
+
+
+def _is_gzip(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(_GZIP)) == _GZIP
+
+
+def _bytes(file: Path, size: int = _BLOCK) -> Iterator[bytes]:
+    with gzip.open(file) if _is_gzip(file) else file.open("rb") as stream:
+        while data := stream.read(size):
+            yield data

@@ -1,0 +1,105 @@
+"""A file as a rule's own SQL sees it: with types, so that `amount < 0` means what it says."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from troth.contract.model import Field, Table
+from troth.engines.files.names import declared_among
+from troth.engines.files.workspace import Workspace
+from troth.errors import Unsupported
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.relation import Relation
+from troth.sql.types import Kind
+from troth.sql.values import Value
+
+_SAMPLE_ROWS = 10_000
+_LOOKS = {  # a leading zero marks a code, not a number
+    "HUGEINT": r"-?(0|[1-9]\d{0,35})",
+    "DOUBLE": r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,2})?",
+    "BOOLEAN": "(?i)true|false",
+    "DATE": r"\d{4}-\d\d-\d\d",
+    "TIMESTAMPTZ": r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?",
+}
+_WIDER = {frozenset({"HUGEINT", "DOUBLE"}): "DOUBLE", frozenset({"DATE", "TIMESTAMPTZ"}): "TIMESTAMPTZ"}
+
+
+def with_view(relation: Relation, table: Table, workspace: Workspace) -> Relation:
+    declared = declared_among(list(relation.columns), table)
+    values = {
+        name: Value.stored(
+            DUCKDB, DUCKDB.name(name), type, declared[name].field if name in declared else Field(name)
+        )
+        for name, type in relation.columns.items()
+    }
+    untyped = {name: value for name, value in values.items() if value.type.loose and not value.meant}
+    typed = {name: _as_declared(value) for name, value in values.items()}
+    typed |= _as_evident(untyped, relation.sql, workspace)
+    changed = ", ".join(
+        f"{sql} AS {DUCKDB.name(name)}" for name, sql in typed.items() if sql != DUCKDB.name(name)
+    )
+    columns = f"* REPLACE ({changed})" if changed else "*"
+    view = workspace.create_view(table.physical_name, f"SELECT {columns} FROM {relation.sql}")
+    # Each typed row carries the row that it came from, which is the one selected.
+    selection = (
+        f"SELECT _troth_row.* FROM (SELECT {columns}, _troth_row FROM {relation.sql} AS _troth_row) AS _t"
+    )
+    return replace(relation, view=view, selection=selection if changed else None)
+
+
+def _as_declared(value: Value) -> str:
+    try:
+        return value.read().sql
+    except Unsupported:  # a date format that cannot be followed, which its own check reports
+        return value.text
+
+
+def _as_evident(values: Mapping[str, Value], source: str, workspace: Workspace) -> dict[str, str]:
+    """Columns that the contract gives no type, as the type that all of their values have."""
+    if not values:
+        return {}
+    rows, types = _evident_types(values, f"(FROM {source} LIMIT {_SAMPLE_ROWS})", workspace)
+    # A sample can show that a column is text, but only all rows can show that it is not.
+    open_ = {name: value for name, value in values.items() if types[name] != "TEXT"}
+    if rows == _SAMPLE_ROWS and open_:
+        types |= _evident_types(open_, source, workspace)[1]
+    return {name: _cast(value, types[name]) for name, value in values.items()}
+
+
+def _evident_types(
+    values: Mapping[str, Value], source: str, workspace: Workspace
+) -> tuple[int, dict[str, str | None]]:
+    looks = ", ".join(f"list(DISTINCT {_look(value)})" for value in values.values())
+    ((rows, *found),) = workspace.fetch(f"SELECT count(*), {looks} FROM {source}")
+    return rows, {
+        name: _common(frozenset(seen or ()) - {None}) for name, seen in zip(values, found, strict=True)
+    }
+
+
+def _look(value: Value) -> str:
+    """The name of the type that one value looks like."""
+
+    def cases(*types: str) -> str:
+        fits = "WHEN regexp_full_match({0}, '{1}') AND TRY_CAST({0} AS {2}) IS NOT NULL THEN '{2}'"
+        return " ".join(fits.format(value.text, _LOOKS[type], type) for type in types)
+
+    if value.type.kind is not Kind.JSON:
+        return f"CASE WHEN {value.absent} THEN NULL {cases(*_LOOKS)} ELSE 'TEXT' END"
+    string = f"CASE {cases('DATE', 'TIMESTAMPTZ')} ELSE 'TEXT' END"
+    return (
+        f"CASE WHEN {value.absent} THEN NULL WHEN {value.is_json('string')} THEN {string}"
+        f" {cases('HUGEINT', 'DOUBLE', 'BOOLEAN')} ELSE 'JSON' END"
+    )
+
+
+def _common(types: frozenset[str]) -> str | None:
+    if len(types) <= 1:
+        return min(types, default=None)
+    return "JSON" if "JSON" in types else _WIDER.get(types, "TEXT")
+
+
+def _cast(value: Value, type: str | None) -> str:
+    if type is None:
+        return "NULL"  # which, having no type, compares with anything
+    if type == "JSON":
+        return value.sql
+    return value.text if type == "TEXT" else f"CAST({value.text} AS {type})"
