@@ -1,0 +1,58 @@
+"""Enforce Open Data Contract Standard contracts, where green means checked.
+
+The names here are the whole public interface. Everything in a submodule may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from troth.version import __version__
+
+if TYPE_CHECKING:
+    from troth.api.init import init
+    from troth.api.lint import lint
+    from troth.api.reports import LintReport, TestReport
+    from troth.api.test import test
+    from troth.checks.model import Gap, Promise
+    from troth.checks.results import Outcome, Run
+    from troth.errors import TrothError
+    from troth.findings import Finding, Span
+
+__all__ = [
+    "Finding",
+    "Gap",
+    "LintReport",
+    "Outcome",
+    "Promise",
+    "Run",
+    "Span",
+    "TestReport",
+    "TrothError",
+    "__version__",
+    "init",
+    "lint",
+    "test",
+]
+
+_HOMES = {
+    "api.init": ("init",),
+    "api.lint": ("lint",),
+    "api.test": ("test",),
+    "api.reports": ("LintReport", "TestReport"),
+    "checks.model": ("Gap", "Promise"),
+    "checks.results": ("Outcome", "Run"),
+    "errors": ("TrothError",),
+    "findings": ("Finding", "Span"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Import on first use, so that a command pays only for what it runs."""
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"troth.{home}"), name)
+        raise AttributeError(f"module 'troth' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

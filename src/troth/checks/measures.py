@@ -117,7 +117,9 @@ def fields_of(measure: Measure) -> tuple[Field, ...]:
     match measure:
         case Duplicates() | Orphans():
             return measure.fields
-        case RowCount() | Query() | Clock() | TablePresent() | TableKind() | Undeclared():
+        case Query():
+            return (measure.field,) if measure.field else ()
+        case RowCount() | Clock() | TablePresent() | TableKind() | Undeclared():
             return ()
         case _:
             return (measure.field,)

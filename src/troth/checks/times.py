@@ -1,6 +1,7 @@
 """Dates and times as text: ISO 8601, and JDK patterns such as `dd.MM.yyyy`."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import cache
@@ -86,10 +87,8 @@ def parse_moment(text: str, pattern: str | None = None) -> datetime | date | tim
     """A date, a time or both, as ISO 8601 writes it or else as the pattern does."""
     spellings = [text.strip()]
     if pattern:
-        try:
+        with suppress(Unsupported):
             spellings.insert(0, layout(pattern).rewrite(text) or "")
-        except Unsupported:
-            pass
     for spelling in spellings:
         padded = re.sub(r"(?<![\d.])\d(?!\d)", r"0\g<0>", spelling)
         has_date = re.match(r"\d{4}-", padded)

@@ -46,6 +46,10 @@ class Field:
     """The JDK pattern in which a date or time is written as text."""
     zone: str | None = None
 
+    def __str__(self) -> str:
+        step = self.step.value if isinstance(self.step, Step) else f".{self.step}"
+        return f"{self.parent}{step}" if self.parent else str(self.step)
+
     @property
     def lineage(self) -> tuple["Field", ...]:
         """This field and those around it, the table's own column first."""
@@ -105,6 +109,8 @@ class Server:
     node: Map
     folder: Path
     """Relative paths start here."""
+    pinned: bool = False
+    """It was given for this very run, so the environment does not move it elsewhere."""
 
     @property
     def type(self) -> str:

@@ -135,4 +135,6 @@ def plain(node: Node) -> Any:
         case Seq():
             return [plain(item) for item in node.items]
         case Scalar():
-            return float(node.value) if isinstance(node.value, Decimal) else node.value
+            if isinstance(node.value, Decimal):
+                return float(node.value) if node.value.adjusted() < 308 else int(node.value)
+            return node.value

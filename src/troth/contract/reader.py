@@ -26,6 +26,11 @@ class Library:
         self.environment = environment
         self._contracts: dict[Path, Contract] = {}
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """Every value that a contract took from the environment."""
+        return {name: value for each in self._contracts.values() for name, value in each.variables.items()}
+
     def load(self, path: Path) -> Contract:
         """Raises `Mistake` for a file that is no ODCS 3 contract, `TrothError` for one not readable."""
         key = path.resolve()

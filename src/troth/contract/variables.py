@@ -29,7 +29,7 @@ def substitute(
         name, default = match[1], match[2]
         if default is None and name in _PLACEHOLDERS.get(key, ()):
             return match[0]
-        if value := environment.get(name):
+        if value := environment.get(name, "").encode(errors="replace").decode():  # bytes need not be UTF-8
             used[name] = value
             return value
         if default is None:  # set but empty counts too: the standard forbids a silent empty string
@@ -42,17 +42,19 @@ def substitute(
 
 def conceal(text: str, variables: Mapping[str, str]) -> str:
     """Put tokens back for the variables' values in SQL, or in what an engine said about it."""
-    tokens = {
-        spelling: f"${{{name}}}"
-        for name, value in variables.items()
-        for spelling in (value, value.replace("'", "''"), value.replace('"', '""'))
-        if not (value.isdigit() and len(value) < 4)  # no secret, and it would garble every `THEN 1`
-    }
-    if not tokens:
+    # A number this short is no secret, and replacing it would garble every `THEN 1`.
+    names = [name for name, value in variables.items() if not (value.isdigit() and len(value) < 4)]
+    if not names:
         return text
-    # A short value is replaced only where it stands alone, since it may be part of any word.
-    pattern = "|".join(
-        re.escape(value) if len(value) >= 8 else rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
-        for value in sorted(tokens, key=len, reverse=True)
+    names.sort(key=lambda name: -len(variables[name]))
+    pattern = "|".join(f"({_spellings(variables[name])})" for name in names)
+    return re.sub(pattern, lambda match: f"${{{names[(match.lastindex or 1) - 1]}}}", text)
+
+
+def _spellings(value: str) -> str:
+    """The value as it is, or as escaped for an SQL string, an identifier or a regular expression."""
+    pattern = "".join(
+        c if c.isalnum() else rf"\\?{re.escape(c)}" + (f"{c}?" if c in "'\"" else "") for c in value
     )
-    return re.sub(pattern, lambda match: tokens[match[0]], text)
+    # A short value is replaced only where it stands alone, since it may be part of any word.
+    return f"(?i:{pattern})" if len(value) >= 8 else rf"(?<![^\W_]){pattern}(?![^\W_])"

@@ -32,6 +32,8 @@ class Flavor:
     """The types into which numbers are read from text."""
     tie_breaker: str | None
     """An exact type that settles a comparison where `parsed_number` is a float, and equal."""
+    not_nan: Mapping[Kind, str]
+    """For each kind of number that can be NaN."""
     safe_cast: str | None
     """A cast that gives NULL for a bad value, if there is one."""
 

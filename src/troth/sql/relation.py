@@ -18,8 +18,13 @@ class Relation:
     """What a rule's own SQL reads, if not `sql`: all the rows, and a file's as the contract's types."""
     selection: str | None = None
     """For a file: a SELECT of `sql`'s rows, whose WHERE clause would see the contract's types."""
+    schema: str | None = None
+    name: str | None = None
+    """As the catalog spells them."""
     notes: tuple[str, ...] = ()
     """What was assumed in order to read it."""
+    hidden: str | None = None
+    """Why some of its rows may be out of sight."""
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

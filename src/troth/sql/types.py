@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from enum import Enum, auto
 
 from troth.contract.model import Logical
@@ -67,8 +68,19 @@ class Type:
     def scale(self) -> int | None:
         """Digits after the point, for an exact number that has a limit."""
         if self.kind is Kind.DECIMAL and self.size:
-            return self.size[1] if len(self.size) > 1 else 0
+            return self.size[1]
         return 0 if self.kind is Kind.INTEGER else None
+
+    @property
+    def limits(self) -> tuple[Decimal, Decimal] | None:
+        """The least and the greatest value of an exact number that has them."""
+        if self.kind is Kind.INTEGER and self.bits:
+            least = -(2 ** (self.bits - 1)) if self.signed else 0
+            return Decimal(least), Decimal(least + 2**self.bits - 1)
+        if self.kind is Kind.DECIMAL and self.size and 0 < self.size[0] <= 1000:
+            greatest = Decimal(f"{'9' * self.size[0]}e{-self.size[1]}")
+            return greatest.copy_negate(), greatest
+        return None
 
     @property
     def logical(self) -> Logical | None:
@@ -96,14 +108,16 @@ def parse_type(spelling: str, names: Mapping[str, Type], depth: int = 0) -> Type
         return Type(Kind.OTHER, spelling)
     if array := _ARRAY_SUFFIX.fullmatch(spelling):
         element = ("", parse_type(array[1], names, depth + 1))
-        size = (int(array[2]),) if array[2] else ()
-        return Type(Kind.ARRAY, "array", size, children=(element,), spelling=spelling)
+        length = (int(array[2]),) if array[2] else ()
+        return Type(Kind.ARRAY, "array", length, children=(element,), spelling=spelling)
 
     parts = _ARGUMENTS.fullmatch(spelling)
     name = " ".join((f"{parts[1]} {parts[3]}" if parts else spelling).lower().replace('"', "").split())
     arguments = _split(parts[2]) if parts else []
     base = replace(names.get(name) or Type(Kind.OTHER, name), spelling=spelling)
-    size = tuple(int(argument) for argument in arguments if re.fullmatch(r"-?[0-9]{1,10}", argument))
+    size = tuple(
+        int(argument) for argument in arguments if re.fullmatch(r"[0-9]{1,10}|-[0-9]{1,3}", argument)
+    )
     if base.kind is Kind.STRUCT:
         members = [member for argument in arguments if (member := _MEMBER.fullmatch(argument))]
         children = tuple((_unquote(member[1]), parse_type(member[2], names, depth + 1)) for member in members)
@@ -113,7 +127,9 @@ def parse_type(spelling: str, names: Mapping[str, Type], depth: int = 0) -> Type
         return replace(base, children=children or base.children)
     if base.kind is Kind.FLOAT and len(size) == 1:  # float(p) picks a type by its bits of precision
         return replace(names["real" if size[0] <= 24 else "double"], spelling=spelling)
-    return replace(base, size=(*size, 0) if base.kind is Kind.DECIMAL and len(size) == 1 else size)
+    return replace(
+        base, size=(*size, 0) if base.kind is Kind.DECIMAL and len(size) == 1 else size or base.size
+    )
 
 
 def _split(text: str) -> list[str]:

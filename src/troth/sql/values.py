@@ -6,6 +6,7 @@ from troth.checks.times import OFFSET, layout
 from troth.contract.model import Field, Logical, Step
 from troth.contract.references import match_name
 from troth.sql.flavor import Flavor
+from troth.sql.regex import translate
 from troth.sql.types import KINDS, LOOSE_JSON, LOOSE_TEXT, Kind, Type
 
 _INTEGER = r"^ *[+-]?\d+(\.0*)? *$"
@@ -33,12 +34,14 @@ class Value:
     type: Type
     field: Field
     source: str | None = None
-    """For a number read from text, that text."""
+    """For a number or a timestamp read from text, that text."""
+    stored_as: Type | None = None
+    """The column's own type, where `type` stands in for it."""
 
     @classmethod
     def stored(cls, flavor: Flavor, sql: str, type: Type, field: Field) -> "Value":
         if stand_in := flavor.stand_ins.get(type.name):
-            sql, type = stand_in[0].format(sql), flavor.type(stand_in[1])
+            return cls(flavor, stand_in[0].format(sql), flavor.type(stand_in[1]), field, stored_as=type)
         return cls(flavor, sql, type, field)
 
     @property
@@ -78,9 +81,14 @@ class Value:
         value = self.read()
         if value.type.kind is Kind.TEXT:
             return self.flavor.exact_text.format(value.text)
-        if value.source and value.type.kind is Kind.FLOAT and self.flavor.tie_breaker:
-            return f"({value.sql}, {self.flavor.cast(value.source, self.flavor.tie_breaker)})"
-        return value.sql
+        return f"({value.sql}, {value.exact})" if value.exact else value.sql
+
+    @property
+    def exact(self) -> str | None:
+        """For a float that was read from text, the digits that it may have lost."""
+        if self.source and self.type.kind is Kind.FLOAT and self.flavor.tie_breaker:
+            return self.flavor.cast(self.source, self.flavor.tie_breaker)
+        return None
 
     def read(self, otherwise: Logical | None = None) -> "Value":
         """The value as the type that the contract gives it, else as the one suggested here."""
@@ -203,8 +211,6 @@ class Value:
         )
 
     def _in_iso_order(self, text: str, format: str) -> str:
-        from troth.sql.regex import translate
-
         rules = layout(format)
         regex = self.flavor.text(translate(rules.regex, self.flavor.regex))
         iso = self.flavor.rewrite.format(text, regex, self.flavor.text(rules.replacement))

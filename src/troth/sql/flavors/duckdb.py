@@ -19,7 +19,11 @@ DUCKDB = Flavor(
         **spelt(Type(Kind.INTEGER, "uhugeint", bits=128, signed=False), "uint128"),
         **spelt(Type(Kind.INTEGER, "bignum"), "varint"),
         **spelt(COMMON_TYPES["real"], "float"),
-        **spelt(COMMON_TYPES["timestamp"], "timestamp_s", "timestamp_ms", "timestamp_us", "timestamp_ns"),
+        **{
+            f"timestamp_{unit}": Type(Kind.TIMESTAMP, "timestamp", (digits,))
+            for unit, digits in (("s", 0), ("ms", 3), ("us", 6), ("ns", 9))
+        },
+        **spelt(COMMON_TYPES["json"], "jsonb"),
         **spelt(COMMON_TYPES["timestamptz"], "timestamptz_ns"),
         **spelt(COMMON_TYPES["time"], "time_ns"),
         **spelt(Type(Kind.JSON, "variant", loose=True)),
@@ -30,6 +34,7 @@ DUCKDB = Flavor(
     parsed_integer="HUGEINT",
     parsed_number="DOUBLE",
     tie_breaker="DECIMAL(38, 18)",
+    not_nan={Kind.FLOAT: "NOT isnan({0})"},
     safe_cast="TRY_CAST({0} AS {1})",
     regex=RE2,
     search="regexp_matches({0}, {1})",

@@ -32,6 +32,7 @@ POSTGRES = Flavor(
     parsed_integer="NUMERIC",
     parsed_number="NUMERIC",
     tie_breaker=None,
+    not_nan=dict.fromkeys((Kind.FLOAT, Kind.DECIMAL), "{0} <> 'NaN'"),
     safe_cast=None,
     regex=POSTGRES_REGEX,
     search='{0} COLLATE "C" ~ {1}',

@@ -1,0 +1,73 @@
+import json
+import re
+from pathlib import Path
+
+from troth import atomic
+from troth.api.workspace import StrPath
+from troth.errors import TrothError
+
+DEFAULT_FILE = "datacontract.yaml"
+
+_STARTER = """\
+apiVersion: v3.2.0
+kind: DataContract
+id: {name}
+version: 0.1.0
+status: draft  # a table that does not exist yet only warns; set it to active once it does
+description:
+  purpose: Say who uses this table, and for what.
+
+servers:
+  - server: dev
+    type: local
+    format: csv
+    path: "data/{{model}}.csv"
+  # - server: prod
+  #   type: postgres
+  #   host: ${{DB_HOST}}
+  #   port: 5432
+  #   database: analytics
+  #   schema: public
+
+schema:
+  - name: {name}
+    dataGranularityDescription: Say what one row stands for.
+    properties:
+      - name: id
+        logicalType: integer
+        primaryKey: true
+      - name: status
+        logicalType: string
+        required: true
+        enum:
+          - value: open
+          - value: closed
+      - name: updated_at
+        logicalType: timestamp
+    quality:
+      - id: not_empty
+        metric: rowCount
+        mustBeGreaterThan: 0
+
+# slaProperties:
+#   - property: latency
+#     value: 24
+#     unit: h
+#     element: updated_at
+"""
+
+
+def init(path: StrPath = DEFAULT_FILE, *, overwrite: bool = False) -> Path:
+    """Write a contract to start from, for a table named after the file."""
+    file = Path(path)
+    if file.is_dir():
+        file /= DEFAULT_FILE
+    if file.suffix not in (".yaml", ".yml"):
+        raise TrothError(f"{file} is not a name for a YAML file.", f"Try {file.with_suffix('.odcs.yaml')}.")
+    if file.exists() and not overwrite:
+        raise TrothError(f"{file} already exists.", "Choose another name, or pass --overwrite.")
+    stem = re.sub(r"\W+", "_", file.name.split(".")[0])
+    name = "my_table" if stem in ("", "datacontract") else stem
+    is_plain = name[0].isalpha() and name.lower() not in ("true", "false", "null", "yes", "no", "on", "off")
+    atomic.write_text(file, _STARTER.format(name=name if is_plain else json.dumps(name)))
+    return file

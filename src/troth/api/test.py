@@ -1,0 +1,199 @@
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from troth.api.reports import TestReport
+from troth.api.workspace import StrPath, Workspace
+from troth.checks.compiler import Compiled, compile_contract
+from troth.checks.model import Gap
+from troth.checks.results import Run
+from troth.contract.model import Contract, Server
+from troth.contract.validity import validate
+from troth.engines.protocol import Settings
+from troth.engines.registry import Connections
+from troth.errors import Mistake, TrothError
+from troth.findings import did_you_mean
+from troth.project.discovery import find_contracts
+from troth.project.servers import choose_servers, pinned_server, server_for_data
+from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection, is_called
+from troth.run.runner import Runner
+
+DEFAULT_TIMEOUT = 600.0
+
+
+def test(
+    *paths: StrPath,
+    server: str | None = None,
+    data: object = None,
+    schema_name: str | None = None,
+    checks: str | Iterable[str] = (),
+    dimension: str | Iterable[str] = (),
+    quality_id: str | Iterable[str] = (),
+    tag: str | Iterable[str] = (),
+    filter: str | None = None,
+    filters: Mapping[str, str] | None = None,
+    metadata_only: bool = False,
+    dry_run: bool = False,
+    include_failed_samples: bool = False,
+    as_of: datetime | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    config_file: StrPath | None = None,
+    progress: Callable[[float, str], None] | None = None,
+) -> TestReport:
+    """Check live data against contracts. The arguments are those of `troth test`.
+
+    `data` stands in for the contracts' servers: a path or URL as for `--data`, an open DuckDB or psycopg
+    connection, an Arrow, pandas or Polars table, or a mapping from table names to such tables.
+    `progress` is told the share of the work that is done, and the contract at hand.
+
+    Broken data, a mistake in a contract and a failed connection are all results. `TrothError` is raised
+    only when the call itself makes no sense, as with a path that matches no contract.
+    """
+    if filter and filters:
+        raise TrothError("Give either --filter or --filters, not both.")
+    if not 0 < timeout <= 2_000_000:
+        raise TrothError("--timeout must be above 0 and at most 2,000,000 seconds.")
+    selection = Selection(
+        None if schema_name == "all" else schema_name,
+        frozenset(CATEGORIES[name] for name in _names(checks, "--checks", CATEGORIES)),
+        _names(dimension, "--dimension", DIMENSIONS),
+        _names(quality_id),
+        _names(tag),
+    )
+    now = as_of.replace(tzinfo=as_of.tzinfo or UTC) if as_of else datetime.now(UTC)
+    options = Options(now, selection, filter, filters or {}, metadata_only, dry_run, include_failed_samples)
+    workspace = Workspace.here(config_file)
+    jobs = _selected(
+        [_prepare(path, workspace, options) for path in find_contracts(paths, workspace.project)], options
+    )
+
+    servers_of, connections = _destination(
+        data, server, workspace, Settings(workspace.library.environment, timeout)
+    )
+    variables = {**workspace.project.variables, **workspace.library.variables}
+    runs = []
+    with connections:
+        for done, job in enumerate(jobs):
+
+            def advance(share: float, done: int = done, path: str = job.blank.path) -> None:
+                if progress:
+                    progress((done + share) / len(jobs), path)
+
+            advance(0)
+            if not job.compiled:
+                runs.append(job.blank)
+                continue
+            try:
+                servers = servers_of(job.compiled.contract)
+            except TrothError as error:
+                mistakes = (gap for gap in job.compiled.gaps if gap.kind == "mistake")
+                runs.append(replace(job.blank, gaps=(*job.blank.gaps, *mistakes), error=str(error)))
+                continue
+            runs += [
+                Runner(job.compiled, each, connections, options, variables, advance).run(job.blank)
+                for each in servers
+            ]
+    return TestReport(tuple(runs))
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
+
+
+@dataclass(frozen=True)
+class _Job:
+    blank: Run
+    compiled: Compiled | None = None
+
+
+def _prepare(path: Path, workspace: Workspace, options: Options) -> _Job:
+    now = datetime.now(UTC)
+    blank = Run(path.as_posix(), options.as_of, now, now, dry_run=options.dry_run)
+    try:
+        contract = workspace.library.load(path)
+    except Mistake as mistake:
+        return _Job(replace(blank, gaps=(Gap.of(mistake.finding),)))
+    except TrothError as error:
+        return _Job(replace(blank, error=str(error)))
+    compiled = compile_contract(contract, workspace.library, workspace.project.undeclared_is_error)
+
+    # A misspelt key may be a promise that is lost. Any other fault of form leaves the meaning plain,
+    # or the compiler has reported it as a mistake.
+    findings = validate(contract.node)
+    misspelt = [finding for finding in findings if finding.rule.endswith("misspelt-key")]
+    said = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
+    levels = workspace.project.lint
+    form = (
+        f
+        for f in findings
+        if f not in misspelt and f.span.line not in said and levels.get(f.rule) not in ("off", "info")
+    )
+    blank = replace(
+        blank,
+        contract_id=contract.id,
+        contract_version=contract.version,
+        gaps=tuple(map(Gap.of, misspelt)),
+        findings=tuple(replace(finding, severity="warning") for finding in form),
+    )
+    return _Job(blank, compiled)
+
+
+def _selected(jobs: Sequence[_Job], options: Options) -> Sequence[_Job]:
+    """Refuse a name that no contract knows, and leave out contracts of which nothing is selected."""
+    selection, compiled = options.selection, [job.compiled for job in jobs if job.compiled]
+    tables = [table for each in compiled for table in each.contract.tables]
+    for name in filter(None, (selection.table, *options.filters)):
+        if compiled and not any(is_called(table, name) for table in tables):
+            raise TrothError(
+                f"No contract has a table `{name}`.", did_you_mean(name, (table.name for table in tables))
+            )
+    promises = [promise for each in compiled for promise in each.promises]
+    for noun, wanted, known in (
+        ("id", selection.quality_ids, {promise.quality_id or "" for promise in promises}),
+        ("tag", selection.tags, {tag for promise in promises for tag in promise.tags}),
+    ):
+        for name in sorted(wanted - known) if compiled else ():
+            raise TrothError(f"No quality rule has the {noun} `{name}`.", did_you_mean(name, known))
+
+    def has_a_say(job: _Job) -> bool:
+        if not job.compiled or job.blank.gaps or selection == Selection():
+            return True
+        return any(selection.admits(promise, job.compiled.contract) for promise in job.compiled.promises)
+
+    return list(filter(has_a_say, jobs)) or jobs
+
+
+def _destination(
+    data: object, name: str | None, workspace: Workspace, settings: Settings
+) -> tuple[Callable[[Contract], list[Server]], Connections]:
+    if data is None:
+        return lambda contract: choose_servers(contract, name, workspace.project), Connections(settings)
+    if isinstance(data, str | os.PathLike):
+        if name:
+            raise TrothError("Give either --data or --server, not both.")
+        server = server_for_data(os.fspath(data))
+        return lambda contract: [server], Connections(settings)
+
+    from troth.engines.given import given
+
+    address = given(data)
+
+    def servers_of(contract: Contract) -> list[Server]:
+        """With a live connection, a server only says which schema to look in."""
+        if name:
+            return choose_servers(contract, name, workspace.project)
+        alike = [server for server in contract.servers if server.node.text("type") in address.server_types]
+        return alike if len(alike) == 1 else [pinned_server({})]
+
+    return servers_of, Connections(settings, address)
+
+
+def _names(given: str | Iterable[str], flag: str = "", known: Iterable[str] = ()) -> frozenset[str]:
+    entries = [given] if isinstance(given, str) else given
+    names = frozenset(name.strip() for entry in entries for name in entry.split(",")) - {""}
+    for name in sorted(names.difference(known)) if known else ():
+        raise TrothError(
+            f"{flag} does not know `{name}`.", did_you_mean(name, known) or f"Use {', '.join(known)}."
+        )
+    return names

@@ -1,0 +1,133 @@
+"""From a contract to its checks and gaps."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from troth.checks.columns import compile_column
+from troth.checks.keys import compile_primary_key, compile_relationship
+from troth.checks.measures import (
+    ColumnPresent,
+    LogicalType,
+    PhysicalType,
+    Query,
+    TableKind,
+    TablePresent,
+    Undeclared,
+)
+from troth.checks.model import Check, Gap, Promise
+from troth.checks.rules import compile_rule
+from troth.checks.service_levels import compile_service_level
+from troth.checks.subject import Subject
+from troth.contract.model import Contract, Table
+from troth.contract.nodes import Map, Node
+from troth.contract.reader import Library
+from troth.errors import Mistake
+
+_TABLE_KINDS = ("table", "view", "materialized view")
+_PROSE_SECTIONS = {"price": "The price.", "support": "The support channels."}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    contract: Contract
+    checks: tuple[Check, ...]
+    gaps: tuple[Gap, ...]
+    namesakes: tuple[Promise, ...]
+    """Promises that could be told from another only by a number added to their key."""
+
+    @property
+    def promises(self) -> list[Promise]:
+        return [*(check.promise for check in self.checks), *(gap.promise for gap in self.gaps)]
+
+
+def compile_contract(contract: Contract, library: Library, undeclared_is_error: bool = False) -> Compiled:
+    entries: list[Check | Gap] = [Gap.of(fault) for fault in contract.faults]
+    for table in contract.tables:
+        entries += _table(Subject(contract, table), table, library, undeclared_is_error)
+    entries += _each(contract.node, "slaProperties", partial(compile_service_level, contract))
+    for key, reason in _PROSE_SECTIONS.items():
+        if contract.node.get(key):
+            entries.append(Gap(Promise(key, key, "custom", contract.node.span_of(key)), "prose", reason))
+
+    renamed = _distinct_keys(entries)
+    entries = [renamed.get(id(entry), entry) for entry in entries]
+    return Compiled(
+        contract,
+        tuple(entry for entry in entries if isinstance(entry, Check)),
+        tuple(entry for entry in entries if isinstance(entry, Gap)),
+        tuple(entry.promise for entry in renamed.values()),
+    )
+
+
+def _table(
+    subject: Subject, table: Table, library: Library, undeclared_is_error: bool
+) -> Iterator[Check | Gap]:
+    node = table.node
+    exists = subject.promise("model_exists", node.span)
+    yield subject.check(
+        exists, TablePresent(), "it to exist", severity="warning" if subject.contract.is_draft else "error"
+    )
+    if kind := (node.text("physicalType") or "").lower().replace("_", " "):
+        promise = subject.promise("model_physical_type", node.span_of("physicalType"))
+        if kind in _TABLE_KINDS:
+            yield subject.check(promise, TableKind(kind), f"a {kind}", severity="warning")
+        else:
+            yield Gap(promise, "prose", f"It is described as a {kind}.")
+    yield subject.check(
+        subject.promise("undeclared_columns", node.span_of("properties")),
+        Undeclared(tuple(column.field for column in table.walk() if not column.is_measure)),
+        "only the columns that the contract declares",
+        severity="error" if undeclared_is_error else "warning",
+    )
+    for column in table.walk():
+        inner = replace(subject, column=column)
+        entries = (*compile_column(inner), *_lists(inner, column.node, library))
+        yield from map(_as_measure, entries) if column.is_measure else entries
+    yield from compile_primary_key(subject)
+    yield from _lists(subject, node, library)
+
+
+def _lists(subject: Subject, node: Map, library: Library) -> Iterator[Check | Gap]:
+    yield from _each(node, "relationships", lambda entry: compile_relationship(subject, entry, library))
+    yield from _each(node, "quality", partial(compile_rule, subject))
+
+
+def _each(parent: Map, key: str, compile: Callable[[Node], Iterable[Check | Gap]]) -> Iterator[Check | Gap]:
+    try:
+        entries = parent.items(key)
+    except Mistake as mistake:
+        yield Gap.of(mistake.finding)
+        return
+    for entry in entries:
+        yield from compile(entry)
+
+
+def _as_measure(entry: Check | Gap) -> Check | Gap:
+    """A `semanticType: measure` is computed by its readers, so there is no column to look at."""
+    if isinstance(entry, Gap) or isinstance(entry.measure, Query):
+        return entry
+    if isinstance(entry.measure, ColumnPresent | LogicalType | PhysicalType):
+        return Gap(entry.promise, "prose", "It describes a measure, not a column.")
+    return Gap(
+        entry.promise, "unchecked", "A measure has no stored values.", "State it as a `type: sql` rule."
+    )
+
+
+def _distinct_keys(entries: list[Check | Gap]) -> dict[int, Check | Gap]:
+    """Copies, under numbered keys, of the entries whose key is taken; by the `id()` of the original."""
+    by_key: defaultdict[str, list[Check | Gap]] = defaultdict(list)
+    for entry in entries:
+        by_key[entry.promise.key].append(entry)
+    taken, renamed = set(by_key), {}
+    for key, namesakes in by_key.items():
+        # By wording rather than position, so that reordering a list renames nothing.
+        namesakes.sort(key=lambda entry: entry.expected if isinstance(entry, Check) else entry.reason)
+        number = 1
+        for entry in namesakes[1:]:
+            while (numbered := f"{key}_{(number := number + 1)}") in taken:
+                pass
+            taken.add(numbered)
+            renamed[id(entry)] = replace(entry, promise=replace(entry.promise, key=numbered))
+    return renamed

@@ -1,0 +1,90 @@
+"""From a measured number to a verdict, in exact arithmetic."""
+
+import operator
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from fractions import Fraction
+
+from troth.checks.durations import describe_age
+from troth.checks.measures import Clock, Duplicates, Newest, Oldest, Orphans, RowCount, RowsWhere, Shape
+from troth.checks.model import Between, Check, Compare, NoOlderThan, Operator, Threshold
+from troth.checks.results import Outcome, Status
+
+_OPERATORS: dict[Operator, Callable[[Fraction, Fraction], bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+}
+_COUNTS_ROWS = RowsWhere | Duplicates | Orphans | Shape
+_ON_A_BOUND = (
+    "That is exactly on a bound, which the standard excludes and other tools include. "
+    "Say which you mean with mustBeGreaterThan, mustBeGreaterOrEqualTo, mustBeLessThan or mustBeLessOrEqualTo."
+)
+
+
+def judge(check: Check, observed: Decimal | None, rows: int | None, as_of: datetime) -> Outcome:
+    """`observed` is the check's measure, and `rows` the size of its table."""
+    value = Fraction(observed) if observed is not None and observed.is_finite() else None
+    if check.percent and value is not None:
+        value = 100 * value / rows if rows else Fraction(0)
+    verdicts = [_holds(threshold, value, as_of) for threshold in check.thresholds]
+    status = broken(check) if False in verdicts else "warning" if None in verdicts else "passed"
+    counts_rows = isinstance(check.measure, _COUNTS_ROWS) and observed is not None
+    return Outcome(
+        check.promise,
+        status,
+        check.expected,
+        _describe(check, observed, rows, as_of),
+        hint=_ON_A_BOUND if None in verdicts and False not in verdicts else None,
+        observed=Decimal(f"{float(value):.6g}") if check.percent and value is not None else observed,
+        rows=rows,
+        bad_rows=int(observed or 0) if counts_rows else None,
+    )
+
+
+def broken(check: Check) -> Status:
+    return "failed" if check.severity == "error" else "warning"
+
+
+def _holds(threshold: Threshold, value: Fraction | None, as_of: datetime) -> bool | None:
+    """None where the contract can be read either way."""
+    if value is None:
+        return isinstance(threshold, NoOlderThan) and threshold.when_empty
+    match threshold:
+        case Compare():
+            return _OPERATORS[threshold.operator](value, Fraction(threshold.value))
+        case NoOlderThan():
+            return value >= Fraction(f"{threshold.age.before(as_of).timestamp():.6f}")
+        case Between():
+            low, high = Fraction(threshold.low), Fraction(threshold.high)
+            if threshold.inside and value == low == 0:
+                return True  # no count is below 0, so nobody means to exclude it
+            return None if value in (low, high) else (low < value < high) == threshold.inside
+
+
+def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: datetime) -> str:
+    if observed is None:
+        return "no value"
+    match check.measure:
+        case Clock():
+            return f"that it is {as_of:%Y-%m-%d}"
+        case Newest() | Oldest():
+            age = as_of.timestamp() - float(observed)
+            return f"one {describe_age(age)} old" if age > 0 else "one that is not yet past"
+        case measure if isinstance(measure, _COUNTS_ROWS) and rows is not None:
+            share = f" ({float(100 * observed / rows):.4g}%)" if check.percent and rows else ""
+            kind = "surplus" if isinstance(check.measure, Duplicates) else "bad"
+            if check.promise.category == "quality" or observed > rows:
+                return f"{observed:,} in {plural(rows, 'row')}{share}"
+            return f"{plural(int(observed), f'{kind} row')} in {rows:,}"
+        case RowCount():
+            return f"{observed:,}"
+    return f"{observed:f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,82 @@
+"""What a run found. Reports and stored history see nothing else."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from troth.checks.model import Gap, Promise
+from troth.findings import Finding
+
+Status = Literal["passed", "warning", "failed", "error", "skipped"]
+Result = Literal["passed", "warning", "failed", "error"]
+RESULTS: tuple[Result, ...] = ("passed", "warning", "error", "failed")
+"""From best to worst. Data known to be broken outranks data that could not be judged."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    promise: Promise
+    status: Status
+    expected: str
+    found: str | None = None
+    """What was measured, in words. None if nothing was, and then `cause` says why."""
+    cause: str | None = None
+    hint: str | None = None
+    observed: Decimal | None = None
+    rows: int | None = None
+    """Rows in the table."""
+    bad_rows: int | None = None
+    sql: str | None = None
+    """Selects the bad rows; for a measure that has none, the measure itself."""
+    samples: tuple[Mapping[str, str | None], ...] = ()
+
+    @property
+    def reason(self) -> str:
+        if self.found is None:
+            return self.cause or ""
+        return f"Expected {self.expected}, found {self.found}."
+
+
+@dataclass(frozen=True)
+class Run:
+    """One contract against one server."""
+
+    path: str
+    as_of: datetime
+    started: datetime
+    finished: datetime
+    contract_id: str | None = None
+    contract_version: str | None = None
+    server: str | None = None
+    outcomes: tuple[Outcome, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Warnings about the contract's form."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in order to read the data."""
+    error: str | None = None
+    """Why the run as a whole could not tell, such as a failed connection."""
+    queries: tuple[str, ...] = ()
+    """The SQL that measured the data or, in a dry run, that would."""
+    filters: Mapping[str, str] = field(default_factory=dict)
+    deselected: int = 0
+    dry_run: bool = False
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many promises ended in each status, and as each kind of gap."""
+        return Counter([*(outcome.status for outcome in self.outcomes), *(gap.kind for gap in self.gaps)])
+
+    @property
+    def result(self) -> Result:
+        counts = self.counts
+        if counts["failed"]:
+            return "failed"
+        if self.error or counts["error"] or counts["mistake"]:
+            return "error"
+        if counts["warning"] or counts["unchecked"] or self.findings or self.dry_run:
+            return "warning"
+        return "passed"

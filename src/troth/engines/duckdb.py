@@ -1,0 +1,129 @@
+"""DuckDB database files, and connections that the caller already holds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+
+from troth.contract.model import Server
+from troth.engines.duckdb_session import CONFIG, confine, select
+from troth.engines.names import find_table, places
+from troth.engines.overrides import setting
+from troth.engines.protocol import Located, Row, Settings, Source
+from troth.errors import QueryError, QueryRefused, Unreachable
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.relation import Absent, Relation
+
+_TABLES = """
+SELECT database_name, schema_name, table_name, 'table', temporary FROM duckdb_tables()
+WHERE database_name IN (current_database(), 'temp')
+UNION ALL
+SELECT database_name, schema_name, view_name, 'view', temporary FROM duckdb_views()
+WHERE database_name IN (current_database(), 'temp') AND NOT internal
+ORDER BY 5
+"""
+
+
+@dataclass(frozen=True)
+class DatabaseFile:
+    path: Path
+
+    def connect(self, settings: Settings) -> "DuckDB":
+        try:
+            connection = duckdb.connect(self.path, read_only=True, config=CONFIG)
+            confine(connection, settings)
+        except duckdb.Error as error:
+            raise self._explain(error) from None
+        return DuckDB(connection, settings, owned=True)
+
+    def _explain(self, error: duckdb.Error) -> Unreachable:
+        message = str(error).splitlines()[0]
+        if "lock on file" in message or "another process" in message:
+            hint = "Close the program that has it open for writing, such as dbt or a DuckDB shell."
+            return Unreachable(f"{self.path} is locked by another process.", hint)
+        if isinstance(error, duckdb.ConnectionException):
+            return Unreachable(
+                f"This program already has {self.path} open.", "Pass that connection as `data`."
+            )
+        return Unreachable(f"Cannot open {self.path}: {message}")
+
+
+def address(server: Server, settings: Settings) -> DatabaseFile:
+    if not (database := setting("duckdb", "database", server, settings)):
+        raise Unreachable(f"The server {server.name} names no `database` file.")
+    from_environment = database == settings.environment.get("DATACONTRACT_DUCKDB_DATABASE")
+    folders = [Path()] if from_environment else [server.folder, Path()]
+    candidates = list(dict.fromkeys((folder / database).resolve() for folder in folders))
+    for path in candidates:
+        if path.is_file():
+            return DatabaseFile(path)
+    hint = f"Looked for {' and '.join(map(str, candidates))}."
+    raise Unreachable(f"The DuckDB file {database} does not exist.", hint)
+
+
+class DuckDB:
+    flavor = DUCKDB
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, settings: Settings, owned: bool) -> None:
+        self.connection = connection
+        self.settings = settings
+        self.owned = owned
+
+    @contextmanager
+    def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
+        ((database, current, search_path),) = self.fetch(
+            "SELECT current_database(), current_schema(), current_setting('search_path')"
+        )
+        schemas = [setting("duckdb", "schema", source.server, self.settings) or current for source in sources]
+        located = {
+            source: self._describe(places(source.table.physical_name, database, schema))
+            for source, schema in zip(sources, schemas, strict=True)
+        }
+        moved = schemas[0].casefold() in map(str.casefold, self._catalog) and schemas[0] != current
+        if moved:
+            self._search(DUCKDB.name(database, schemas[0]))
+        try:
+            yield located
+        finally:
+            if moved:
+                self._search(search_path)
+
+    def fetch(self, sql: str) -> list[Row]:
+        return select(self.connection, sql, self.settings.timeout)
+
+    def close(self) -> None:
+        if self.owned:
+            self.connection.close()
+
+    def _search(self, path: str) -> None:
+        self.connection.execute(f"SET search_path = {DUCKDB.text(path)}")
+
+    @cached_property
+    def _catalog(self) -> dict[str, dict[str, Relation]]:
+        """By schema and name, without their columns. A temporary table hides a stored one."""
+        rows = self.fetch(_TABLES)
+        databases = {database.casefold() for database, *_ in rows}
+        catalog: dict[str, dict[str, Relation]] = {}
+        for database, schema, name, kind, _ in rows:
+            # In shop.duckdb, DuckDB finds "shop"."orders" ambiguous.
+            parts = (database, schema, name) if schema.casefold() in databases else (schema, name)
+            catalog.setdefault(schema, {})[name] = Relation(
+                DUCKDB.name(*parts), {}, kind, schema=schema, name=name
+            )
+        return catalog
+
+    def _describe(self, candidates: list[tuple[str, str]]) -> Located:
+        found = find_table(candidates, self._catalog)
+        if isinstance(found, Absent):
+            return found
+        try:  # the catalog keeps a view's columns as they were when it was made
+            columns = {
+                column: DUCKDB.type(type)
+                for column, type, *_ in self.fetch(f"DESCRIBE SELECT * FROM {found.sql}")
+            }
+        except (QueryError, QueryRefused) as error:
+            return error
+        return replace(found, columns=columns)

@@ -1,0 +1,94 @@
+"""Data that a Python caller hands over: a live connection, or tables in memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import duckdb
+
+from troth.contract.references import match_name
+from troth.engines.duckdb import DuckDB
+from troth.engines.duckdb_session import CONFIG, confine
+from troth.engines.protocol import Engine, Located, Settings, Source
+from troth.errors import TrothError, Unreachable
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.relation import Absent, Relation
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    data: Any
+
+    @property
+    def server_types(self) -> tuple[str, ...]:
+        """The types of server whose `schema` applies to it."""
+        if isinstance(self.data, duckdb.DuckDBPyConnection):
+            return ("duckdb",)
+        return ("postgres", "postgresql") if _package(self.data) == "psycopg" else ()
+
+    def connect(self, settings: Settings) -> Engine:
+        if isinstance(self.data, duckdb.DuckDBPyConnection):
+            return DuckDB(self.data, settings, owned=False)
+        if _package(self.data) == "psycopg":
+            from troth.engines.postgres import Postgres
+
+            return Postgres(self.data, settings, owned=False)
+        return Frames(self.data, settings)
+
+
+def given(data: object) -> Given:
+    if not Given(data).server_types:
+        for frame in data.values() if isinstance(data, Mapping) else [data]:
+            if _package(frame) not in ("pandas", "polars") and not hasattr(frame, "__arrow_c_stream__"):
+                hint = "Pass a path, a DuckDB or psycopg 3 connection, or Arrow, pandas or Polars tables."
+                raise TrothError(f"troth cannot read data of type {type(frame).__name__}.", hint)
+    return Given(data)
+
+
+def _package(value: object) -> str:
+    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return next((name for name in packages if name in ("psycopg", "pandas", "polars", "pyarrow")), "")
+
+
+class Frames(DuckDB):
+    """One table for a contract that has one, or a mapping from names to tables."""
+
+    def __init__(self, data: Any, settings: Settings) -> None:
+        super().__init__(duckdb.connect(config=CONFIG), settings, owned=True)
+        self.named = isinstance(data, Mapping)
+        self.names = list(data) if self.named else ["_given"]
+        try:
+            for name, frame in zip(self.names, data.values() if self.named else [data], strict=True):
+                self._register(name, frame)
+        except (duckdb.Error, ImportError) as error:
+            raise Unreachable(f"Cannot read the table: {str(error).splitlines()[0]}") from None
+        confine(self.connection, settings)
+
+    def _register(self, name: str, frame: Any) -> None:
+        if _package(frame) in ("pandas", "polars") or hasattr(frame, "num_rows"):
+            self.connection.register(name, frame)
+        else:  # a stream can be read once, and would look empty, and so clean, to the second query
+            self.connection.register("_stream", frame)
+            self.connection.execute(f"CREATE TABLE {DUCKDB.name(name)} AS FROM _stream")
+            self.connection.unregister("_stream")
+
+    @contextmanager
+    def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
+        yield {source: self._frame(source, first=source is sources[0]) for source in sources}
+
+    def _frame(self, source: Source, first: bool) -> Located:
+        if not self.named and not first:
+            return TrothError(
+                "One table was given, and more are needed.", "Pass a mapping from names to tables."
+            )
+        table, known = source.table, [(name, name) for name in self.names]
+        names = (
+            match_name(table.name, known) or match_name(table.physical_name, known)
+            if self.named
+            else self.names
+        )
+        if not names:
+            return Absent(f"no table {table.name} among those given")
+        found = self._describe([("main", names[0])])
+        return replace(found, kind="table") if isinstance(found, Relation) else found

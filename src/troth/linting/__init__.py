@@ -1,0 +1,1 @@
+"""Faults in a contract that need no data to find."""

@@ -1,0 +1,1 @@
+"""The repository around the contracts: troth.toml, the environment, and finding files."""

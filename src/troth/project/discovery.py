@@ -1,0 +1,72 @@
+"""From files, folders and globs to contract files."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from troth.errors import TrothError
+from troth.findings import did_you_mean
+from troth.project.settings import Project
+
+_NAMED = (".odcs.yaml", ".odcs.yml", ".odcs.json")
+_NOT_OURS = ("node_modules", "dbt_packages", "target", "site-packages", "__pycache__")
+_DECLARES_ITSELF = re.compile(
+    rb"""^[{\s]*["']?kind["']?\s*:\s*["']?DataContract\b|,\s*"kind"\s*:\s*"DataContract\"""", re.M
+)
+_SNIFFED_BYTES = 200_000
+
+
+def find_contracts(
+    paths: Sequence[str | os.PathLike[str]], project: Project, below: Path = Path()
+) -> list[Path]:
+    """With no paths: the project's contracts, else those named `*.odcs.yaml`, else datacontract.yaml."""
+    if given := list(paths) or list(project.contracts):
+        found = [file for path in given for file in _expand(os.fspath(path))]
+    else:
+        found = [file for file in _walk(below) if file.name.lower().endswith(_NAMED)]
+        found = found or list(filter(Path.is_file, [below / "datacontract.yaml"]))
+    if not found:
+        hint = "Name one, or start one with `troth init`."
+        raise TrothError(f"There is no *.odcs.yaml file in or below {below.resolve()}.", hint)
+    return list({file.resolve(): file for file in reversed(found)}.values())[::-1]
+
+
+def _expand(text: str) -> list[Path]:
+    if "://" in text:
+        raise TrothError("troth reads contracts from files, not from URLs.", "Download the contract first.")
+    path = Path(text)
+    matches = [path] if os.path.lexists(text) else sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207
+    if not matches:
+        siblings = (file.name for file in path.parent.iterdir()) if os.path.isdir(path.parent) else ()  # noqa: PTH112
+        raise TrothError(f"No file matches {text}.", did_you_mean(path.name, siblings))
+    files = [
+        file
+        for match in matches
+        for file in (filter(_is_contract, _walk(match)) if match.is_dir() else [match])
+    ]
+    if not files:
+        raise TrothError(f"There is no contract in {text}.", "Start one with `troth init`.")
+    return files
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_contract(file: Path) -> bool:
+    """In a folder that was asked for, a contract is not passed over because of its name."""
+    name = file.name.lower()
+    if name.endswith(_NAMED) or name == "datacontract.yaml":
+        return True
+    if not name.endswith((".yaml", ".yml", ".json")):
+        return False
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(_SNIFFED_BYTES)
+    except OSError:
+        return True  # reading it will say why not
+    return _DECLARES_ITSELF.search(head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")) is not None

@@ -1,0 +1,67 @@
+"""Choosing the server that a contract is tested on."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from troth.contract.model import Contract, Server
+from troth.contract.nodes import Map, Scalar
+from troth.errors import TrothError
+from troth.findings import Span, did_you_mean
+from troth.project.settings import FILE, Project
+
+_DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
+
+
+def choose_servers(contract: Contract, name: str | None, project: Project) -> list[Server]:
+    """The contract's own servers come before those in troth.toml. Nothing is guessed among several."""
+    candidates = contract.servers or project.servers
+    if not candidates:
+        hint = f"Give --data FILE or --data postgresql://host/database, or add [servers.NAME] to {FILE}."
+        raise TrothError("The contract names no server.", hint)
+    name = name or project.server
+    if name == "all" or (name is None and len(candidates) == 1):
+        return list(candidates)
+    known = {server.name: server for server in (*project.servers, *reversed(contract.servers))}
+    listed = ", ".join(dict.fromkeys(server.name for server in (*contract.servers, *project.servers)))
+    if name is None:
+        raise TrothError(
+            f"There are several servers: {listed}.", "Choose one with --server NAME, or use --server all."
+        )
+    if name not in known:
+        raise TrothError(f"There is no server `{name}`, only {listed}.", did_you_mean(name, known))
+    return [known[name]]
+
+
+def server_for_data(data: str) -> Server:
+    """What `--data` names: files, a DuckDB database, or a database's URL."""
+    if "://" not in data:
+        is_database = data.lower().endswith(_DUCKDB_SUFFIXES)
+        return pinned_server(
+            {"type": "duckdb", "database": data} if is_database else {"type": "local", "path": data}
+        )
+    try:
+        url = urlsplit(data)
+        port, query = url.port, dict(parse_qsl(url.query))
+    except ValueError:
+        raise TrothError(
+            "--data is not a valid URL.", "Write it as postgresql://host:5432/database?schema=name."
+        ) from None
+    if url.password or "password" in query:
+        hint = "Put it in DATACONTRACT_POSTGRES_PASSWORD, or in .env."
+        raise TrothError(
+            "--data holds a password, which the shell's history and other users could read.", hint
+        )
+    if unknown := query.keys() - {"schema"}:
+        hint = "Only `schema` is. Give the driver's options through its variables, such as PGSSLMODE."
+        raise TrothError(f"`{min(unknown)}` is not an option of --data.", hint)
+    parts = {"host": url.hostname, "port": port, "database": url.path.lstrip("/"), "username": url.username}
+    return pinned_server(
+        {"type": url.scheme, **{key: unquote(str(part)) for key, part in parts.items() if part}, **query}
+    )
+
+
+def pinned_server(settings: Mapping[str, str]) -> Server:
+    span = Span("--data")
+    node = Map({key: Scalar(value, value, span, value) for key, value in settings.items()}, span, {})
+    return Server("data", node, Path(), pinned=True)

@@ -1,0 +1,114 @@
+"""troth.toml."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from troth.contract.document import read_text
+from troth.contract.model import Server
+from troth.contract.nodes import Map, Scalar
+from troth.contract.variables import substitute
+from troth.errors import TrothError
+from troth.findings import Span, closest, did_you_mean
+
+T = TypeVar("T")
+
+FILE = "troth.toml"
+LEVELS = ("error", "warning", "info", "off")
+_KEYS = ("contracts", "server", "undeclared_columns", "servers", "lint")
+_TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path | None = None
+    contracts: tuple[Path, ...] = ()
+    server: str | None = None
+    undeclared_is_error: bool = False
+    servers: tuple[Server, ...] = ()
+    lint: Mapping[str, str] = field(default_factory=dict)
+    """A level for each rule that is not to have its own."""
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+def find_project_file() -> Path | None:
+    here = Path.cwd()
+    found = next((folder / FILE for folder in (here, *here.parents) if (folder / FILE).is_file()), None)
+    return found and Path(os.path.relpath(found))
+
+
+def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
+    if file is None:
+        return Project()
+    text = read_text(file)
+    try:
+        top = _Table(tomllib.loads(text), file, text)
+    except tomllib.TOMLDecodeError as error:
+        raise TrothError(f"{file} is not valid TOML: {error}.") from None
+    top.only(_KEYS)
+    paths = top.values.get("contracts")
+    paths = [paths] if isinstance(paths, str) else top.get("contracts", list) or []
+    servers, lint, variables = top.table("servers"), top.table("lint"), dict[str, str]()
+    return Project(
+        file,
+        contracts=tuple(file.parent / str(path) for path in paths),
+        server=top.get("server", str),
+        undeclared_is_error=top.choice("undeclared_columns", ("warning", "error")) == "error",
+        servers=tuple(_server(name, servers.table(name), environment, variables) for name in servers.values),
+        lint={rule: lint.choice(rule, LEVELS) or "" for rule in lint.values},
+        variables=variables,
+    )
+
+
+def _server(name: str, table: "_Table", environment: Mapping[str, str], variables: dict[str, str]) -> Server:
+    node = Map({}, table.span(name), {})
+    for key, value in table.values.items():
+        if key.lower() in ("password", "token", "secret"):
+            raise table.error(key, "holds a credential", "Put it in a DATACONTRACT_* variable, or in .env.")
+        if isinstance(value, list | dict):
+            raise table.error(key, "must be a single value")
+        text, used, unset = substitute(str(value), key, environment)
+        variables |= used
+        node.entries[key] = Scalar(text, text, table.span(key), str(value), unset)
+    if "type" not in node:
+        raise table.error(name, "is a server without a `type`")
+    return Server(name, node, table.file.parent)
+
+
+@dataclass(frozen=True)
+class _Table:
+    values: dict[str, Any]
+    file: Path
+    text: str
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        value = self.values.get(key)
+        if value is not None and not isinstance(value, kind):
+            raise self.error(key, f"must be {_TYPE_NAMES[kind]}")
+        return value
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self.get(key, dict) or {}, self.file, self.text)
+
+    def choice(self, key: str, choices: tuple[str, ...]) -> str | None:
+        if (value := self.values.get(key)) not in (None, *choices):
+            raise self.error(key, "must be " + " or ".join(f'"{choice}"' for choice in choices))
+        return value
+
+    def only(self, known: Iterable[str]) -> None:
+        """Refuse an unknown setting. A table of another name may belong to a later release."""
+        for key, value in self.values.items():
+            if key not in known and (not isinstance(value, dict) or closest(key, known)):
+                raise self.error(key, "is not a setting", did_you_mean(key, known))
+
+    def span(self, key: str) -> Span:
+        """tomllib keeps no positions, so this is the first line that defines such a key."""
+        found = re.search(rf"""^[^#=\n]*(?<![\w-]){re.escape(key)}["']?\s*[=\]]""", self.text, re.MULTILINE)
+        return Span(self.file.as_posix(), self.text.count("\n", 0, found.start() if found else 0) + 1)
+
+    def error(self, key: str, problem: str, hint: str | None = None) -> TrothError:
+        return TrothError(f"{self.span(key)}: `{key}` {problem}.", hint)

@@ -1,0 +1,1 @@
+"""Results as text, for people and for programs. Nothing here prints."""

@@ -1,0 +1,105 @@
+"""Findings as text, JSON, SARIF and Markdown."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from troth.checks.judge import plural
+from troth.checks.results import Result
+from troth.contract.document import read_text
+from troth.errors import TrothError
+from troth.findings import Finding
+from troth.report.text import Ink, markdown_table
+from troth.version import __version__
+
+_COLORS = {"error": "red", "warning": "yellow", "info": "cyan"}
+_WIDTH = 160
+
+
+def result(findings: Sequence[Finding]) -> Result:
+    severities = {finding.severity for finding in findings}
+    return "failed" if "error" in severities else "warning" if "warning" in severities else "passed"
+
+
+def summary(findings: Sequence[Finding], files: int) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    parts = [plural(counts["error"], "error"), plural(counts["warning"], "warning")]
+    parts += [plural(counts["info"], "note")] if counts["info"] else []
+    return f"{', '.join(parts)} in {plural(files, 'contract')}"
+
+
+def as_text(findings: Sequence[Finding], files: int, color: bool = False) -> str:
+    ink = Ink(color)
+
+    @cache
+    def lines(path: str) -> list[str]:
+        with suppress(TrothError):
+            return read_text(Path(path)).replace("\r\n", "\n").split("\n")
+        return []
+
+    def block(finding: Finding) -> str:
+        span = finding.span
+        label = ink(finding.severity, "bold", _COLORS[finding.severity])
+        place, rule = ink(f"{span}:{span.column}:", "bold"), ink(f"[{finding.rule}]", "dim")
+        parts = [f"{place} {label} {ink(finding.message)} {rule}"]
+        for source in filter(str.strip, lines(span.path)[span.line - 1 : span.line]):
+            start = max(0, span.column - _WIDTH // 2) if len(source) > _WIDTH else 0
+            parts.append(ink(f"{span.line:>5} | ", "dim") + ink(source[start : start + _WIDTH]))
+            parts.append(
+                ink("      | ", "dim") + " " * (span.column - 1 - start) + ink("^", _COLORS[finding.severity])
+            )
+        if finding.hint:
+            parts.append(ink(f"      = {finding.hint}", "cyan"))
+        return "\n".join(parts)
+
+    word, style = ("Invalid:", "red") if result(findings) == "failed" else ("Valid:", "green")
+    return "\n\n".join([*map(block, findings), f"{ink(word, 'bold', style)} {summary(findings, files)}"])
+
+
+def as_json(findings: Sequence[Finding]) -> dict[str, Any]:
+    return {"result": result(findings), "findings": [finding_as_json(finding) for finding in findings]}
+
+
+def finding_as_json(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "message": _with_hint(finding),
+        "path": finding.span.path,
+        "line": finding.span.line,
+        "column": finding.span.column,
+    }
+
+
+def as_sarif(findings: Sequence[Finding], purposes: Mapping[str, str]) -> dict[str, Any]:
+    def entry(finding: Finding) -> dict[str, Any]:
+        span, path = finding.span, Path(finding.span.path)
+        location = {
+            "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(span.path)},
+            "region": {"startLine": span.line, "startColumn": span.column},
+        }
+        return {
+            "ruleId": finding.rule,
+            "level": "note" if finding.severity == "info" else finding.severity,
+            "message": {"text": _with_hint(finding)},
+            "locations": [{"physicalLocation": location}],
+        }
+
+    used = sorted({finding.rule for finding in findings})
+    rules = [{"id": id, "shortDescription": {"text": purposes[id]}} for id in used]
+    tool = {"driver": {"name": "troth", "version": __version__, "rules": rules}}
+    return {"version": "2.1.0", "runs": [{"tool": tool, "results": [entry(finding) for finding in findings]}]}
+
+
+def as_markdown(findings: Sequence[Finding], files: int) -> str:
+    rows: list[tuple[str, ...]] = [(f.severity, str(f.span), _with_hint(f), f.rule) for f in findings]
+    table = [markdown_table(("Severity", "Where", "What", "Rule"), rows)] if rows else []
+    return "\n\n".join([f"## Lint: {summary(findings, files)}", *table])
+
+
+def _with_hint(finding: Finding) -> str:
+    return f"{finding.message} {finding.hint}" if finding.hint else finding.message

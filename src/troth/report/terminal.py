@@ -1,0 +1,195 @@
+"""Runs for a person: what is broken, then what was not checked, then one line."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from troth.checks.judge import plural
+from troth.checks.model import Promise
+from troth.checks.results import RESULTS, Outcome, Run
+from troth.report.text import Ink, one_line, printable
+
+VERDICTS = {
+    "passed": ("Kept", "green"),
+    "warning": ("Kept, with warnings", "yellow"),
+    "error": ("Could not tell", "magenta"),
+    "failed": ("Broken", "red"),
+}
+_COLORS = {
+    "FAILED": "red",
+    "ERROR": "magenta",
+    "MISTAKE": "magenta",
+    "WARNING": "yellow",
+    "UNCHECKED": "yellow",
+}
+_NOUNS = ("warning", "error", "mistake")
+_ORDER = ("failed", "error", "mistake", "warning", "passed", "skipped", "unchecked", "prose", "not selected")
+
+
+def render(runs: Sequence[Run], *, color: bool = False, verbose: bool = False, logs: bool = False) -> str:
+    page = _Page(runs, Ink(color), verbose)
+    blocks = [
+        *page.queries(logs),
+        *page.outcomes("failed"),
+        *page.run_errors(),
+        *page.outcomes("error"),
+        *page.gaps("mistake"),
+        *page.outcomes("warning"),
+        *page.findings(),
+        *page.gaps("unchecked"),
+        "\n".join([*page.skipped(), *page.prose(), *page.notes()]),
+        "\n".join(page.passes()),
+        page.ink(verdict(runs)[0] + ":", "bold", verdict(runs)[1]) + " " + printable(tally(runs)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def verdict(runs: Sequence[Run]) -> tuple[str, str]:
+    result = max((run.result for run in runs), key=RESULTS.index)
+    return ("Dry run", "cyan") if result == "warning" and runs[0].dry_run else VERDICTS[result]
+
+
+def tally(runs: Sequence[Run]) -> str:
+    counts = sum((run.counts for run in runs), Counter({"not selected": sum(run.deselected for run in runs)}))
+    counts["warning"] += sum(len(run.findings) for run in runs)
+    parts = [
+        plural(counts[kind], kind) if kind in _NOUNS else f"{counts[kind]:,} {kind}"
+        for kind in _ORDER
+        if counts[kind] or kind in ("passed", "unchecked")
+    ]
+    servers = ", ".join(dict.fromkeys(run.server for run in runs if run.server))
+    where = plural(len({run.path for run in runs}), "contract") + (f" on {servers}" if servers else "")
+    seconds = (max(run.finished for run in runs) - min(run.started for run in runs)).total_seconds()
+    return f"{', '.join(parts)} ({where}, {seconds:.1f} s)"
+
+
+class _Page:
+    def __init__(self, runs: Sequence[Run], ink: Ink, verbose: bool) -> None:
+        self.runs = runs
+        self.ink = ink
+        self.verbose = verbose
+        self.several_servers = len({run.server for run in runs} - {None}) > 1
+
+    def outcomes(self, status: str) -> Iterator[str]:
+        for run in self.runs:
+            alike: dict[object, list[Outcome]] = {}
+            for outcome in run.outcomes:
+                if outcome.status == status and not (
+                    run.error and outcome.cause and run.error.startswith(outcome.cause)
+                ):
+                    # One time-out or missing grant stops many checks, and is worth reading once.
+                    key = (outcome.promise.table, outcome.cause) if outcome.cause else outcome.promise
+                    alike.setdefault(key, []).append(outcome)
+            yield from (self._outcome(run, first, len(others)) for first, *others in alike.values())
+
+    def gaps(self, kind: str) -> Iterator[str]:
+        gaps = {
+            gap: None for run in self.runs for gap in run.gaps if gap.kind == kind
+        }  # once for all servers
+        for gap in gaps:
+            lines = [*self._described(gap.promise), self.ink(gap.reason), self.ink(gap.hint or "", "cyan")]
+            yield self._block(
+                kind.upper(),
+                gap.promise.subject or gap.rule or gap.promise.type,
+                str(gap.promise.span),
+                lines,
+            )
+
+    def findings(self) -> Iterator[str]:
+        for finding in dict.fromkeys(finding for run in self.runs for finding in run.findings):
+            lines = [self.ink(finding.message), self.ink(finding.hint or "", "cyan")]
+            yield self._block("WARNING", finding.rule, str(finding.span), lines)
+
+    def run_errors(self) -> Iterator[str]:
+        by_error: dict[str, list[Run]] = {}
+        for run in self.runs:
+            if run.error:
+                by_error.setdefault(run.error, []).append(run)
+        for error, (first, *others) in by_error.items():
+            subject = first.path + (f" and {len(others)} more" if others else "")
+            yield self._block(
+                "ERROR", subject, f"on {first.server}" if first.server else "", [self.ink(error)]
+            )
+
+    def skipped(self) -> Iterator[str]:
+        ran = (run for run in self.runs if any(outcome.status != "skipped" for outcome in run.outcomes))
+        causes = Counter(
+            outcome.cause for run in ran for outcome in run.outcomes if outcome.status == "skipped"
+        )
+        for cause, count in causes.items():
+            yield self._line("SKIPPED", f"{plural(count, 'check')}: {cause}")
+
+    def prose(self) -> Iterator[str]:
+        for path, gaps in {
+            run.path: [gap for gap in run.gaps if gap.kind == "prose"] for run in self.runs
+        }.items():
+            if self.verbose:
+                yield from (self._line("PROSE", f"{gap.promise.span}  {gap.reason}") for gap in gaps)
+            elif gaps:
+                words = Counter(
+                    gap.promise.type.removeprefix("servicelevel_").removeprefix("field_") for gap in gaps
+                )
+                listed = (f"{word} ({count})" if count > 1 else word for word, count in words.items())
+                yield self._line("PROSE", f"{path}: {', '.join(listed).replace('quality_text', 'text rule')}")
+
+    def notes(self) -> Iterator[str]:
+        filters = (
+            f"{table}: only rows where {sql}" for run in self.runs for table, sql in run.filters.items()
+        )
+        for note in dict.fromkeys([*filters, *(note for run in self.runs for note in run.notes)]):
+            yield self._line("NOTE", note)
+
+    def passes(self) -> Iterator[str]:
+        for run in self.runs if self.verbose else ():
+            for outcome in run.outcomes:
+                if outcome.status == "passed":
+                    text = f"{outcome.promise.subject or run.path}{self._on(run)}: {outcome.expected}"
+                    yield f"{self.ink('PASSED'.ljust(9), 'green')} {one_line(text)}"
+
+    def queries(self, logs: bool) -> Iterator[str]:
+        for run in self.runs:
+            if run.queries and (logs or run.dry_run):
+                yield self.ink(one_line(f"-- {run.path} on {run.server}"), "dim")
+                yield from (self.ink(f"{query};") for query in run.queries)
+
+    def _outcome(self, run: Run, outcome: Outcome, others: int) -> str:
+        lines = [
+            *self._described(outcome.promise),
+            self.ink(outcome.reason),
+            self.ink(outcome.hint or "", "cyan"),
+        ]
+        if others:
+            lines.append(
+                f"The same stopped {plural(others, 'more check')} on {self.ink(outcome.promise.table or '')}."
+            )
+        else:
+            lines += [self.ink(outcome.sql or "", "dim"), *map(self.ink, _samples(outcome))]
+        subject = (outcome.promise.subject or run.contract_id or "") + self._on(run)
+        return self._block(outcome.status.upper(), subject, str(outcome.promise.span), lines)
+
+    def _described(self, promise: Promise) -> list[str]:
+        return [one_line(promise.description)] if promise.description else []
+
+    def _on(self, run: Run) -> str:
+        return f" on {run.server}" if self.several_servers else ""
+
+    def _block(self, label: str, subject: str, place: str, lines: list[str]) -> str:
+        ink = self.ink
+        head = f"{ink(label, 'bold', _COLORS[label])} {ink(one_line(subject), 'bold')}  {ink(place, 'dim')}"
+        return "\n".join([head.rstrip(), *(indent(line, "  ") for line in lines if line)])
+
+    def _line(self, label: str, text: str) -> str:
+        return f"{self.ink(label.ljust(9), 'dim')} {one_line(text)}"
+
+
+def _samples(outcome: Outcome) -> Iterator[str]:
+    if not outcome.samples:
+        return
+    rows = [
+        list(outcome.samples[0]),
+        *(["NULL" if cell is None else cell for cell in row.values()] for row in outcome.samples),
+    ]
+    rows = [[one_line(cell)[:40] for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"

@@ -1,0 +1,44 @@
+"""Users' text, made safe for the place where it is shown."""
+
+import re
+from dataclasses import dataclass
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out: they could repaint a terminal, and XML forbids them."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def markdown(text: str) -> str:
+    """Text for a table's cell, in which nothing is markup, a link or a mention."""
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
+    return re.sub(r"@|:(?=//)|(?<=www)\.", lambda match: f"{match[0]}\u200b", escaped)
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence}{language}\n{printable(code)}\n{fence}"
+
+
+def markdown_table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    lines = [header, ("---",) * len(header), *(tuple(map(markdown, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+@dataclass(frozen=True)
+class Ink:
+    """Styles text for a terminal, or leaves it plain."""
+
+    color: bool = False
+
+    def __call__(self, text: str, *styles: str) -> str:
+        if not (self.color and styles and text):
+            return printable(text)
+        return f"\x1b[{';'.join(str(_CODES[style]) for style in styles)}m{printable(text)}\x1b[0m"

@@ -1,0 +1,1 @@
+"""Checking live data: from compiled checks and a server to a `Run`."""

@@ -1,0 +1,150 @@
+"""Holding checks against the catalog: each is decided there, skipped for a cause, or left to a query."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from troth.checks import measures as m
+from troth.checks.judge import broken, judge
+from troth.checks.model import Check, Gap
+from troth.checks.results import Outcome, Status
+from troth.checks.subject import gap
+from troth.contract.model import Field, Server, Table
+from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
+from troth.engines.protocol import Located
+from troth.errors import TrothError, Unreadable, Unsupported
+from troth.run.options import Options
+from troth.sql.flavor import Flavor
+from troth.sql.lowering import Lowered, Scope, lower
+from troth.sql.reach import reach
+from troth.sql.relation import Absent, Relation
+from troth.sql.shape import ByValues, Seen, inspect
+
+_FIRST = (m.TablePresent, m.ColumnPresent, m.PhysicalType, m.LogicalType)
+"""What other checks rest on, in the order in which it is established."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A check that needs a query."""
+
+    check: Check
+    lowered: Lowered
+    scope: Scope
+
+
+Bound = Outcome | Gap | Task
+
+
+def undecided(check: Check, status: Status, error: TrothError) -> Outcome:
+    return Outcome(check.promise, status, check.expected, cause=error.message, hint=error.hint)
+
+
+def skipped(check: Check, cause: str) -> Outcome:
+    return Outcome(check.promise, "skipped", check.expected, cause=cause)
+
+
+@dataclass
+class Binder:
+    flavor: Flavor
+    server: Server
+    located: Mapping[Table, Located]
+    predicates: Mapping[Table, str]
+    options: Options
+
+    def bind(self, checks: Sequence[Check], selected: Sequence[Check]) -> list[Bound]:
+        """The selected checks, and any other whose failure keeps one of them from running."""
+        wanted = {id(check) for check in selected}
+        scopes = {
+            table: self._scope(table, found)
+            for table, found in self.located.items()
+            if isinstance(found, Relation)
+        }
+        obstacles: dict[tuple[Table | None, Field | None], Check] = {}
+        bound: dict[int, Bound] = {}
+        for check in sorted(checks, key=_precedence):
+            places = [None, *(field for inner in m.fields_of(check.measure) for field in inner.lineage)]
+            if obstacle := next(
+                filter(None, (obstacles.get((check.table, place)) for place in places)), None
+            ):
+                bound[id(check)] = skipped(check, _cause(obstacle))
+                if id(check) in wanted:
+                    wanted.add(id(obstacle))
+            elif id(check) in wanted or isinstance(check.measure, _FIRST):
+                result = bound[id(check)] = self._bind(
+                    check, scopes.get(check.table) if check.table else None
+                )
+                if (
+                    isinstance(check.measure, _FIRST)
+                    and isinstance(result, Outcome)
+                    and result.status != "passed"
+                ):
+                    obstacles[check.table, places[-1]] = check
+        return [bound[id(check)] for check in checks if id(check) in wanted]
+
+    def _bind(self, check: Check, scope: Scope | None) -> Bound:
+        measure = check.measure
+        if isinstance(measure, m.Clock):
+            return judge(check, Decimal(self.options.as_of.timestamp()), None, self.options.as_of)
+        if scope is None:
+            assert check.table
+            return _unavailable(check, self.located[check.table])
+        try:
+            if isinstance(measure, m.Orphans) and (outcome := self._without_parent(check, measure)):
+                return outcome
+            answer = (
+                inspect(measure, scope.relation, self.flavor) if isinstance(measure, m.Shape) else measure
+            )
+            if isinstance(answer, Seen):
+                status = "passed" if answer.holds else broken(check)
+                return Outcome(check.promise, status, check.expected, answer.found, hint=answer.hint)
+            assert isinstance(answer, m.DataMeasure | ByValues)
+            return Task(check, lower(answer, scope), scope)
+        except Unsupported as error:
+            return gap(check.promise, error)
+        except TrothError as error:
+            return undecided(check, "error", error)
+
+    def _without_parent(self, check: Check, measure: m.Orphans) -> Outcome | None:
+        parent = self.located[measure.parent]
+        if isinstance(parent, Absent) and measure.parent_contract.is_draft:
+            check = replace(check, severity="warning")
+        if not isinstance(parent, Relation):
+            return _unavailable(check, parent)
+        for field in measure.parent_fields:
+            if not reach(field, parent, self.flavor):
+                return Outcome(check.promise, broken(check), check.expected, f"no column {field} there")
+        return None
+
+    def _scope(self, table: Table, relation: Relation) -> Scope:
+        relations = {each: found for each, found in self.located.items() if isinstance(found, Relation)}
+        names = {key: value for key in SERVER_PLACEHOLDERS if (value := self.server.get(key))}
+        names |= dict.fromkeys(TABLE_PLACEHOLDERS, relation.name or table.physical_name)
+        names |= {"schema": relation.schema} if relation.schema else {}
+        tested = relation.where(self.predicates[table]) if table in self.predicates else relation
+        return Scope(self.flavor, tested, relations, f"{self.options.as_of.timestamp():.6f}", names)
+
+
+def _precedence(check: Check) -> tuple[int, int]:
+    """Outer before inner; on one field, presence before type before all else."""
+    if not isinstance(check.measure, _FIRST):
+        return 1000, 0
+    return sum(len(field.lineage) for field in m.fields_of(check.measure)), _FIRST.index(type(check.measure))
+
+
+def _cause(obstacle: Check) -> str:
+    if isinstance(obstacle.measure, m.TablePresent):
+        state = "is not built yet" if obstacle.severity == "warning" else "is not available"
+    else:
+        state = "is missing" if isinstance(obstacle.measure, m.ColumnPresent) else "has another type"
+    return f"{obstacle.promise.subject} {state}."
+
+
+def _unavailable(check: Check, found: Located) -> Outcome:
+    if isinstance(found, Absent):
+        pending = "The contract is a draft, so the table is pending." if check.severity == "warning" else None
+        return Outcome(check.promise, broken(check), check.expected, found.reason, hint=found.hint or pending)
+    assert isinstance(found, TrothError)
+    if isinstance(found, Unsupported) and isinstance(check.measure, m.Orphans):
+        raise found
+    return undecided(check, "failed" if isinstance(found, Unreadable) else "error", found)

@@ -1,0 +1,68 @@
+"""Which checks run, on which rows, and as of when."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from troth.checks.model import Promise
+from troth.contract.model import Contract, Table
+from troth.errors import TrothError
+
+CATEGORIES = {
+    "properties": "schema",
+    "quality": "quality",
+    "slaProperties": "servicelevel",
+    "custom": "custom",
+    "schema": "schema",
+    "servicelevel": "servicelevel",
+}
+DIMENSIONS = ("accuracy", "completeness", "conformity", "consistency", "coverage", "timeliness", "uniqueness")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A promise is selected if it meets every criterion that is given."""
+
+    table: str | None = None
+    categories: frozenset[str] = frozenset()
+    dimensions: frozenset[str] = frozenset()
+    quality_ids: frozenset[str] = frozenset()
+    tags: frozenset[str] = frozenset()
+
+    def tables(self, contract: Contract) -> list[Table]:
+        return [table for table in contract.tables if self.table is None or is_called(table, self.table)]
+
+    def admits(self, promise: Promise, contract: Contract) -> bool:
+        return (
+            (not self.table or any(promise.table == table.label for table in self.tables(contract)))
+            and (not self.categories or promise.category in self.categories)
+            and (not self.dimensions or promise.dimension in self.dimensions)
+            and (not self.quality_ids or promise.quality_id in self.quality_ids)
+            and (not self.tags or not self.tags.isdisjoint(promise.tags))
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    as_of: datetime
+    selection: Selection = Selection()
+    filter: str | None = None
+    filters: Mapping[str, str] = field(default_factory=dict)
+    metadata_only: bool = False
+    dry_run: bool = False
+    samples: bool = False
+
+    def predicates(self, contract: Contract) -> dict[Table, str]:
+        tables = self.selection.tables(contract)
+        if self.filter and len(tables) > 1:
+            hint = "Choose one with --schema-name, or give each its own with --filters."
+            raise TrothError(f"--filter applies to one table, and the contract has {len(tables)}.", hint)
+        if self.filter:
+            return dict.fromkeys(tables, self.filter)
+        return {
+            table: sql for name, sql in self.filters.items() for table in tables if is_called(table, name)
+        }
+
+
+def is_called(table: Table, name: str) -> bool:
+    return name in (table.name, table.physical_name)

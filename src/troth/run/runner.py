@@ -1,0 +1,191 @@
+"""One contract against one server: bind, plan, execute, judge."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from troth.checks.compiler import Compiled
+from troth.checks.measures import Orphans, Query, RowCount
+from troth.checks.model import Check, Compare, Gap
+from troth.checks.results import Outcome, Run
+from troth.checks.subject import Subject
+from troth.contract.model import Contract, Server, Table
+from troth.engines.protocol import Engine, Located, Source
+from troth.engines.registry import Connections, flavor_of
+from troth.errors import Mistake, TrothError, Unreachable, Unsupported
+from troth.run.binding import Binder, Bound, Task, skipped
+from troth.run.execution import Executor
+from troth.run.options import Options
+from troth.run.secrets import concealed
+from troth.run.verdicts import READABLE, decide
+from troth.sql.assumed import assume
+from troth.sql.flavor import Flavor
+from troth.sql.plan import Scan, Statement, plan
+from troth.sql.relation import Relation
+
+Progress = Callable[[float], None]
+"""Told what share of a run's queries is done."""
+
+
+@dataclass
+class Runner:
+    compiled: Compiled
+    server: Server
+    connections: Connections
+    options: Options
+    variables: Mapping[str, str]
+    """Values that must not appear in what is reported."""
+    progress: Progress
+
+    def run(self, blank: Run) -> Run:
+        """Fill in a run that so far says only which contract it is about."""
+        contract, admits = self.compiled.contract, self.options.selection.admits
+        selected = [check for check in self.compiled.checks if admits(check.promise, contract)]
+        gaps = [gap for gap in self.compiled.gaps if gap.kind == "mistake" or admits(gap.promise, contract)]
+        run = replace(
+            blank,
+            server=self.server.name,
+            started=datetime.now(UTC),
+            gaps=(*blank.gaps, *gaps),
+            deselected=len(self.compiled.checks) + len(self.compiled.gaps) - len(selected) - len(gaps),
+        )
+        try:
+            if not any(check.table for check in selected):
+                hint = (
+                    "Describe a table under `schema`."
+                    if not contract.tables
+                    else "The selection leaves no check."
+                )
+                raise TrothError("Nothing was checked.", hint)
+            run = self._on_server(run, selected)
+        except Mistake as mistake:
+            run = replace(run, gaps=(*run.gaps, Gap.of(mistake.finding)))
+        except TrothError as error:
+            run = replace(run, error=str(error))
+        if not run.outcomes:  # then no check vanishes even so
+            run = replace(
+                run, outcomes=tuple(skipped(check, "The run could not start.") for check in selected)
+            )
+        elif not (run.dry_run or run.error or any(outcome.status != "skipped" for outcome in run.outcomes)):
+            run = replace(run, error="Nothing was checked. Every selected check was skipped.")
+        return concealed(replace(run, finished=datetime.now(UTC)), self.variables)
+
+    def _on_server(self, run: Run, selected: list[Check]) -> Run:
+        predicates = self.options.predicates(self.compiled.contract)
+        run = replace(run, filters={table.name: sql for table, sql in predicates.items()})
+        sources = self._sources(selected)
+        try:
+            engine = self.connections.engine(self.server)
+        except Unreachable as error:
+            if not run.dry_run:
+                raise
+            flavor, schema = flavor_of(self.server), self.server.get("schema")
+            assumed = {s.table: assume(s.table, schema, flavor) for s in sources}
+            note = f"{error.message} This SQL assumes the types that the contract declares."
+            return self._rehearse(replace(run, notes=(note,)), self._bind(selected, assumed, flavor), flavor)
+
+        elsewhere = {source.table: why for source in sources if (why := self._elsewhere(source))}
+        with engine.snapshot([source for source in sources if source.table not in elsewhere]) as found:
+            located = {source.table: relation for source, relation in found.items()} | elsewhere
+            relations = {
+                table: relation for table, relation in located.items() if isinstance(relation, Relation)
+            }
+            notes = tuple(
+                f"{table.label}: {note}" for table, each in relations.items() for note in each.notes
+            )
+            run, bound = replace(run, notes=notes), self._bind(selected, located, engine.flavor)
+            return (
+                self._rehearse(run, bound, engine.flavor)
+                if run.dry_run
+                else self._measure(run, bound, engine)
+            )
+
+    def _sources(self, selected: Sequence[Check]) -> list[Source]:
+        """The tables under test, their parents, and the others if a rule's own SQL may read them."""
+        servers = {check.table: self.server for check in selected if check.table}
+        for check in selected:
+            if isinstance(check.measure, Query):
+                servers |= dict.fromkeys(self.compiled.contract.tables, self.server)
+            elif isinstance(check.measure, Orphans):
+                servers.setdefault(check.measure.parent, self._server_of(check.measure.parent_contract))
+        return [Source(table, server) for table, server in servers.items()]
+
+    def _server_of(self, parent: Contract) -> Server:
+        namesakes = (server for server in parent.servers if server.name == self.server.name)
+        return self.server if self.server.pinned else next(namesakes, self.server)
+
+    def _elsewhere(self, source: Source) -> TrothError | None:
+        try:
+            if self.connections.address(source.server) == self.connections.address(self.server):
+                return None
+        except TrothError as error:
+            return error
+        reason = f"{source.table.label} is in another database, and one query cannot reach both."
+        return Unsupported(reason, "Test the relationship where both tables are loaded.")
+
+    def _bind(self, selected: list[Check], located: Mapping[Table, Located], flavor: Flavor) -> list[Bound]:
+        tested = {check.table: None for check in selected if check.table}
+        extra = [entry for table in tested for entry in self._of_the_store(table, located[table])]
+        readable = [entry for entry in extra if isinstance(entry, Check)]
+        checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
+        binder = Binder(
+            flavor, self.server, located, self.options.predicates(self.compiled.contract), self.options
+        )
+        return [
+            *binder.bind([*checks, *readable], [*selected, *readable]),
+            *(e for e in extra if isinstance(e, Gap)),
+        ]
+
+    def _of_the_store(self, table: Table, found: Located) -> Iterator[Check | Gap]:
+        """What the contract takes for granted, and this store may not give."""
+        subject = Subject(self.compiled.contract, table)
+        if isinstance(found, Relation) and found.kind == "file":
+            promise = subject.promise(READABLE, table.node.span)
+            yield subject.check(
+                promise, RowCount(), "every row to parse", thresholds=(Compare(">=", Decimal(0)),)
+            )
+        if isinstance(found, Relation) and found.hidden:
+            promise = subject.promise("records_visible", table.node.span)
+            yield Gap(promise, "unchecked", found.hidden, "Test with a role that sees them all.")
+
+    def _rehearse(self, run: Run, bound: list[Bound], flavor: Flavor) -> Run:
+        def not_run(entry: Outcome | Task) -> Outcome:
+            if isinstance(entry, Task):
+                return replace(skipped(entry.check, "This is a dry run."), sql=entry.lowered.evidence)
+            return (
+                replace(entry, status="skipped", found=None, cause="This is a dry run.")
+                if entry.status == "passed"
+                else entry
+            )
+
+        return replace(
+            run,
+            outcomes=tuple(not_run(entry) for entry in bound if not isinstance(entry, Gap)),
+            gaps=(*run.gaps, *(entry for entry in bound if isinstance(entry, Gap))),
+            queries=tuple(query.sql for query in self._plan(bound, flavor)),
+        )
+
+    def _plan(self, bound: list[Bound], flavor: Flavor) -> list[Scan | Statement]:
+        tasks = [] if self.options.metadata_only else [entry for entry in bound if isinstance(entry, Task)]
+        counts = [task.scope.row_count for task in tasks if not isinstance(task.check.measure, Query)]
+        return plan([*counts, *(task.lowered.measurement for task in tasks)], flavor.max_columns)
+
+    def _measure(self, run: Run, bound: list[Bound], engine: Engine) -> Run:
+        executor = Executor(engine, self.variables)
+        queries = self._plan(bound, engine.flavor)
+        for done, query in enumerate(queries):
+            self.progress(done / len(queries))
+            executor.run(query)
+        outcomes = [
+            decide(e, executor, self.options) if isinstance(e, Task) else e
+            for e in bound
+            if not isinstance(e, Gap)
+        ]
+        return replace(
+            run,
+            outcomes=tuple(outcomes),
+            gaps=(*run.gaps, *(entry for entry in bound if isinstance(entry, Gap))),
+            queries=tuple(executor.queries),
+            error=str(executor.lost) if executor.lost else None,
+        )

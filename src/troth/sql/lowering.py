@@ -1,0 +1,205 @@
+"""Measures as SQL: the number to take, and the rows that lie behind it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from troth.checks import measures as m
+from troth.contract.model import Field, Logical, Table
+from troth.contract.variables import COLUMN_PLACEHOLDERS, TABLE_PLACEHOLDERS
+from troth.errors import QueryError, Unsupported
+from troth.sql.flavor import Flavor
+from troth.sql.plan import Aggregate, Measurement, Statement
+from troth.sql.predicates import either
+from troth.sql.reach import Reach, reach
+from troth.sql.relation import Relation
+from troth.sql.shape import ByValues
+from troth.sql.types import NUMERIC, Kind
+from troth.sql.values import Value
+
+_DAY = 86_400
+_YEAR_1 = -62_135_596_800
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: str
+    where: str
+
+    def select(self, columns: str = "*") -> str:
+        return f"SELECT {columns} FROM {self.source} WHERE {self.where}"
+
+
+@dataclass(frozen=True)
+class Lowered:
+    measurement: Measurement
+    evidence: str
+    """The query to show a person: the rows at fault or, where there are none to point at, the measure."""
+    rows: Rows | None = None
+    """The rows at fault, if they are whole rows of the table."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One table, and what a measure on it may refer to."""
+
+    flavor: Flavor
+    relation: Relation
+    """The rows under test."""
+    relations: Mapping[Table, Relation]
+    """Every table within reach, unfiltered."""
+    now: str
+    """The time, in seconds since 1970."""
+    names: Mapping[str, str]
+    """What `{table}`, `{schema}` and the like stand for."""
+
+    @property
+    def source(self) -> str:
+        return source_of(self.relation)
+
+    @property
+    def row_count(self) -> Aggregate:
+        return Aggregate(self.source, "COUNT(*)")
+
+    def reach(self, field: Field, relation: Relation | None = None) -> Reach:
+        if found := reach(field, relation or self.relation, self.flavor):
+            return found
+        raise QueryError(f"There is no column {field}.")
+
+
+def source_of(relation: Relation) -> str:
+    """Only a query in brackets needs an alias."""
+    return f"{relation.sql} AS _t" if relation.sql.startswith("(") else relation.sql
+
+
+def lower(measure: m.DataMeasure | ByValues, scope: Scope) -> Lowered:
+    match measure:
+        case m.RowCount():
+            return _measured(scope.row_count)
+        case m.RowsWhere():
+            return _rows_where([measure], scope)
+        case ByValues(faults):
+            return _rows_where(faults, scope)
+        case m.Newest(field) | m.Oldest(field):
+            source, (value,) = _flatten([field], scope.relation, scope)
+            return _measured(Aggregate(source, _extreme(value, isinstance(measure, m.Newest), scope.now)))
+        case m.Duplicates(fields):
+            return _duplicates(fields, scope)
+        case m.Orphans():
+            return _orphans(measure, scope)
+        case m.Query():
+            return _query(measure, scope)
+        case _:
+            assert_never(measure)
+
+
+def _measured(aggregate: Aggregate) -> Lowered:
+    return Lowered(aggregate, f"SELECT {aggregate.sql} FROM {aggregate.source}")
+
+
+def _rows_where(measures: Sequence[m.RowsWhere], scope: Scope) -> Lowered:
+    rows = Rows(scope.source, either(scope.reach(each.field).rows_where(each.condition) for each in measures))
+    return Lowered(Aggregate(rows.source, f"COUNT(CASE WHEN {rows.where} THEN 1 END)"), rows.select(), rows)
+
+
+def _flatten(fields: Sequence[Field], relation: Relation, scope: Scope) -> tuple[str, list[Value]]:
+    """A source with one row for each value of these fields, and the fields in it."""
+    reached = [scope.reach(field, relation) for field in fields]
+    if len({each.collections for each in reached}) > 1:
+        raise Unsupported("The key's parts lie in different collections.", "State it as a `type: sql` rule.")
+    source = source_of(relation)
+    for hop in reached[0].collections:
+        source = f"(SELECT {scope.flavor.explode.format(hop.elements)} AS {hop.name} FROM {source}) AS _t"
+    return source, [each.value for each in reached]
+
+
+def _complete(values: Sequence[Value]) -> str:
+    return " AND ".join(value.read().present for value in values)
+
+
+def _keys(values: Sequence[str]) -> str:
+    return ", ".join(f"{sql} AS _k{number}" for number, sql in enumerate(values))
+
+
+def _among(query: str, keys: Sequence[str]) -> str:
+    """Whether a query has a row with these keys. It shows only `_k0`, ..., so it shadows no column."""
+    equal = " AND ".join(f"_k{number} = {sql}" for number, sql in enumerate(keys))
+    return f"EXISTS (SELECT 1 FROM ({query}) AS _keys WHERE {equal})"
+
+
+def _duplicates(fields: Sequence[Field], scope: Scope) -> Lowered:
+    source, values = _flatten(fields, scope.relation, scope)
+    keys = [value.comparable for value in values]
+    positions = ", ".join(str(number + 1) for number in range(len(keys)))
+    repeats = (
+        f"SELECT {_keys(keys)}, COUNT(*) AS _copies FROM {source} WHERE {_complete(values)} "
+        f"GROUP BY {positions} HAVING COUNT(*) > 1"
+    )
+    rows = Rows(source, _among(repeats, keys))
+    surplus = Aggregate(f"({repeats}) AS _repeats", "COALESCE(SUM(_copies - 1), 0)")
+    return Lowered(surplus, rows.select(), rows if source == scope.source else None)
+
+
+def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
+    source, children = _flatten(measure.fields, scope.relation, scope)
+    parent_source, parents = _flatten(measure.parent_fields, scope.relations[measure.parent], scope)
+    ours, theirs = zip(*map(_joinable, children, parents), strict=True)
+    missing = f"NOT {_among(f'SELECT {_keys(theirs)} FROM {parent_source}', ours)}"
+    rows = Rows(source, " AND ".join([*(child.present for child in children), missing]))
+    count = Aggregate(f"{rows.source} WHERE {rows.where}", "COUNT(*)")
+    return Lowered(count, rows.select(), rows if source == scope.source else None)
+
+
+def _joinable(child: Value, parent: Value) -> tuple[str, str]:
+    """Two keys in one type. A side without a type takes the other's; unlike types meet as text."""
+    ours, theirs = child.read(parent.read().type.logical), parent.read(child.read().type.logical)
+    families = {Kind.DECIMAL if side.type.kind in NUMERIC else side.type.kind for side in (ours, theirs)}
+    if families == {Kind.DATE, Kind.TIMESTAMP} or (
+        len(families) == 1 and not families & {Kind.TEXT, Kind.JSON}
+    ):
+        return ours.sql, theirs.sql
+    exact = child.flavor.exact_text
+    return exact.format(child.text), exact.format(parent.text)
+
+
+def _extreme(value: Value, newest: bool, now: str) -> str:
+    moment = value.read(Logical.MOMENT)
+    if moment.type.kind not in (Kind.DATE, Kind.TIMESTAMP):
+        hint = "Name a date or timestamp column as the `element`."
+        raise Unsupported(f"The column is of type {moment.type}, which tells no time.", hint)
+    seconds = _seconds(moment)
+    if moment.source and moment.meant is not Logical.TIMESTAMP:  # text that may hold dates or timestamps
+        is_date = moment.flavor.matches(moment.source, r"^[^:]*$")
+        end_of_day = _seconds(value.parse(Logical.DATE, value.field.format))
+        seconds = f"CASE WHEN {is_date} THEN {end_of_day} ELSE {seconds} END"
+    if newest:
+        return f"MAX(CASE WHEN {seconds} <= {now} + {_DAY} THEN {seconds} END)"
+    return f"MIN(CASE WHEN {moment.sql} < DATE '0001-01-01' THEN {_YEAR_1} ELSE {seconds} END)"  # '-infinity'
+
+
+def _seconds(moment: Value) -> str:
+    """Seconds since 1970. A date counts as the end of that day."""
+    flavor, sql = moment.flavor, moment.sql
+    if moment.type.kind is Kind.DATE:
+        sql = f"({sql} + INTERVAL '1' DAY)"
+    if moment.field.zone and not moment.type.zoned:
+        sql = flavor.in_zone.format(sql, flavor.text(moment.field.zone))
+    return flavor.epoch.format(sql)
+
+
+def _query(measure: m.Query, scope: Scope) -> Lowered:
+    from troth.sql import rule_sql  # SQLGlot takes longer to import than a small contract takes to test
+
+    names, field = dict(scope.names), measure.field
+    sql = dict.fromkeys(TABLE_PLACEHOLDERS, scope.relation.view or scope.relation.sql)
+    if field and not field.repeated:
+        names |= dict.fromkeys(COLUMN_PLACEHOLDERS, scope.relation.find(str(field)) or str(field))
+        if field.parent:
+            sql |= dict.fromkeys(COLUMN_PLACEHOLDERS, scope.reach(field).value.read().sql)
+    query = rule_sql.fill(measure.sql, names, sql, scope.flavor.name)
+    whole = [(table, relation.view or relation.sql) for table, relation in scope.relations.items()]
+    tables = {table.physical_name: name for table, name in whole} | {
+        table.name: name for table, name in whole
+    }
+    query = rule_sql.point_at(query, scope.flavor.dialect, tables)
+    return Lowered(Statement(query), rule_sql.rows_behind(query))

@@ -1,0 +1,210 @@
+"""Conditions as SQL. Each is NULL for a NULL value, so that negating it counts no NULL."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from typing import assert_never
+
+from troth.checks import conditions as c
+from troth.contract.model import Field, Logical, Step
+from troth.errors import Unsupported
+from troth.sql.literals import decimal, literal, nearest, point
+from troth.sql.types import NUMERIC, Kind
+from troth.sql.values import CONTAINERS, Value, element_name
+
+_SCALARS_ONLY = (Kind.ARRAY, Kind.MAP, Kind.STRUCT)
+
+
+def predicate(condition: c.Condition, value: Value) -> str:
+    flavor = value.flavor
+    match condition:
+        case c.IsNull():
+            return value.absent
+        case c.Not(inner):
+            return f"NOT ({predicate(inner, value)})"
+        case c.AnyOf(alternatives):
+            return either(predicate(alternative, value) for alternative in alternatives)
+        case c.OneOf(values):
+            return _one_of(sorted(values), value)
+        case c.InRange():
+            return _in_range(condition, value)
+        case c.NotFinite():
+            return f"LOWER({_number(value).text}) IN ('nan', '-nan', 'inf', '-inf', 'infinity', '-infinity')"
+        case c.MultipleOf(factor):
+            return _multiple_of(factor, _number(value))
+        case c.LengthIn(low, high):
+            return _within(f"LENGTH({_text(value)})", low, high)
+        case c.Matches(pattern):
+            return flavor.matches(_text(value), pattern)
+        case c.Parses(logical, format):
+            return _if_present(value, _parses(value, logical, format))
+        case c.ItemsIn(low, high):
+            return _count_within(value, Step.ITEMS, low, high)
+        case c.MembersIn(low, high):
+            return _count_within(value, Step.KEYS, low, high)
+        case c.HasMember(name):
+            member = value.member(Field(name, value.field))
+            return _if_present(value, member.present if member else "FALSE")
+        case c.UniqueItems():
+            return _unique_items(value)
+        case c.UnitLength(tolerance):
+            return _unit_length(value, tolerance)
+        case _:
+            assert_never(condition)
+
+
+def holds_for_null(condition: c.Condition) -> bool:
+    if isinstance(condition, c.AnyOf):
+        return any(map(holds_for_null, condition.conditions))
+    return isinstance(condition, c.IsNull)
+
+
+def either(predicates: Iterable[str]) -> str:
+    parts = list(predicates)
+    return parts[0] if len(parts) == 1 else "(" + " OR ".join(f"({part})" for part in parts) + ")"
+
+
+def _if_present(value: Value, sql: str) -> str:
+    return f"CASE WHEN {value.present} THEN {sql} END"
+
+
+def _within(sql: str, low: int | None, high: int | None) -> str:
+    if low is None or high is None:
+        return f"{sql} <= {high}" if low is None else f"{sql} >= {low}"
+    return f"{sql} = {low}" if low == high else f"{sql} BETWEEN {low} AND {high}"
+
+
+def _not_a(value: Value, noun: str) -> Unsupported:
+    return Unsupported(
+        f"It applies to {noun}, and the column is of type {value.type}.", "Remove it, or move it."
+    )
+
+
+def _text(value: Value) -> str:
+    if value.type.kind in _SCALARS_ONLY:
+        raise _not_a(value, "single values")
+    return value.text
+
+
+def _number(value: Value) -> Value:
+    number = value.read(Logical.NUMBER)
+    if number.type.kind not in NUMERIC:
+        raise _not_a(value, "numbers")
+    return number
+
+
+def _one_of(texts: list[str], value: Value) -> str:
+    def among(sql: str, literals: Iterable[str | None]) -> str:
+        listed = ", ".join(dict.fromkeys(filter(None, literals)))
+        return f"{sql} IN ({listed})" if listed else _if_present(value, "FALSE")
+
+    flavor, typed = value.flavor, value.read()
+    if typed.type.kind in _SCALARS_ONLY and texts == [""]:
+        return _if_present(value, "FALSE")  # a collection is missing only when it is NULL
+    as_text = among(flavor.exact_text.format(_text(value)), map(flavor.text, texts))
+    if typed.type.kind in (Kind.JSON, Kind.OTHER) or (
+        typed.type.kind is Kind.TEXT and value.type.kind is Kind.JSON
+    ):
+        return as_text
+    compared = typed.comparable if typed.type.kind is Kind.TEXT else typed.sql
+    as_typed = among(compared, (literal(text, typed) for text in texts))
+    # Text that does not parse, such as N/A in a column of numbers, is still one of the listed texts or not.
+    return as_typed if typed is value else f"COALESCE({as_typed}, {as_text})"
+
+
+def _in_range(condition: c.InRange, value: Value) -> str:
+    tests = []
+    for bound, sign in ((condition.low, ">"), (condition.high, "<")):
+        if bound:
+            typed = value.read(_logical_of(bound.point))
+            bound = nearest(bound, typed.type, low=sign == ">")
+            tests.append(_compare(typed, sign, bound))
+    if not condition.high and (not_nan := value.flavor.not_nan.get(typed.type.kind)) and typed is value:
+        tests.append(not_nan.format(typed.sql))  # engines sort NaN above every number
+    return " AND ".join(tests)
+
+
+def _logical_of(point: c.Point) -> Logical:
+    if isinstance(point, Decimal):
+        return Logical.NUMBER
+    return Logical.TIMESTAMP if hasattr(point, "year") else Logical.TIME
+
+
+def _compare(value: Value, sign: str, bound: c.Bound) -> str:
+    operator, limit = sign + "=" * bound.inclusive, point(bound.point, value)
+    plain = f"{value.sql} {operator} {limit}"
+    if not (exact := value.exact) or not isinstance(bound.point, Decimal) or len(decimal(bound.point)) > 19:
+        return plain
+    tie = f"CASE WHEN {value.sql} = {limit} THEN {exact} {operator} {decimal(bound.point)} END"
+    return f"COALESCE({tie}, {plain})"
+
+
+def _multiple_of(factor: Decimal, value: Value) -> str:
+    if value.type.kind is not Kind.FLOAT:
+        # The least multiple that the column can hold keeps the remainder in the column's own type.
+        scale = value.type.scale
+        step = (
+            factor
+            if scale is None
+            else Decimal(f"{(Fraction(factor) * Fraction(10) ** scale).numerator}e{-scale}")
+        )
+        return f"{value.sql} % {decimal(step)} = 0"
+    ratio = f"(CAST({value.sql} AS DOUBLE PRECISION) / {decimal(factor)})"
+    rounding = "1.2e-7" if value.type.bits == 32 else "1e-15"
+    nearly = f"ABS({ratio} - ROUND({ratio})) - {rounding} * ABS({ratio}) <= 1e-9"
+    return f"COALESCE({value.exact} % {decimal(factor)} = 0, {nearly})" if value.exact else nearly
+
+
+def _parses(value: Value, logical: Logical, format: str | None) -> str:
+    parsed = value.parse(logical, format)
+    if logical not in CONTAINERS:
+        return parsed.present
+    if parsed.type.kind is not Kind.JSON:
+        return "TRUE"
+    test = parsed.is_json("object" if logical in (Logical.OBJECT, Logical.MAP) else "array")
+    if logical is Logical.VECTOR:
+        items, item = _elements(parsed, Step.ITEMS)
+        not_a_number = f"NOT ({item.is_json('number')})"
+        test += f" AND NOT ({value.flavor.any_element.format(items, element_name(item.field), not_a_number)})"
+    return f"COALESCE({test}, FALSE)"
+
+
+def _elements(value: Value, step: Step) -> tuple[str, Value]:
+    if found := value.elements(Field(step, value.field)):
+        return found
+    raise _not_a(value, "arrays" if step is Step.ITEMS else "objects and maps")
+
+
+def _sum(value: Value, elements: str, element: Value, term: str) -> str:
+    return value.flavor.sum_elements.format(elements, element_name(element.field), term)
+
+
+def _count_within(value: Value, step: Step, low: int | None, high: int | None) -> str:
+    if step is Step.ITEMS and value.type.kind is Kind.ARRAY:
+        count = value.flavor.array_length.format(value.sql)
+    elif step is Step.KEYS and value.type.kind is Kind.STRUCT:  # a struct leaves a member out by a NULL
+        members = (value.member(Field(name, value.field)) for name, _ in value.type.children)
+        count = (
+            "("
+            + " + ".join(f"CASE WHEN {member.present} THEN 1 ELSE 0 END" for member in members if member)
+            + ")"
+        )
+    else:
+        count = _sum(value, *_elements(value, step), "1")
+    return _if_present(value, _within(count, low, high))
+
+
+def _unique_items(value: Value) -> str:
+    items, item = _elements(value, Step.ITEMS)
+    present = _sum(value, items, item, f"CASE WHEN {item.present} THEN 1 ELSE 0 END")
+    distinct = value.flavor.distinct_elements.format(
+        items, element_name(item.field), _if_present(item, item.comparable)
+    )
+    return _if_present(value, f"{distinct} = {present}")
+
+
+def _unit_length(value: Value, tolerance: Decimal) -> str:
+    items, item = _elements(value, Step.ITEMS)
+    number = f"CAST({_number(item).sql} AS DOUBLE PRECISION)"
+    squares = _sum(value, items, item, f"{number} * {number}")
+    return _if_present(value, f"{squares} BETWEEN {(1 - tolerance) ** 2} AND {(1 + tolerance) ** 2}")

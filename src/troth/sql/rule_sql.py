@@ -1,0 +1,125 @@
+"""The SQL that a contract's author wrote. It is read with SQLGlot but edited as text, never regenerated."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+
+import sqlglot
+from sqlglot import exp
+
+from troth.contract.references import match_name
+from troth.contract.variables import COLUMN_PLACEHOLDERS, SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
+from troth.errors import QueryError
+
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would reach stderr
+
+PLACEHOLDERS = (*TABLE_PLACEHOLDERS, *COLUMN_PLACEHOLDERS, *SERVER_PLACEHOLDERS)
+
+_PLACEHOLDER = rf"\$?\{{(?:{'|'.join(PLACEHOLDERS)})\}}"
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_TOKEN = re.compile(
+    rf"""(?P<comment>{_COMMENT})|(?P<string>'(?:[^']|'')*')|(?P<quoted>"(?:[^"]|"")*"|`[^`]*`)"""
+    rf"|(?P<word>(?:{_PLACEHOLDER}|\w)+)|(?P<end>;(?:\s|;|--[^\n]*+|/\*(?:(?!\*/).)*+\*/)*+\Z)",
+    re.DOTALL,
+)
+_COUNT = re.compile(r"\s*select\s+count\s*\(\s*[*1]\s*\)(?:\s+as\s+\w+)?\s+(?=from\b)", re.IGNORECASE)
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock)
+
+
+class Unparseable(QueryError):
+    """SQLGlot cannot read it. The engine may know better."""
+
+
+def fill(query: str, names: Mapping[str, str], sql: Mapping[str, str], quote: Callable[[str], str]) -> str:
+    """Replace placeholders, and drop a closing semicolon.
+
+    One that stands alone becomes its `sql` or else its quoted name. In a string or a longer name it is text.
+    """
+
+    def spell(text: str, escape: str = "") -> str:
+        def name(placeholder: re.Match[str]) -> str:
+            key = placeholder[0].strip("${}")
+            if key not in names:
+                raise _unknown(key)
+            return names[key].replace(escape, escape * 2) if escape else names[key]
+
+        return re.sub(_PLACEHOLDER, name, text)
+
+    def identifier(text: str, qualified: bool) -> str:
+        alone = re.fullmatch(_PLACEHOLDER, text) and not qualified
+        return (alone and sql.get(text.strip("${}"))) or quote(spell(text))
+
+    def replace(token: re.Match[str]) -> str:
+        text, qualified = token[0], query[: token.start()].endswith(".")
+        if token["end"]:
+            return ""
+        if token["comment"] or not re.search(_PLACEHOLDER, text):
+            return text
+        if token["string"]:
+            return spell(text, escape="'")
+        parts = text[1:-1].replace('""', '"').split(".") if token["quoted"] else [text]
+        return ".".join(identifier(part, qualified or len(parts) > 1) for part in parts)
+
+    return _TOKEN.sub(replace, query).strip()
+
+
+def parse_select(query: str, dialect: str | None) -> exp.Query | exp.Values:
+    """Raises `QueryError` unless the query is one SELECT that writes nothing."""
+    try:
+        statements = [s for s in sqlglot.parse(query, dialect) if s and not isinstance(s, exp.Semicolon)]
+    except sqlglot.errors.ParseError as error:
+        near = f" near `{error.errors[0]['highlight']}`" if error.errors else ""
+        raise Unparseable(f"The query does not parse{near}.") from None
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        raise Unparseable("The query does not parse.", "Check its quotes and brackets.") from None
+    if (
+        len(statements) != 1
+        or not isinstance(statements[0], exp.Query | exp.Values)
+        or statements[0].find(*_WRITES)
+    ):
+        raise QueryError("A rule's query must be one SELECT that only reads.")
+    return statements[0]
+
+
+def point_at(query: str, dialect: str, tables: Mapping[str, str]) -> str:
+    """Make the bare names of a contract's tables stand for their relations."""
+    try:
+        tree = parse_select(query, dialect)
+    except Unparseable:
+        return query
+    for table in sorted(bare_tables(tree), key=lambda table: -table.this.meta["start"]):
+        start, end = table.this.meta["start"], table.this.meta["end"] + 1
+        for relation in match_name(table.name, tables.items()):
+            alias = "" if table.alias else f" AS {query[start:end]}"
+            query = query[:start] + relation + alias + query[end:]
+    return query
+
+
+def bare_tables(tree: exp.Query | exp.Values) -> list[exp.Table]:
+    """The tables that a query names without a schema, and does not define itself."""
+
+    def defined(table: exp.Table) -> bool:
+        inside = table.find_ancestor(exp.CTE)
+        return any(
+            cte.alias.lower() == table.name.lower()
+            and (cte is not inside or cte.parent.args.get("recursive"))
+            for cte in tree.find_all(exp.CTE)
+            if cte.parent
+        )
+
+    named = (table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier))
+    return [table for table in named if not table.db and "start" in table.this.meta and not defined(table)]
+
+
+def rows_behind(query: str) -> str:
+    """For a plain count, the rows that it counts. Any other query speaks for itself."""
+    if re.search(r"\b(group|having|union|except|intersect|qualify)\b", query, re.IGNORECASE):
+        return query
+    return "SELECT * " + query[count.end() :] if (count := _COUNT.match(query)) else query
+
+
+def _unknown(key: str) -> QueryError:
+    if key in COLUMN_PLACEHOLDERS:
+        hint = "Move the rule under a property that is not inside a collection, or name the column."
+        return QueryError(f"`{{{key}}}` stands for no column here.", hint)
+    return QueryError(f"`{{{key}}}` stands for nothing, since the server has no `{key}`.")
