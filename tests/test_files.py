@@ -69,7 +69,8 @@ def read(*args, **kwargs):
             raise relation
         assert isinstance(relation, Relation), relation
         rows = engine.fetch(f"SELECT * FROM {relation.sql} AS _t")
-        assert [name for name, *_ in engine.fetch(f"DESCRIBE FROM {relation.sql}")] == list(relation.columns)
+        names = [name for name, *_ in engine.fetch(f"DESCRIBE FROM {relation.sql}")]
+        assert names == list(relation.columns) or not relation.columns
         assert engine.fetch(f"SELECT COUNT(*) FROM {relation.view}") == [(len(rows),)]
         return relation, rows
 
@@ -102,6 +103,7 @@ PLAIN = "id,name\n1,Ann\n2,Zoë\n"
             "semicolons": (PLAIN.replace(",", ";"), "semicolons"),
             "tabs": (PLAIN.replace(",", "\t"), "tabs"),
             "bars": (PLAIN.replace(",", "|"), "vertical bars"),
+            "spaces after separators": ('id, name\n1, Ann\n2, "Zoë"\n', "space after each separator"),
             "excel hint": ("sep=;\n" + PLAIN.replace(",", ";"), "semicolons"),
             "byte-order mark": (PLAIN.encode("utf-8-sig"), "byte-order mark"),
             "utf-16": (PLAIN.encode("utf-16"), "UTF-16"),
@@ -116,8 +118,6 @@ PLAIN = "id,name\n1,Ann\n2,Zoë\n"
             "rows of separators": (PLAIN + ",\n,\n", "2 blank rows"),
             "header case and spaces": (" ID , Name\n1,Ann\n2,Zoë\n", "letter case"),
             "empty columns": (PLAIN.replace("\n", ",,\n"), None),
-            "rows end in a separator": ("id,name\n1,Ann,\n2,Zoë,\n", None),
-            "header ends in a separator": ("id,name,\n1,Ann\n2,Zoë\n", None),
         }
     ),
 )
@@ -133,11 +133,19 @@ def test_csv_dialects_give_the_same_rows(content, note):
     cases(
         {
             "empty is null": ('id,name\n1,\n2,""\n', PEOPLE, [("1", None), ("2", None)]),
+            "spaced and empty": ('id, name\n1, \n2, "a, b"\n', PEOPLE, [("1", None), ("2", "a, b")]),
+            "spaces are data": ("id,name\n1, a \n", PEOPLE, [("1", " a ")]),
             "words are not null": ("id,name\n01,NULL\n2,NA\n", PEOPLE, [("01", "NULL"), ("2", "NA")]),
             "hash is data": ("id,name\n#1,a\n", PEOPLE, [("#1", "a")]),
             "apostrophes are data": ("id,name\n'1,a'\n", PEOPLE, [("'1", "a'")]),
             "quoting": ('id,name\r\n1,"a,""b""\nc"\r\n', PEOPLE, [("1", 'a,"b"\nc')]),
             "tidying spares quotes": ('id,name\r\n1,"a\r\n \nb"\n', PEOPLE, [("1", "a\r\n \nb")]),
+            "tidying after an inch": (
+                'id,name\r\n1,5"\n2,"a\r\nb"\r\n',
+                PEOPLE,
+                [("1", '5"'), ("2", "a\r\nb")],
+            ),
+            "one column, mixed endings": ("id\n\r\n1", "id", [(None,), ("1",)]),
             "backslash escapes": ('id,name\n1,"a\\"b"\n', PEOPLE, [("1", 'a"b')]),
             "backslash is data": ('id,name\n1,"a\\"\n', PEOPLE, [("1", "a\\")]),
             "line break in header": ('id,"a\nb"\r\n1,x\r\n', PEOPLE, [("1", "x")]),
@@ -186,13 +194,14 @@ MANY = "id,name\n" + "".join(f"{n},name {n}\n" for n in range(100_000))
             ),
             "too few": ("id,name\nsecret\n2,b\n", "line 2, has 1 field,"),
             "surplus empty field": ("id,name\n1,a\n2,secret,\n", "line 3, has 3 fields"),
+            "every row shifted": ("id,name\n1,5,\n2,5,\n", "line 2, has 3 fields"),
             "every row too wide": ("id,name\n1,a,secret\n2,b,c\n", "line 2, has 3 fields"),
             "after a quoted break": ('id,name\n1,"a\nb"\n\nsecret\n', "line 5, has 1 field"),
             "far down": (MANY + "secret\n", "line 100002,"),
             "unclosed quote": ('id,name\n1,a\n2,"secret\n3,c\n', "line 3, has a quote"),
             "text after a quote": ('id,name\n1,"secret"x\n', "line 2, has a quote"),
             "damaged utf-8": ("id,name\n1,Zoë\n".encode() + b"2,secret\xff\n", "line 3, holds bytes"),
-            "zeros far down": (MANY + "1,\0\0\0", "line 100002, holds bytes"),
+            "zeros far down": (MANY + "1,\0\0\0", "line 100002, holds a NUL"),
             "truncated gzip": (gzip.compress(MANY.encode())[:-4], "incomplete gzip"),
             "empty": ("", "no header row"),
             "repeated name": ("id,name,name\n1,a,b\n", "names `name` more than once"),
@@ -254,7 +263,8 @@ def respelt(type, values, separator=";", column=None, **server):
         ("number", ["1'234.5"], ["1234.5"]),
         ("number", ["1.5", "1.234"], None),
         ("number", ["1.5", "2,5"], None),
-        ("number", ["$5", "5%", "(5)"], None),
+        ("number", ["$5", "5%", "5-3", "(-5)", "-"], None),
+        ("number", ["−1.5", "(1,234.5)", "0.125-", "5-", "-5-"], ["-1.5", "-1234.5", "-0.125", "-5", "-5-"]),
         ("integer", ["1.234.567", "1.000"], ["1234567", "1000"]),
         ("string", ["1,5", "31.01.2024"], None),
         ("date", ["31.01.2024", "1.2.2024", "30.02.2024"], ["2024-01-31", "2024-02-01", "30.02.2024"]),
@@ -569,7 +579,7 @@ def test_an_untyped_column_is_a_number_only_if_every_value_is():
 def test_tables_of_one_name_get_a_view_each():
     write({"a.csv": "id\n1\n", "b.csv": "id\n2\n"})
     with snapshot(source("a.csv"), source("b.csv")) as (engine, first, second):
-        assert engine.fetch(f"FROM {first.view}, {second.view}, t") == [(1, 2, 1)]
+        assert engine.fetch(f"FROM {first.view}, {second.view}, t AS bare") == [(1, 2, 1)]
 
 
 @pytest.mark.parametrize(

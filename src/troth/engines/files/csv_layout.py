@@ -13,9 +13,9 @@ from itertools import islice
 from troth.contract.model import Logical
 from troth.engines.files.discovery import Dataset, extension, shown
 from troth.engines.files.names import declared_columns, distinct_names
+from troth.engines.files.spelling import meant_type
 from troth.engines.files.text import Text
 from troth.errors import TrothError, Unreadable
-from troth.sql.flavors.duckdb import DUCKDB
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars"}
 _SPELT_OUT = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -64,29 +64,21 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
 
 
 def find_layout(text: Text, dataset: Dataset) -> Layout:
-    wanted = {name.strip().casefold() for name in declared_columns(dataset.table)}
-    declared, hint = _declared_separator(dataset), _EXCEL_HINT.match(text.head)
-    candidates = [declared] if declared else [hint[1]] if hint else list(_SEPARATORS)
+    declared, lines = _declared_separator(dataset), _first_lines(text)
     usual = "\t" if "tsv" in (extension(text.origin), (dataset.server.get("format") or "").lower()) else ","
-    lines = _first_lines(text)
-    guesses = [_guess(lines, separator, wanted, start=1 if hint else 0) for separator in candidates]
-    if not (found := [guess for guess in guesses if guess]):
-        what = "has no header row that can be read" if text.head.strip() else "is empty: it has no header row"
-        raise Unreadable(f"{shown(text.origin)} {what}.")
-    best = max(found, key=lambda guess: (guess.matches, guess.fit, guess.separator == usual))
-    separator = ";" if not declared and _is_decimal_commas(best, dataset) else best.separator
-    cells, notes = _header_cells(best) if separator == best.separator else best.header.cells, []
-    if separator not in (declared, usual) and len(cells) > 1:
-        notes.append(f"Fields are separated by {_SEPARATORS.get(separator, f'`{separator}`')}.")
-    if titles := sum(1 for row in best.rows[bool(hint) : best.index] if row.filled):
-        above = "a title row" if titles == 1 else f"{titles} title rows"
-        notes.append(f"The header is on line {best.header.first_line}, below {above}.")
-    if any(not row.cells for row in best.body[:-1]) and len(cells) > 1:
-        notes.append("Blank lines were skipped.")
-    found_names = _spelt_as_declared(cells, dataset, text, notes)
-    names = tuple(distinct_names(found_names, dataset.table))
-    unnamed = tuple(name for name, cell in zip(names, found_names, strict=True) if not cell)
-    return Layout(separator, best.index, names, unnamed, tuple(notes))
+    guess = _best_guess(text, lines, declared, usual, dataset)
+    separator = ";" if not declared and _is_decimal_commas(guess, dataset) else guess.separator
+    cells = guess.header.cells
+    notes = list(_notes(guess, expected=declared or usual))
+    if not declared and _is_spaced(guess, lines):
+        separator += " "
+        notes.append("The space after each separator was skipped.")
+    found = _spelt_as_declared(cells, dataset, text)
+    if found != cells:
+        notes.append("Header names were matched without regard to letter case and outer spaces.")
+    names = tuple(distinct_names(found, dataset.table))
+    unnamed = tuple(name for name, cell in zip(names, found, strict=True) if not cell)
+    return Layout(separator, guess.index, names, unnamed, tuple(notes))
 
 
 def header_endings(text: Text, layout: Layout) -> set[str]:
@@ -102,6 +94,8 @@ class _Guess:
 
     separator: str
     rows: Sequence[Record]
+    start: int
+    """The first row that is not Excel's `sep=` line."""
     index: int
     matches: int
 
@@ -135,15 +129,28 @@ def _first_lines(text: Text) -> list[str]:
     return lines if text.whole or len(lines) == 1 else lines[:-1]
 
 
+def _best_guess(
+    text: Text, lines: Sequence[str], declared: str | None, usual: str, dataset: Dataset
+) -> _Guess:
+    wanted = {name.strip().casefold() for name in declared_columns(dataset.table)}
+    hint = _EXCEL_HINT.match(text.head)
+    separators = [declared] if declared else [hint[1]] if hint else list(_SEPARATORS)
+    guesses = [guess for each in separators if (guess := _guess(lines, each, wanted, start=1 if hint else 0))]
+    if not guesses:
+        what = "has no header row that can be read" if text.head.strip() else "is empty: it has no header row"
+        raise Unreadable(f"{shown(text.origin)} {what}.")
+    return max(guesses, key=lambda guess: (guess.matches, guess.fit, guess.separator == usual))
+
+
 def _guess(lines: Sequence[str], separator: str, wanted: set[str], start: int) -> _Guess | None:
     rows = list(islice(records(lines, separator), _SAMPLE_ROWS))
     best = None
     for index, row in enumerate(rows[start:], start):
         matches = len(wanted.intersection(cell.strip().casefold() for cell in row.cells))
         if best is None:
-            best = _Guess(separator, rows, index, matches) if row.filled else None
+            best = _Guess(separator, rows, start, index, matches) if row.filled else None
         elif matches > best.matches and _are_titles(rows[start:index], row, matches == len(wanted)):
-            best = _Guess(separator, rows, index, matches)
+            best = _Guess(separator, rows, start, index, matches)
     return best
 
 
@@ -157,23 +164,29 @@ def _is_decimal_commas(guess: _Guess, dataset: Dataset) -> bool:
     columns = list(declared_columns(dataset.table).values())
     if guess.separator != "," or len(guess.header.cells) > 1 or len(columns) != 1:
         return False
-    field = columns[0].field
-    meant = field.logical or DUCKDB.type(field.physical or "").logical
-    return meant is Logical.NUMBER and 2 * sum(len(row.cells) == 2 for row in guess.body) > len(guess.body)
+    split = sum(len(row.cells) == 2 for row in guess.body)
+    return meant_type(columns[0]) is Logical.NUMBER and 2 * split > len(guess.body)
 
 
-def _header_cells(guess: _Guess) -> list[str]:
-    """The header, made as wide as the rows where only it, or only they, end in a separator."""
-    cells, rows = guess.header.cells, [row.cells for row in guess.body if row.filled]
-    widths = {len(row) for row in rows}
-    if widths == {len(cells) - 1} and not cells[-1]:
-        return cells[:-1]
-    if widths == {len(cells) + 1} and len(rows) > 1 and not any(row[-1] for row in rows):
-        return [*cells, ""]
-    return cells
+def _is_spaced(guess: _Guess, lines: Sequence[str]) -> bool:
+    """Whether a space follows every separator. Left in, it would keep an empty field from being NULL."""
+    table = "".join(lines[guess.header.first_line - 1 : guess.rows[-1].last_line])
+    unquoted = "".join(table.split('"')[::2])
+    return 0 < unquoted.count(guess.separator) == unquoted.count(guess.separator + " ")
 
 
-def _spelt_as_declared(cells: Sequence[str], dataset: Dataset, text: Text, notes: list[str]) -> list[str]:
+def _notes(guess: _Guess, expected: str) -> Iterator[str]:
+    several = len(guess.header.cells) > 1
+    if several and guess.separator != expected:
+        yield f"Fields are separated by {_SEPARATORS.get(guess.separator, f'`{guess.separator}`')}."
+    if titles := sum(1 for row in guess.rows[guess.start : guess.index] if row.filled):
+        above = "a title row" if titles == 1 else f"{titles} title rows"
+        yield f"The header is on line {guess.header.first_line}, below {above}."
+    if several and any(not row.cells for row in guess.body[:-1]):
+        yield "Blank lines were skipped."
+
+
+def _spelt_as_declared(cells: Sequence[str], dataset: Dataset, text: Text) -> list[str]:
     """The header's names, in the contract's spelling where only case or outer spaces differ."""
     declared = declared_columns(dataset.table)
     folded = {name.strip().casefold(): name for name in declared}
@@ -186,6 +199,4 @@ def _spelt_as_declared(cells: Sequence[str], dataset: Dataset, text: Text, notes
             raise Unreadable(f"The header of {shown(text.origin)} names `{spelling}` more than once.", hint)
         if meant and names[meant[0]] not in declared:
             names[meant[0]] = spelling
-    if names != list(cells):
-        notes.append("Header names were matched without regard to letter case and outer spaces.")
     return names

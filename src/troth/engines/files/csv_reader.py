@@ -3,28 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from troth.contract.model import Column, Logical
-from troth.contract.nodes import Map
-from troth.engines.files import dates, numbers
 from troth.engines.files.csv_sheet import Malformed, Sheet, mended, open_sheet, parse, scan
+from troth.engines.files.csv_values import Speller
 from troth.engines.files.discovery import Dataset, shown
-from troth.engines.files.names import declared_among, listed
-from troth.engines.files.spelling import Respelling, meant_type
-from troth.engines.files.text import read_text
+from troth.engines.files.names import listed
+from troth.engines.files.spelling import Respelling
 from troth.engines.files.workspace import Workspace
 from troth.errors import TrothError
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Relation
 from troth.sql.types import LOOSE_TEXT
 
-_NUMERIC = (Logical.INTEGER, Logical.NUMBER)
-_TEMPORAL = (Logical.DATE, Logical.TIMESTAMP, Logical.TIME, Logical.MOMENT)
-
 
 def read_csv(dataset: Dataset, workspace: Workspace) -> Relation:
-    encoding = dataset.server.get("encoding")
-    texts = (read_text(file, encoding, workspace, latin_1=True) for file in dataset.files)
-    sheets = [open_sheet(text, dataset, workspace) for text in texts]
+    sheets = [open_sheet(file, dataset, workspace) for file in dataset.files]
     try:
         return _union([_read(group, dataset, workspace) for group in _alike(sheets)])
     except Malformed:
@@ -52,37 +44,18 @@ def _trailing_nulls(sheet: Sheet) -> int:
 def _read(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace) -> Relation:
     """Files of one layout. A single pass proves that they parse, and finds what needs a closer look."""
     layout, source = sheets[0].layout, scan(sheets, dataset, workspace)
-    typed = _typed_columns(layout.names, dataset)
-    probes = {name: f"bool_or({DUCKDB.name(name)} <> '')" for name in layout.unnamed}
-    for name, logical in typed.items():
-        probes[name] = (
-            numbers.probe(name, layout.separator, dataset)
-            if logical in _NUMERIC
-            else dates.probe(name, logical)
-        )
-    blank = _blank_row(layout.names) if len(layout.names) > 1 else "false"
-    blank_rows, *answers = parse(sheets, [f"count_if({blank})", *probes.values()], dataset, workspace)
-    flagged = [name for name, answer in zip(probes, answers, strict=True) if answer]
-
-    respelt = [
-        dates.respell(name, typed[name], source, workspace)
-        for name in flagged
-        if typed.get(name) in _TEMPORAL
-    ]
-    numeric = [name for name, logical in typed.items() if logical in _NUMERIC]
-    if set(numeric).intersection(flagged):
-        respelt += numbers.respell(numeric, layout.separator, source, dataset, workspace)
-    changes = [change for change in respelt if change]
+    speller = Speller(layout, dataset)
+    probes = speller.probes() | {name: f"bool_or({DUCKDB.name(name)} <> '')" for name in layout.unnamed}
+    blank_rows, *answers = parse(sheets, [_count_blank(layout.names), *probes.values()], dataset, workspace)
+    flagged = {name for name, answer in zip(probes, answers, strict=True) if answer}
+    changes = speller.respell(flagged, source, workspace)
     unused = [name for name in layout.unnamed if name not in flagged]
 
-    clause, notes = "", [note for sheet in sheets for note in (*sheet.text.notes, *layout.notes)]
-    if blank_rows:
-        clause = f" WHERE COALESCE({', '.join(map(DUCKDB.name, layout.names))}) IS NOT NULL"
-        notes.append(f"Skipped {blank_rows} blank row{'s' * (blank_rows > 1)}, of separators alone.")
-    elif trailing := _trailing_nulls(sheets[0]):
-        ((rows,),) = workspace.fetch(f"SELECT count(*) FROM {source}")
-        clause = f" LIMIT {rows - trailing}"
     selected = _select_list(unused, changes)
+    clause = _without_blanks(sheets[0], blank_rows, source, workspace)
+    notes = [note for sheet in sheets for note in (*sheet.text.notes, *layout.notes)]
+    if blank_rows:
+        notes.append(f"Skipped {blank_rows} blank row{'s' * (blank_rows > 1)}, of separators alone.")
     return Relation(
         sql=f"(SELECT {selected} FROM {source}{clause})" if clause or selected != "*" else source,
         columns={name: LOOSE_TEXT for name in layout.names if name not in unused},
@@ -91,28 +64,20 @@ def _read(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace) -> Re
     )
 
 
-def _blank_row(names: Sequence[str]) -> str:
-    return " AND ".join(f"{DUCKDB.name(name)} = ''" for name in names)
+def _count_blank(names: Sequence[str]) -> str:
+    """A spreadsheet saves an empty row as separators alone. In a lone column, an empty row is a NULL."""
+    blank = " AND ".join(f"{DUCKDB.name(name)} = ''" for name in names) if len(names) > 1 else "false"
+    return f"count_if({blank})"
 
 
-def _typed_columns(names: Sequence[str], dataset: Dataset) -> dict[str, Logical]:
-    """The columns of numbers, dates and times whose spelling the contract leaves open."""
-    return {
-        name: logical
-        for name, column in declared_among(names, dataset.table).items()
-        if (logical := meant_type(column))
-        and logical in (*_NUMERIC, *_TEMPORAL)
-        and not _promises_spelling(column, logical)
-    }
-
-
-def _promises_spelling(column: Column, logical: Logical) -> bool:
-    """Such a promise has to meet the file's own text, or the respelling would keep it."""
-    options = column.node.map("logicalTypeOptions")
-    rules = [rule for rule in column.node.items("quality") if isinstance(rule, Map)]
-    if any("pattern" in node for node in (options, *(rule.map("arguments") for rule in rules))):
-        return True
-    return logical in _TEMPORAL and options.get("format") is not None
+def _without_blanks(sheet: Sheet, blank_rows: int, source: str, workspace: Workspace) -> str:
+    """The clause, if one is needed, that leaves out what DuckDB takes for rows of NULLs."""
+    if blank_rows:
+        return f" WHERE COALESCE({', '.join(map(DUCKDB.name, sheet.layout.names))}) IS NOT NULL"
+    if trailing := _trailing_nulls(sheet):
+        ((rows,),) = workspace.fetch(f"SELECT count(*) FROM {source}")
+        return f" LIMIT {rows - trailing}"
+    return ""
 
 
 def _select_list(unused: Sequence[str], changes: Sequence[Respelling]) -> str:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 
 import duckdb
 
 from troth.engines.files.csv_layout import Layout, find_layout, header_endings, records
+from troth.engines.files.csv_lines import is_untidy, tidy
 from troth.engines.files.discovery import Dataset, shown
-from troth.engines.files.text import Text
+from troth.engines.files.text import Text, read_text
 from troth.engines.files.workspace import Workspace, columns_option
 from troth.engines.protocol import Row
 from troth.errors import BadValue, Unreadable
@@ -32,12 +34,15 @@ class Malformed(Exception):
     """A row does not parse. Its text is DuckDB's, which quotes the row, so no user may see it."""
 
 
-def open_sheet(text: Text, dataset: Dataset, workspace: Workspace) -> Sheet:
-    layout = find_layout(text, dataset)
-    # DuckDB expects the first line's ending throughout, and takes all up to the next one for the header.
-    if len(header_endings(text, layout)) > 1:
-        return _tidied(Sheet(text, layout), dataset, workspace)
-    return Sheet(text, layout)
+def open_sheet(file: Path, dataset: Dataset, workspace: Workspace) -> Sheet:
+    text = read_text(file, dataset, workspace)
+    sheet = Sheet(text, find_layout(text, dataset))
+    # Mixed line endings make DuckDB fail, with two silent exceptions: it takes rows for part of the
+    # header, and in a lone column it finds blank lines that are not there.
+    lone = len(sheet.layout.names) == 1
+    if len(header_endings(text, sheet.layout)) > 1 or (lone and _is_untidy(sheet)):
+        return _tidied(sheet, dataset, workspace)
+    return sheet
 
 
 def scan(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace, *options: str) -> str:
@@ -108,49 +113,12 @@ def _other_layouts(sheet: Sheet, fault: str) -> Iterator[Layout]:
 
 
 def _is_untidy(sheet: Sheet) -> bool:
-    """Whether tidying would do more than turn one kind of line ending into another."""
-    endings = set()
-    for block in _whole_lines(sheet.text.blocks()):
-        pairs = block.count("\r\n")
-        counts = {"\r\n": pairs, "\r": block.count("\r") - pairs, "\n": block.count("\n") - pairs}
-        endings |= {ending for ending, count in counts.items() if count}
-        if len(endings) > 1 or re.search(rf"[\r\n]{_spaces(sheet)}(?![^\r\n])", "\n" + block):
-            return True
-    return False
-
-
-def _spaces(sheet: Sheet) -> str:
-    """White space, and the Ctrl-Z with which DOS ended a file."""
-    return "[" + " \t\x1a".replace(sheet.layout.separator, "") + "]+"
+    return is_untidy(sheet.text.blocks(), sheet.layout.separator)
 
 
 def _tidied(sheet: Sheet, dataset: Dataset, workspace: Workspace) -> Sheet:
-    """A copy whose lines all end alike, and hold no white space alone. Quoted text stays as it is."""
-    text = sheet.text.rewritten(_tidy(sheet.text.blocks(), _spaces(sheet)), workspace, _TIDIED)
+    text = sheet.text.rewritten(tidy(sheet.text.blocks(), sheet.layout.separator), workspace, _TIDIED)
     return Sheet(text, find_layout(text, dataset))
-
-
-def _tidy(blocks: Iterable[str], spaces: str) -> Iterator[str]:
-    quoted = False
-    for block in _whole_lines(blocks):
-        # Every other piece is outside quotes. They are edited as one text, to spare a loop over rows.
-        pieces = (('"' if quoted else "\n") + block).split('"')
-        quoted = len(pieces) % 2 == 0
-        outside = re.sub(r"\r+\n|\r", "\n", '"'.join(pieces[::2]) + '"' * quoted)
-        outside = re.sub(rf"\n{spaces}(?![^\n])", "\n", outside)
-        pieces[::2] = outside.split('"')[: len(pieces[::2])]
-        yield '"'.join(pieces)[1:]
-
-
-def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
-    """The same text, cut only at the ends of lines."""
-    rest = ""
-    for block in blocks:
-        block = rest + block
-        cut = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
-        yield block[:cut]
-        rest = block[cut:]
-    yield rest
 
 
 def _unreadable(sheet: Sheet, fault: str) -> Unreadable:

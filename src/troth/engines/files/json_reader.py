@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from troth.engines.files.discovery import Dataset, extension, shown
-from troth.engines.files.names import declared_columns, distinct_names
+from troth.engines.files.names import declared_columns, distinct_names, listed
 from troth.engines.files.text import Text, read_text
 from troth.engines.files.workspace import FILE_COLUMN, Workspace, columns_option
 from troth.errors import BadValue, TrothError, Unreadable
@@ -20,7 +20,7 @@ _IS_RECORD = "json_type(json) = 'OBJECT' AND list_unique(json_keys(json)) = len(
 
 
 def read_json(dataset: Dataset, workspace: Workspace) -> Relation:
-    texts = [read_text(file, dataset.server.get("encoding"), workspace) for file in dataset.files]
+    texts = [read_text(file, dataset, workspace) for file in dataset.files]
     shapes: dict[str, list[Text]] = {}
     for text in texts:
         shapes.setdefault(_shape(text), []).append(text)
@@ -31,11 +31,14 @@ def read_json(dataset: Dataset, workspace: Workspace) -> Relation:
     names = dict(zip(distinct_names(keys, dataset.table), keys, strict=True))
     parts = [_scan(group, shape, names, dataset, workspace) for shape, group in shapes.items()]
     union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in parts)
+    notes = [note for text in texts for note in text.notes]
+    if empty := [shown(text.origin) for text in texts if not text.tail.strip()]:
+        notes.append(f"An empty file holds no records: {listed(empty)}.")
     return Relation(
         sql=f"({union})" if len(parts) > 1 else parts[0],
         columns=dict.fromkeys(names, LOOSE_JSON),
         kind="file",
-        notes=tuple(dict.fromkeys(note for text in texts for note in text.notes)),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
@@ -126,7 +129,8 @@ def _faulty_line(text: Text, shape: str) -> int | None:
     if sum(map(len, text.blocks())) > _LARGEST_TO_LOAD:
         return None
     error = _syntax_error("".join(text.blocks()))
-    return error.lineno if error else None
+    # After a first object, more is no fault, and Python looks no further.
+    return error.lineno if error and (shape == _ARRAY or error.msg != "Extra data") else None
 
 
 def _syntax_error(document: str) -> json.JSONDecodeError | None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from troth.engines.files.discovery import shown
+from troth.engines.files.discovery import Dataset, Format, shown
 from troth.engines.files.workspace import Workspace
 from troth.errors import TrothError, Unreadable
 
@@ -67,18 +67,26 @@ class _Undecodable(Exception):
         self.line = line
 
 
-def read_text(file: Path, declared: str | None, workspace: Workspace, *, latin_1: bool = False) -> Text:
-    """Raises `Unreadable`. `latin_1` says that DuckDB's reader of this format knows that encoding."""
+def read_text(file: Path, dataset: Dataset, workspace: Workspace) -> Text:
+    """Raises `Unreadable`."""
+    declared = dataset.server.get("encoding")
     try:
         text = _as_declared(file, declared) if declared else _as_evident(file)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise Unreadable(f"{shown(file)} is a damaged or incomplete gzip file.") from None
-    if _is_gzip(file) == (file.suffix == ".gz"):  # DuckDB goes by the name
-        if text.codec in ("utf-8", "ascii"):
-            return replace(text, codec="utf-8")
-        if latin_1 and text.codec in ("cp1252", "iso8859-1") and _is_latin_1(text):
-            return replace(text, codec="latin-1")
-    return text.rewritten(text.blocks(), workspace)
+    codec = _native_codec(text, dataset.format)
+    return replace(text, codec=codec) if codec else text.rewritten(text.blocks(), workspace)
+
+
+def _native_codec(text: Text, format: Format) -> str | None:
+    """The encoding in which DuckDB can read the file itself. A copy's SQL is of no use after the run."""
+    if _is_gzip(text.path) != (text.path.suffix == ".gz"):  # DuckDB goes by the name
+        return None
+    if text.codec in ("utf-8", "ascii"):
+        return "utf-8" if format is Format.CSV or not _start(text.path).startswith(codecs.BOM_UTF8) else None
+    if format is Format.CSV and text.codec in ("cp1252", "iso8859-1") and _is_latin_1(text):
+        return "latin-1"
+    return None
 
 
 def _as_evident(file: Path) -> Text:
@@ -160,7 +168,8 @@ def _decode(file: Path, codec: str) -> Iterator[str]:
         for data in _bytes(file):
             block = decoder.decode(data)
             if (nul := block.find("\0")) >= 0:  # binary data, or the zeros that a crash leaves
-                raise _Undecodable(_line(file, codec, done, block[:nul]))
+                line = _line(file, codec, done, block[:nul])
+                raise Unreadable(f"{shown(file)}, line {line}, holds a NUL character, which text does not.")
             yield block if done else block.removeprefix("\ufeff")
             done += 1
         decoder.decode(b"", final=True)
