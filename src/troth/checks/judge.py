@@ -19,7 +19,7 @@ _OPERATORS: dict[Operator, Callable[[Fraction, Fraction], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
-_COUNTS_ROWS = RowsWhere | Duplicates | Orphans | Shape
+_COUNTS_ROWS = RowsWhere | Duplicates | Orphans | Shape  # a shape comes here only by its values
 _ON_A_BOUND = (
     "That is exactly on a bound, which the standard excludes and other tools include. "
     "Say which you mean with mustBeGreaterThan, mustBeGreaterOrEqualTo, mustBeLessThan or mustBeLessOrEqualTo."

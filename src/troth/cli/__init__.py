@@ -3,40 +3,33 @@
 import logging
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from importlib import import_module
+from pathlib import Path
 
-import typer
+import click
 
-from troth.cli import init, lint, test
-from troth.cli.common import ConfigFile, complain
+from troth.cli.common import complain
 from troth.errors import TrothError
 from troth.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command("init")(init.command)
-app.command("lint")(lint.command)
-app.command("test")(test.command)
+COMMANDS = ("init", "lint", "test")
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"troth {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    """Each command is the `command` of the module of its name, imported only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"troth.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
-@app.callback()
-def _troth(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-    config_file: ConfigFile = None,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="troth %(version)s")
+@click.option("--config-file", type=Path, metavar="FILE", help="A datacontract-config.yaml with credentials.")
+@click.pass_context
+def troth(context: click.Context, config_file: Path | None) -> None:
     """Enforce ODCS data contracts. Exits 0 if they are kept, 1 if broken, and 2 if it could not tell."""
     context.obj = config_file
 
@@ -46,9 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # a legacy console cannot show every name
     try:
-        app(args=argv, prog_name="troth")
-    except SystemExit as exit:
-        return exit.code if isinstance(exit.code, int) else 0
+        return troth.main(argv, "troth", standalone_mode=False) or 0
+    except click.Abort:
+        click.echo("Cancelled.", err=True)
+        return 130
+    except click.ClickException as error:
+        error.show()
     except TrothError as error:
         complain(error)
     except Exception as error:  # Python would exit 1, which here means broken data

@@ -6,44 +6,64 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Any, TextIO, TypeVar
 
-import typer
+import click
 
 from troth import atomic
 from troth.errors import TrothError
 from troth.report.text import Ink
 
 
-class FailOn(StrEnum):
-    WARNING = "warning"
-    ERROR = "error"
-    NEVER = "never"
-
-    def exit_code(self, result: str) -> int:
-        if self is FailOn.NEVER:
-            return 0
-        return {"passed": 0, "warning": int(self is FailOn.WARNING), "failed": 1, "error": 2}[result]
-
-
-Paths = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[PATH]...",
-        help="Contract files, folders or globs. Default: the project's contracts.",
-        show_default=False,
-    ),
-]
-Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report to this file.")]
-FailOnOption = Annotated[FailOn, typer.Option(help="The least that makes the exit code other than 0.")]
-ConfigFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A datacontract-config.yaml with credentials.")
-]
-Debug = Annotated[bool, typer.Option("--debug/--no-debug", help="Log each step to standard error.")]
-
 _EXTENSIONS = {".json": "json", ".xml": "junit", ".md": "markdown", ".sarif": "sarif", ".html": "html"}
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _configure_logging(context: click.Context, option: click.Parameter, debug: bool) -> None:
+    log = logging.getLogger("troth")
+    debug = debug or os.environ.get("DATACONTRACT_CLI_DEBUG", "").lower() in ("1", "true")
+    log.setLevel(logging.DEBUG if debug else logging.NOTSET)
+    log.handlers = [logging.StreamHandler(sys.stderr)] if debug else []
+
+
+def switch(name: str, help: str, default: bool = False, **settings: Any) -> Callable[[F], F]:
+    """A flag with its `--no-` twin, as datacontract-cli has them."""
+    return click.option(f"--{name}/--no-{name}", default=default, help=help, **settings)
+
+
+def outputs(*formats: str) -> Callable[[F], F]:
+    output = click.option("--output", type=Path, metavar="FILE", help="Also write the report to this file.")
+    format = click.option(
+        "--output-format",
+        type=click.Choice(formats, case_sensitive=False),
+        help="Inferred from the file's name. Without --output, the report alone goes to standard output.",
+    )
+    return lambda command: output(format(command))
+
+
+paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
+fail_on = click.option(
+    "--fail-on",
+    type=click.Choice(("warning", "error", "never")),
+    default="error",
+    show_default=True,
+    help="The least that makes the exit code other than 0.",
+)
+config_file = click.option(
+    "--config-file",
+    type=Path,
+    metavar="FILE",
+    callback=lambda context, _, path: path or context.obj,  # it may also stand before the command
+    help="A datacontract-config.yaml with credentials.",
+)
+debug = switch("debug", "Log each step to standard error.", callback=_configure_logging, expose_value=False)
+
+
+def exit_code(result: str, fail_on: str) -> int:
+    codes = {"passed": 0, "warning": int(fail_on == "warning"), "failed": 1, "error": 2}
+    return 0 if fail_on == "never" else codes[result]
 
 
 def wants_color(stream: TextIO) -> bool:
@@ -53,31 +73,22 @@ def wants_color(stream: TextIO) -> bool:
 
 
 def say(text: str) -> None:
-    typer.echo(text, color=True)  # whoever made the text has already asked `wants_color`
+    click.echo(text, color=True)  # whoever made the text has already asked `wants_color`
 
 
 def complain(error: TrothError) -> None:
     ink = Ink(wants_color(sys.stderr))
     hint = f"\n  {ink(error.hint, 'cyan')}" if error.hint else ""
-    typer.echo(f"{ink('Error:', 'bold', 'red')} {ink(error.message)}{hint}", err=True, color=True)
-
-
-def configure_logging(debug: bool) -> None:
-    log = logging.getLogger("troth")
-    debug = debug or os.environ.get("DATACONTRACT_CLI_DEBUG", "").lower() in ("1", "true")
-    log.setLevel(logging.DEBUG if debug else logging.NOTSET)
-    log.handlers = [logging.StreamHandler(sys.stderr)] if debug else []
+    click.echo(f"{ink('Error:', 'bold', 'red')} {ink(error.message)}{hint}", err=True, color=True)
 
 
 def choose_format(output: Path | None, name: str | None, known: tuple[str, ...]) -> str | None:
     """Settled before any work is done, so that a slip here costs no run."""
-    chosen = name.lower() if name else _EXTENSIONS.get(output.suffix.lower(), "") if output else None
-    if chosen is not None and chosen not in known:
-        problem = (
-            f"`{name}` is not a format of this command." if name else f"Cannot tell a format from {output}."
-        )
-        raise TrothError(problem, f"Give --output-format as one of {', '.join(known)}.")
-    return chosen
+    if name or not output:
+        return name
+    if (format := _EXTENSIONS.get(output.suffix.lower())) not in known:
+        raise TrothError(f"Cannot tell a format from {output}.", f"Give --output-format {'|'.join(known)}.")
+    return format
 
 
 def emit(
@@ -99,8 +110,8 @@ def emit(
 
 
 @contextmanager
-def progress_bar(shown: bool) -> Iterator[Callable[[float, str], None] | None]:
-    if not (shown and sys.stderr.isatty()):
+def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
+    if not sys.stderr.isatty() or logging.getLogger("troth").handlers:
         yield None
         return
     from rich.console import Console

@@ -1,22 +1,20 @@
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from troth.api.init import DEFAULT_FILE, init
-from troth.cli.common import say
+from troth.cli import common
 from troth.report.text import printable
 
 
-def command(
-    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="Where to write it.")] = Path(DEFAULT_FILE),
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite/--no-overwrite", help="Replace an existing file.")
-    ] = False,
-) -> None:
+@click.command("init")
+@click.argument("file", type=Path, default=DEFAULT_FILE)
+@common.switch("overwrite", "Replace an existing file.")
+@common.debug
+def command(file: Path, overwrite: bool) -> None:
     """Write a contract to start from.
 
     Example: troth init orders.odcs.yaml
     """
-    written = init(file, overwrite=overwrite)
-    say(printable(f"Wrote {written}. Describe your table in it, then run: troth test {written} --data FILE"))
+    written = printable(str(init(file, overwrite=overwrite)))
+    common.say(f"Wrote {written}. Describe your table in it, then run: troth test {written} --data FILE")

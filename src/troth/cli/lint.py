@@ -1,48 +1,38 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
+from troth.api.lint import lint
 from troth.cli import common
+from troth.linting.linter import RULES
+from troth.report import findings
+
+FORMATS = ("json", "sarif", "markdown")
 
 
-def command(
-    context: typer.Context,
-    paths: common.Paths = None,
-    json_schema: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Validate against this JSON Schema instead of the standard's."),
-    ] = None,
-    output: common.Output = None,
-    output_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="json, sarif or markdown.")
-    ] = None,
-    fail_on: common.FailOnOption = common.FailOn.ERROR,
-    all_errors: Annotated[
-        bool, typer.Option("--all-errors", hidden=True)
-    ] = True,  # as datacontract-cli needs
-    config_file: common.ConfigFile = None,
-    debug: common.Debug = False,
-) -> None:
+@click.command("lint")
+@common.paths
+@click.option("--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema.")
+@click.option("--all-errors", is_flag=True, hidden=True, expose_value=False)  # datacontract-cli has to be asked
+@common.fail_on
+@common.outputs(*FORMATS)
+@common.config_file
+@common.debug
+def command(paths: tuple[str, ...], fail_on: str, output: Path | None, output_format: str | None, **options: Any) -> int:
     """Find every fault in contracts, without touching data.
+
+    A PATH is a file, a folder or a glob. With none, the project's contracts.
 
     Example: troth lint contracts/ --output lint.sarif
     """
-    from troth.api.lint import lint
-    from troth.linting.linter import RULES
-    from troth.report import findings
-
-    common.configure_logging(debug)
-    format = common.choose_format(output, output_format, ("json", "sarif", "markdown"))
-    report = lint(*paths or (), json_schema=json_schema, config_file=config_file or context.obj)
+    format = common.choose_format(output, output_format, FORMATS)
+    report = lint(*paths, **options)
+    found, files = report.findings, len(report.paths)
     renderers = {
         "json": report.to_json,
-        "sarif": lambda: findings.as_sarif(
-            report.findings, {id: purpose for id, (_, purpose) in RULES.items()}
-        ),
-        "markdown": lambda: findings.as_markdown(report.findings, len(report.paths)),
+        "sarif": lambda: findings.as_sarif(found, {id: purpose for id, (_, purpose) in RULES.items()}),
+        "markdown": lambda: findings.as_markdown(found, files),
     }
-    common.emit(
-        output, format, renderers, lambda color: findings.as_text(report.findings, len(report.paths), color)
-    )
-    raise typer.Exit(fail_on.exit_code(report.result))
+    common.emit(output, format, renderers, lambda color: findings.as_text(found, files, color))
+    return common.exit_code(report.result, fail_on)

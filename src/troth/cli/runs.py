@@ -2,41 +2,55 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-import typer
+import click
 
+from troth.api.reports import TestReport
+from troth.api.workspace import Workspace
 from troth.cli import common
 from troth.errors import TrothError
-
-if TYPE_CHECKING:
-    from troth.api.reports import TestReport
+from troth.report import markdown, terminal
 
 FORMATS = ("json", "junit", "markdown")
 
-OutputFormat = Annotated[str | None, typer.Option(metavar="FORMAT", help="json, junit or markdown.")]
-Publish = Annotated[str | None, typer.Option(metavar="URL", help="POST each run there, as JSON.")]
-SslVerification = Annotated[
-    bool,
-    typer.Option("--ssl-verification/--no-ssl-verification", help="Verify the certificate of --publish."),
-]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="List the checks that passed too.")]
+
+def options(command: common.F) -> common.F:
+    """The options that `Delivery.take` takes."""
+    for option in (
+        common.switch("logs", "Print every query that ran."),
+        click.option("-v", "--verbose", is_flag=True, help="List the checks that passed too."),
+        common.switch("ssl-verification", "Verify the certificate of --publish.", default=True),
+        click.option("--publish", metavar="URL", help="POST each run there, as JSON."),
+        common.outputs(*FORMATS),
+        common.fail_on,
+    ):
+        command = option(command)
+    return command
 
 
 @dataclass(frozen=True)
 class Delivery:
     output: Path | None
     format: str | None
-    fail_on: common.FailOn
+    config_file: Path | None
+    fail_on: str
     publish: str | None
     ssl_verification: bool
-    config_file: Path | None = None
-    verbose: bool = False
-    logs: bool = False
+    verbose: bool
+    logs: bool
 
-    def finish(self, report: "TestReport") -> int:
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Delivery":
+        """Remove these options from a command's, leaving those for its function."""
+        output = options.pop("output")
+        format = common.choose_format(output, options.pop("output_format"), FORMATS)
+        own = {name: options.pop(name) for name in ("fail_on", "publish", "ssl_verification", "verbose", "logs")}
+        return cls(output, format, options.get("config_file"), **own)
+
+    def finish(self, report: TestReport) -> int:
         """Show, write and publish the report. Returns the exit code."""
-        code = self.fail_on.exit_code(report.result)
+        code = common.exit_code(report.result, self.fail_on)
         for step in (self._emit, self._publish):
             try:
                 step(report)
@@ -45,23 +59,21 @@ class Delivery:
                 code = code or 2
         return code
 
-    def _emit(self, report: "TestReport") -> None:
-        from troth.report import junit, markdown, terminal
+    def _emit(self, report: TestReport) -> None:
+        def as_junit() -> str:
+            from troth.report import junit
+
+            return junit.render(report.runs)
 
         def on_terminal(color: bool) -> str:
             return terminal.render(report.runs, color=color, verbose=self.verbose, logs=self.logs)
 
-        renderers = {
-            "json": report.to_json,
-            "junit": lambda: junit.render(report.runs),
-            "markdown": lambda: markdown.render(report.runs),
-        }
+        renderers = {"json": report.to_json, "junit": as_junit, "markdown": lambda: markdown.render(report.runs)}
         common.emit(self.output, self.format, renderers, on_terminal)
 
-    def _publish(self, report: "TestReport") -> None:
+    def _publish(self, report: TestReport) -> None:
         if not self.publish:
             return
-        from troth.api.workspace import Workspace
         from troth.report.publish import publish
 
         environment = Workspace.here(self.config_file).library.environment

@@ -1,0 +1,38 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint docs
+
+demo: .venv/core
+	$(BIN)/python examples/shop/load.py
+	cd examples/shop && ../../$(BIN)/troth lint && ../../$(BIN)/troth test
+
+# The inner loop.
+test: .venv/dev
+	$(BIN)/pytest -q -n auto
+
+# Also the tests that build a wheel or start many processes.
+test-all: .venv/dev
+	$(BIN)/pytest -q -n auto -m "not shared"
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the generated reference pages.
+docs: .venv/dev
+	$(BIN)/python scripts/reference.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dev]"
+	touch $@
