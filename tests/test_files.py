@@ -134,6 +134,7 @@ def test_csv_dialects_give_the_same_rows(content, note):
         {
             "empty is null": ('id,name\n1,\n2,""\n', PEOPLE, [("1", None), ("2", None)]),
             "spaced and empty": ('id, name\n1, \n2, "a, b"\n', PEOPLE, [("1", None), ("2", "a, b")]),
+            "spaced but for quotes": ('id, name\n1, a\n, \n2,"b,c"\n', PEOPLE, [("1", "a"), ("2", "b,c")]),
             "spaces are data": ("id,name\n1, a \n", PEOPLE, [("1", " a ")]),
             "words are not null": ("id,name\n01,NULL\n2,NA\n", PEOPLE, [("01", "NULL"), ("2", "NA")]),
             "hash is data": ("id,name\n#1,a\n", PEOPLE, [("#1", "a")]),

@@ -34,6 +34,8 @@ class Layout:
     unnamed: tuple[str, ...]
     """The made-up names among them. Such a column counts only if it holds a value."""
     notes: tuple[str, ...]
+    spaced: bool
+    """Whether a space after a separator is no part of the value."""
     escape: str = '"'
     long_rows: bool = False
 
@@ -70,15 +72,14 @@ def find_layout(text: Text, dataset: Dataset) -> Layout:
     separator = ";" if not declared and _is_decimal_commas(guess, dataset) else guess.separator
     cells = guess.header.cells
     notes = list(_notes(guess, expected=declared or usual))
-    if not declared and _is_spaced(guess, lines):
-        separator += " "
+    if spaced := _is_spaced(guess, lines):
         notes.append("The space after each separator was skipped.")
     found = _spelt_as_declared(cells, dataset, text)
     if found != cells:
         notes.append("Header names were matched without regard to letter case and outer spaces.")
     names = tuple(distinct_names(found, dataset.table))
     unnamed = tuple(name for name, cell in zip(names, found, strict=True) if not cell)
-    return Layout(separator, guess.index, names, unnamed, tuple(notes))
+    return Layout(separator, guess.index, names, unnamed, tuple(notes), spaced)
 
 
 def header_endings(text: Text, layout: Layout) -> set[str]:
@@ -170,9 +171,12 @@ def _is_decimal_commas(guess: _Guess, dataset: Dataset) -> bool:
 
 def _is_spaced(guess: _Guess, lines: Sequence[str]) -> bool:
     """Whether a space follows every separator. Left in, it would keep an empty field from being NULL."""
-    table = "".join(lines[guess.header.first_line - 1 : guess.rows[-1].last_line])
-    unquoted = "".join(table.split('"')[::2])
-    return 0 < unquoted.count(guess.separator) == unquoted.count(guess.separator + " ")
+    header, after = guess.header, guess.separator + " "
+    names = "".join(lines[header.first_line - 1 : header.last_line])
+    unquoted = "".join(lines[header.last_line : guess.rows[-1].last_line]).split('"')[::2]
+    rows = " ".join(unquoted)  # a separator just before a quote needs no space
+    spaced = all(text.count(guess.separator) == text.count(after) for text in (names, rows))
+    return spaced and after in names and len(header.cells) > 1
 
 
 def _notes(guess: _Guess, expected: str) -> Iterator[str]:

@@ -66,8 +66,8 @@ def _read(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace) -> Re
 
 def _count_blank(names: Sequence[str]) -> str:
     """A spreadsheet saves an empty row as separators alone. In a lone column, an empty row is a NULL."""
-    blank = " AND ".join(f"{DUCKDB.name(name)} = ''" for name in names) if len(names) > 1 else "false"
-    return f"count_if({blank})"
+    blank = " AND ".join(f"COALESCE({DUCKDB.name(name)}, '') = ''" for name in names)
+    return f"count_if({blank})" if len(names) > 1 else "count_if(false)"
 
 
 def _without_blanks(sheet: Sheet, blank_rows: int, source: str, workspace: Workspace) -> str:

@@ -46,7 +46,15 @@ def open_sheet(file: Path, dataset: Dataset, workspace: Workspace) -> Sheet:
 
 
 def scan(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace, *options: str) -> str:
-    """The call that reads files of one layout and encoding."""
+    """The rows of files of one layout and encoding."""
+    layout, call = sheets[0].layout, _call(sheets, dataset, workspace, *options)
+    if not layout.spaced:
+        return call
+    trimmed = (f"NULLIF(ltrim({name}, ' '), '') AS {name}" for name in map(DUCKDB.name, layout.names[1:]))
+    return f"(SELECT * REPLACE ({', '.join(trimmed)}) FROM {call})"
+
+
+def _call(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace, *options: str) -> str:
     layout, codec = sheets[0].layout, sheets[0].text.codec
     optional = {
         f"delim = {DUCKDB.text(layout.separator)}": layout.separator != ",",
@@ -66,7 +74,7 @@ def scan(sheets: Sequence[Sheet], dataset: Dataset, workspace: Workspace, *optio
 
 
 def parse(sheets: Sequence[Sheet], aggregates: Iterable[str], dataset: Dataset, workspace: Workspace) -> Row:
-    """Aggregate over every row, in which an empty field is ''. Raises `Malformed`."""
+    """Aggregate over every row, in which an empty field may be '' or NULL. Raises `Malformed`."""
     # DuckDB forgives surplus fields that are NULL, yet `1,Smith, Ann,` is a row whose values have shifted.
     strictly = "nullstr = chr(0)"
     try:
@@ -75,7 +83,7 @@ def parse(sheets: Sequence[Sheet], aggregates: Iterable[str], dataset: Dataset, 
         if duckdb.__version__.startswith("1."):  # forgives empty ones too, so they need a column to land in
             wider = replace(sheets[0].layout, names=(*sheets[0].layout.names, "_troth_surplus"))
             padded = (strictly, "null_padding = true, parallel = false")
-            source = scan([replace(sheet, layout=wider) for sheet in sheets], dataset, workspace, *padded)
+            source = _call([replace(sheet, layout=wider) for sheet in sheets], dataset, workspace, *padded)
             if workspace.fetch(f"SELECT 1 FROM {source} WHERE _troth_surplus IS NOT NULL LIMIT 1"):
                 raise Malformed("Expected Number of Columns")
     except BadValue as error:

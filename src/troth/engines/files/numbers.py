@@ -21,7 +21,7 @@ def probe(column: str, separator: str, dataset: Dataset) -> str:
     """A cheap aggregate that is true if a column may not mean what it seems to."""
     name = DUCKDB.name(column)
     odd = f"{name} <> '' AND TRY_CAST({name} AS DOUBLE) IS NULL"
-    doubt_dots = _declared_mark(dataset) == "," or ";" in separator
+    doubt_dots = _declared_mark(dataset) == "," or separator == ";"
     return f"bool_or({odd} OR contains({name}, '.'))" if doubt_dots else f"bool_or({odd})"
 
 
@@ -84,7 +84,7 @@ def _evident_mark(column: str, own: set[str], in_file: set[str], separator: str)
     if "." not in either_way and "," not in either_way:
         return min(_votes(own), default=".")
     votes = _votes(own) or _votes(in_file)
-    semicolons = ";" in separator  # what spreadsheets write where the comma is decimal
+    semicolons = separator == ";"  # what spreadsheets write where the comma is decimal
     if votes == {"."} or not (semicolons or "," in either_way or "," in votes):
         return "."
     # One stray 1,5 must not turn every 1.234 into a thousand, so that takes more evidence.
