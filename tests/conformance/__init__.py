@@ -1,0 +1,1 @@
+"""The conformance cases, and the code that reads them."""

@@ -1,0 +1,78 @@
+"""Fixtures for every test: a clean environment, the command line, and PostgreSQL."""
+
+import os
+from dataclasses import dataclass
+from unittest import mock
+
+import postgres_cluster
+import pytest
+from hypothesis import settings
+
+CLEARED_PREFIXES = ("DATACONTRACT_", "TROTH_", "PG")
+KEPT_VARIABLES = ("TROTH_SHARED", "TROTH_REQUIRE_SERVICES")
+SERVICES_REQUIRED = os.environ.get("TROTH_REQUIRE_SERVICES") == "1"
+
+# `derandomize` seeds each test from its own source, so every run draws the same examples.
+settings.register_profile("troth", derandomize=True, deadline=None, database=None)
+settings.load_profile("troth")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    if SERVICES_REQUIRED and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"TROTH_REQUIRE_SERVICES=1 allows no skipped test. {reason}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """Run in an empty folder, without the developer's credentials, and undo what a `.env` file sets."""
+    monkeypatch.chdir(tmp_path)
+    with mock.patch.dict(os.environ):
+        for name in list(os.environ):
+            if name.startswith(CLEARED_PREFIXES) and name not in KEPT_VARIABLES:
+                del os.environ[name]
+        yield
+        monkeypatch.undo()  # first, or it would delete a restored variable that the test had also set
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process: `cli("test", "orders.odcs.yaml")`."""
+    from troth.cli import main
+
+    def run(*args):
+        capsys.readouterr()
+        code = main([str(arg) for arg in args])
+        return Finished(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A cluster for this session; each xdist worker has its own."""
+    pytest.importorskip("psycopg", reason="psycopg is missing: pip install 'troth[postgres]'")
+    binaries = postgres_cluster.find_binaries()
+    if binaries is None:
+        pytest.skip(postgres_cluster.INSTALL_HINT)
+    with postgres_cluster.running(binaries) as cluster:
+        yield cluster
