@@ -192,9 +192,13 @@ CATEGORIES: Mapping[str, str] = {
 """Each spelling of a general category, with its short name."""
 
 
-# Other dialects: how to spot their syntax, and what to write instead
+# Parsing
 
+_QUANTIFIER = r"([*+?])|\{([0-9]+)(,([0-9]*))?\}"
+_NAME = r"<((?!\d)[\w$]+)>"
 _MEMBER = r"(?:\\.|[^\[\]\\])"
+
+# How to spot the syntax of another dialect, and what to write instead.
 _FOREIGN_ESCAPES = {
     r"\\A": "Write `^`.",
     r"\\[zZ]": "Write `$`.",
@@ -210,7 +214,7 @@ _FOREIGN_GROUPS = {
     r"\(\?P<|\(\?'": "Write `(?<name>...)`.",
     r"\(\?P=": r"Write `\k<name>`.",
     r"\(\?[ims]+\)": "Move it to the start, or write a group such as `(?i:...)`.",
-    r"\(\?.?": "A group starts with `(`, `(?:`, `(?<name>`, `(?=`, `(?!`, `(?<=` or `(?<!`.",
+    rf"\(\?(?!{_NAME}).?": "A group starts with `(`, `(?:`, `(?<name>`, `(?=`, `(?!`, `(?<=` or `(?<!`.",
 }
 _FOREIGN_ATOMS = {
     r"\{(?=[0-9, ]*[0-9])[0-9 ]*+,?[0-9 ]*+\}": "Write a count with no spaces and a lower bound: `{0,3}`.",
@@ -222,9 +226,6 @@ _FOREIGN_MEMBERS = {
     r"&&(?!\])": "Classes cannot be intersected. List the characters, with `&` at most once.",
     rf"\[{_MEMBER}+\](?=(?:{_MEMBER}|\[{_MEMBER}+\])*\])": r"Classes do not nest. Write `\[` for a bracket.",
 }
-
-_QUANTIFIER = r"([*+?])|\{([0-9]+)(,([0-9]*))?\}"
-_NAME = r"<((?!\d)[\w$]+)>"
 
 
 class _Parser:
@@ -313,8 +314,8 @@ class _Parser:
     def group(self) -> Regex:
         if found := self.take(r"\(\?([ims]*)(?:-([ims]+))?:"):
             return self.enclosed((self.flags | set(found[1])) - set(found[2] or ""))
-        if not (found := self.take(rf"\((?:\?{_NAME}|(?!\?))")):
-            self.refuse(_FOREIGN_GROUPS)
+        self.refuse(_FOREIGN_GROUPS)
+        found = self.take(rf"\((?:\?{_NAME})?")
         name = found[1] if found else None
         self.names.append(name)
         number = len(self.names)

@@ -48,6 +48,8 @@ class RegexSyntax:
     """Whether `\\b` and `\\B` mean what they do in ECMA-262."""
     searches_bytes: bool
     """Whether a search also starts in the middle of a UTF-8 character."""
+    folds_letter_pairs: bool
+    """Whether `[Kk]` in an alternation turns into "k in any case", which takes in the Kelvin sign."""
     lookaround: bool
     captures_in_lookaround: bool
     backreferences: bool
@@ -68,12 +70,13 @@ RE2 = RegexSyntax(
     categories=frozenset(CATEGORIES.values()) - {"LC", "C", "Cn"},  # Its `C` leaves out the unassigned.
     ascii_word_boundary=True,
     searches_bytes=True,
+    folds_letter_pairs=True,
     lookaround=False,
     captures_in_lookaround=False,
     backreferences=False,
     max_count=1000,
     counts_multiply=True,
-    max_characters=20_000,
+    max_characters=10_000,
     max_ranges=200_000,
 )
 
@@ -84,6 +87,7 @@ POSTGRES = RegexSyntax(
     categories=frozenset(),
     ascii_word_boundary=False,
     searches_bytes=False,
+    folds_letter_pairs=False,
     lookaround=True,
     captures_in_lookaround=False,
     backreferences=True,
@@ -125,11 +129,12 @@ class _Writer:
     settled: tuple[Group, ...]
     """The groups that a backreference may name."""
     capturing: bool = True
+    in_choice: bool = False
 
     def write(self, node: Regex) -> str:
         match node:
             case Chars():
-                return _chars(node, self.syntax)
+                return self.chars(node)
             case Anchor(edge):
                 return "^" if edge == "start" else self.syntax.end
             case WordBoundary():
@@ -137,7 +142,7 @@ class _Writer:
             case Concat(parts):
                 return "".join(self.enclose(p) if isinstance(p, Choice) else self.write(p) for p in parts)
             case Choice(options):
-                return "|".join(map(self.write, options))
+                return "|".join(map(replace(self, in_choice=True).write, options))
             case Repeat():
                 return self.repeat(node)
             case Group(body):
@@ -153,6 +158,12 @@ class _Writer:
 
     def enclose(self, node: Regex) -> str:
         return f"(?:{self.write(node)})"
+
+    def chars(self, node: Chars) -> str:
+        text = _chars(node, self.syntax)
+        if self.in_choice and self.syntax.folds_letter_pairs and _is_letter_pair(node):
+            return text + "{1}"  # A count keeps it from being merged with the options beside it.
+        return text
 
     def word_boundary(self, node: WordBoundary) -> str:
         if self.syntax.ascii_word_boundary:
@@ -170,11 +181,15 @@ class _Writer:
         if self.syntax.counts_multiply:
             limit = max(1, limit // _nested_count(node.body))
         *first, last = (_quantifier(*count) + "?" * node.lazy for count in _split(node, limit))
-        copy = replace(self, capturing=False).atom(node.body) if first else ""
-        return "".join(copy + quantifier for quantifier in first) + self.atom(node.body) + last
+        # PostgreSQL cannot count repeats of an empty backreference.
+        inner = replace(self, settled=tuple(group for group in self.settled if not _may_be_empty(group)))
+        copy = replace(inner, capturing=False).atom(node.body) if first else ""
+        return "".join(copy + quantifier for quantifier in first) + inner.atom(node.body) + last
 
     def atom(self, node: Regex) -> str:
-        return self.write(node) if isinstance(node, Chars | Group | Backreference) else self.enclose(node)
+        if isinstance(node, Chars):
+            return _chars(node, self.syntax)
+        return self.write(node) if isinstance(node, Group | Backreference) else self.enclose(node)
 
     def lookaround(self, node: Lookaround) -> str:
         if not self.syntax.lookaround:
@@ -184,7 +199,7 @@ class _Writer:
                 "Write it without, or split it into `invalidValues` rules with one pattern each.",
             )
         capturing = self.capturing and self.syntax.captures_in_lookaround
-        body = _Writer(self.syntax, (), capturing).write(node.body)
+        body = replace(self, settled=(), capturing=capturing).write(node.body)
         # Empty groups stand in for those that the engine does not count, so later ones keep their numbers.
         lost = sum(isinstance(inner, Group) for inner in _walk(node)) if self.capturing != capturing else 0
         return f"(?{'<' * node.behind}{'!' if node.negated else '='}{body})" + "()" * lost
@@ -199,8 +214,8 @@ class _Writer:
             if node.group in (group.number, group.name):
                 return f"(?:\\{group.number})"  # Enclosed, or a digit after it would join the number.
         raise Unsupported(
-            f"{self.syntax.name} reads a backreference differently when it is inside lookaround, "
-            "or its group is optional, repeated, nested or later.",
+            f"{self.syntax.name} reads a backreference differently if it is inside lookaround, if it is "
+            "repeated and may be empty, or if its group is optional, repeated, nested or later.",
             hint,
         )
 
@@ -217,6 +232,18 @@ def _settled_groups(tree: Regex) -> tuple[Group, ...]:
         if isinstance(part, Group) and not named & {part.number, part.name}:
             settled.append(part)
     return tuple(settled)
+
+
+def _may_be_empty(node: Regex) -> bool:
+    match node:
+        case Chars():
+            return False
+        case Choice(options):
+            return any(map(_may_be_empty, options))
+        case Lookaround() | Repeat(least=0):
+            return True
+        case _:
+            return all(map(_may_be_empty, _children(node)))
 
 
 def _split(node: Repeat, limit: int) -> Iterator[tuple[int, int | None]]:
@@ -246,6 +273,14 @@ def _chars(chars: Chars, syntax: RegexSyntax) -> str:
     if not negated and not names and len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
         return _character(ranges[0][0], _SPECIAL, syntax)
     return f"[{'^' * negated}{names}{''.join(_range(low, high, syntax) for low, high in ranges)}]"
+
+
+def _is_letter_pair(chars: Chars) -> bool:
+    match complement(chars.ranges) if chars.negated else chars.ranges:
+        case ((upper, upper_end), (lower, lower_end)):
+            return upper == upper_end and lower == lower_end == upper + 0x20
+        case _:
+            return False
 
 
 def _reads_better_inverted(ranges: Ranges) -> bool:
