@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint docs
+.PHONY: demo quick test test-all lint docs
 
 demo: .venv/core
 	$(BIN)/python examples/shop/load.py
 	cd examples/shop && ../../$(BIN)/troth lint && ../../$(BIN)/troth test
 
-# The inner loop.
+# The inner loop: no conformance suite.
+quick: .venv/dev
+	$(BIN)/pytest -q -n auto -m "not conformance and not slow and not shared"
+
 test: .venv/dev
 	$(BIN)/pytest -q -n auto
 

@@ -8,6 +8,8 @@ import pytest
 import yaml
 from conformance import suite
 
+pytestmark = pytest.mark.conformance
+
 CASES = suite.cases()
 PROMISES = suite.promises()
 CREDENTIALS = {"DATACONTRACT_POSTGRES_USERNAME": "postgres", "DATACONTRACT_POSTGRES_PASSWORD": "unused"}

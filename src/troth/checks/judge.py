@@ -22,7 +22,7 @@ _OPERATORS: dict[Operator, Callable[[Fraction, Fraction], bool]] = {
 _COUNTS_ROWS = RowsWhere | Duplicates | Orphans | Shape  # a shape comes here only by its values
 _ON_A_BOUND = (
     "That is exactly on a bound, which the standard excludes and other tools include. "
-    "Say which you mean with mustBeGreaterThan, mustBeGreaterOrEqualTo, mustBeLessThan or mustBeLessOrEqualTo."
+    "Say which with mustBeGreaterThan, mustBeGreaterOrEqualTo, mustBeLessThan or mustBeLessOrEqualTo."
 )
 
 

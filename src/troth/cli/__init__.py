@@ -25,7 +25,9 @@ class _Commands(click.Group):
         return import_module(f"troth.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, message="troth %(version)s")
 @click.option("--config-file", type=Path, metavar="FILE", help="A datacontract-config.yaml with credentials.")
 @click.pass_context

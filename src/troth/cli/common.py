@@ -15,7 +15,6 @@ from troth import atomic
 from troth.errors import TrothError
 from troth.report.text import Ink
 
-
 _EXTENSIONS = {".json": "json", ".xml": "junit", ".md": "markdown", ".sarif": "sarif", ".html": "html"}
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -13,13 +13,19 @@ FORMATS = ("json", "sarif", "markdown")
 
 @click.command("lint")
 @common.paths
-@click.option("--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema.")
-@click.option("--all-errors", is_flag=True, hidden=True, expose_value=False)  # datacontract-cli has to be asked
+@click.option(
+    "--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema."
+)
+@click.option(
+    "--all-errors", is_flag=True, hidden=True, expose_value=False
+)  # datacontract-cli has to be asked
 @common.fail_on
 @common.outputs(*FORMATS)
 @common.config_file
 @common.debug
-def command(paths: tuple[str, ...], fail_on: str, output: Path | None, output_format: str | None, **options: Any) -> int:
+def command(
+    paths: tuple[str, ...], fail_on: str, output: Path | None, output_format: str | None, **options: Any
+) -> int:
     """Find every fault in contracts, without touching data.
 
     A PATH is a file, a folder or a glob. With none, the project's contracts.

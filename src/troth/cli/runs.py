@@ -45,7 +45,9 @@ class Delivery:
         """Remove these options from a command's, leaving those for its function."""
         output = options.pop("output")
         format = common.choose_format(output, options.pop("output_format"), FORMATS)
-        own = {name: options.pop(name) for name in ("fail_on", "publish", "ssl_verification", "verbose", "logs")}
+        own = {
+            name: options.pop(name) for name in ("fail_on", "publish", "ssl_verification", "verbose", "logs")
+        }
         return cls(output, format, options.get("config_file"), **own)
 
     def finish(self, report: TestReport) -> int:
@@ -68,7 +70,11 @@ class Delivery:
         def on_terminal(color: bool) -> str:
             return terminal.render(report.runs, color=color, verbose=self.verbose, logs=self.logs)
 
-        renderers = {"json": report.to_json, "junit": as_junit, "markdown": lambda: markdown.render(report.runs)}
+        renderers = {
+            "json": report.to_json,
+            "junit": as_junit,
+            "markdown": lambda: markdown.render(report.runs),
+        }
         common.emit(self.output, self.format, renderers, on_terminal)
 
     def _publish(self, report: TestReport) -> None:

@@ -12,9 +12,16 @@ from troth.errors import TrothError
 @click.command("test")
 @common.paths
 @click.option("--server", metavar="NAME", help="The server to test, or `all`.")
-@click.option("--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or postgresql://host/db.")
+@click.option(
+    "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or postgresql://host/db."
+)
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")
-@click.option("--checks", metavar="LIST", multiple=True, help="Only these of properties, quality, slaProperties, custom.")
+@click.option(
+    "--checks",
+    metavar="LIST",
+    multiple=True,
+    help="Only these of properties, quality, slaProperties, custom.",
+)
 @click.option("--dimension", metavar="LIST", multiple=True, help="Only checks of these quality dimensions.")
 @click.option("--quality-id", metavar="LIST", multiple=True, help="Only the quality rules with these ids.")
 @click.option("--tag", metavar="LIST", multiple=True, help="Only the quality rules with one of these tags.")
@@ -24,7 +31,13 @@ from troth.errors import TrothError
 @common.switch("dry-run", "Print the SQL instead of running it.")
 @common.switch("include-failed-samples", "Show a few bad rows, without classified columns.")
 @click.option("--as-of", metavar="TIME", help="Judge service levels at this ISO 8601 time.")
-@click.option("--timeout", metavar="SECONDS", default=DEFAULT_TIMEOUT, show_default=True, help="Cancel a query after this long.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    help="Cancel a query after this long.",
+)
 @runs.options
 @common.config_file
 @common.debug
@@ -46,7 +59,9 @@ def _filters(text: str | None) -> dict[str, str] | None:
         filters = {} if text is None else json.loads(text)
     except ValueError:
         filters = None
-    if not isinstance(filters, dict) or not all(isinstance(sql, str) and sql.strip() for sql in filters.values()):
+    if not isinstance(filters, dict) or not all(
+        isinstance(sql, str) and sql.strip() for sql in filters.values()
+    ):
         hint = """Write it as --filters '{"orders": "id > 9"}'."""
         raise TrothError("--filters must be a JSON object from table names to SQL predicates.", hint)
     return filters
@@ -56,4 +71,6 @@ def _time(text: str | None) -> datetime | None:
     try:
         return None if text is None else datetime.fromisoformat(text)
     except ValueError:
-        raise TrothError(f"--as-of does not understand `{text}`.", "Write it as 2030-01-31T06:00:00Z.") from None
+        raise TrothError(
+            f"--as-of does not understand `{text}`.", "Write it as 2030-01-31T06:00:00Z."
+        ) from None

@@ -1,6 +1,5 @@
 """Running statements on a DuckDB connection: guarded, timed, and with errors sorted by kind."""
 
-import os
 import re
 import threading
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from typing import Any
 import duckdb
 
 from troth.engines.messages import timed_out, without_values
+from troth.engines.overrides import allowed_folders
 from troth.engines.protocol import Row, Settings
 from troth.errors import BadValue, QueryError, QueryRefused, TrothError, Unreachable
 from troth.sql.flavors.duckdb import DUCKDB
@@ -19,11 +19,9 @@ CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_
 
 def confine(connection: duckdb.DuckDBPyConnection, settings: Settings, files: Iterable[Path] = ()) -> None:
     """From here on, SQL can read these files and the folders in TROTH_ALLOWED_PATHS, and no others."""
-    listed = settings.environment.get("TROTH_ALLOWED_PATHS", "").split(os.pathsep)
-    folders = [str(Path(folder).resolve()) for folder in listed if folder]
     # Lists go in as SQL: binding a parameter makes DuckDB import pandas, which takes longer than a run.
-    for setting, paths in (("allowed_paths", map(str, files)), ("allowed_directories", folders)):
-        connection.execute(f"SET {setting} = [{', '.join(map(DUCKDB.text, paths))}]")
+    for setting, paths in (("allowed_paths", files), ("allowed_directories", allowed_folders(settings))):
+        connection.execute(f"SET {setting} = [{', '.join(DUCKDB.text(str(path)) for path in paths)}]")
     connection.execute(
         "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
         "SET enable_external_access = false; SET lock_configuration = true"

@@ -14,7 +14,7 @@ from troth.contract.model import Server
 from troth.contract.references import match_name
 from troth.engines.messages import timed_out, without_values
 from troth.engines.names import find_table, places
-from troth.engines.overrides import require_allowed, setting
+from troth.engines.overrides import require_allowed_host, setting
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.errors import BadValue, QueryError, QueryRefused, TrothError, Unreachable
 from troth.sql.flavors.postgres import POSTGRES
@@ -37,6 +37,7 @@ SELECT typtype::text, typname, pg_catalog.format_type(typbasetype, typtypmod), t
 FROM pg_catalog.pg_type WHERE pg_catalog.format_type(oid, NULL) = %s
 """
 _KINDS = {"v": "view", "m": "materialized view"}
+_NOT_UTF8 = "The database is in {}, so lengths and patterns are exact only for ASCII text."
 _ROW_SECURITY = "Row-level security hides rows from this role."
 
 
@@ -48,7 +49,7 @@ class Database:
     user: str | None
 
     def connect(self, settings: Settings) -> "Postgres":
-        require_allowed(self.host, settings)
+        require_allowed_host(self.host, settings)
         variable = settings.environment.get
         try:
             connection = psycopg.connect(
@@ -180,7 +181,9 @@ class Postgres:
         rows = self._execute(_COLUMNS, oid).fetchall()
         columns = {column: self._resolve(POSTGRES.type(type)) for column, type, _ in rows}
         hidden = _ROW_SECURITY if any(secured for *_, secured in rows) else None
-        return replace(relation, columns=columns, hidden=hidden)
+        encoding = self.connection.info.parameter_status("server_encoding")
+        notes = () if encoding == "UTF8" else (_NOT_UTF8.format(encoding),)
+        return replace(relation, columns=columns, hidden=hidden, notes=notes)
 
     def _resolve(self, type: Type) -> Type:
         """See through the names of domains, enums, composite types and extensions' types."""

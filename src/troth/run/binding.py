@@ -20,6 +20,8 @@ from troth.sql.reach import reach
 from troth.sql.relation import Absent, Relation
 from troth.sql.shape import ByValues, Seen, inspect
 
+READABLE = "records_readable"
+
 _FIRST = (m.TablePresent, m.ColumnPresent, m.PhysicalType, m.LogicalType)
 """What other checks rest on, in the order in which it is established."""
 
@@ -74,11 +76,7 @@ class Binder:
                 result = bound[id(check)] = self._bind(
                     check, scopes.get(check.table) if check.table else None
                 )
-                if (
-                    isinstance(check.measure, _FIRST)
-                    and isinstance(result, Outcome)
-                    and result.status != "passed"
-                ):
+                if isinstance(check.measure, _FIRST) and _is_obstacle(result):
                     obstacles[check.table, places[-1]] = check
         return [bound[id(check)] for check in checks if id(check) in wanted]
 
@@ -132,6 +130,10 @@ def _precedence(check: Check) -> tuple[int, int]:
     return sum(len(field.lineage) for field in m.fields_of(check.measure)), _FIRST.index(type(check.measure))
 
 
+def _is_obstacle(result: Bound) -> bool:
+    return isinstance(result, Outcome) and result.status not in ("passed", "skipped")
+
+
 def _cause(obstacle: Check) -> str:
     if isinstance(obstacle.measure, m.TablePresent):
         state = "is not built yet" if obstacle.severity == "warning" else "is not available"
@@ -147,4 +149,8 @@ def _unavailable(check: Check, found: Located) -> Outcome:
     assert isinstance(found, TrothError)
     if isinstance(found, Unsupported) and isinstance(check.measure, m.Orphans):
         raise found
-    return undecided(check, "failed" if isinstance(found, Unreadable) else "error", found)
+    if not isinstance(found, Unreadable) or isinstance(check.measure, m.Orphans):
+        return undecided(check, "error", found)
+    if check.promise.type == READABLE:
+        return undecided(check, "failed", found)
+    return skipped(check, f"{check.promise.table} does not parse.")

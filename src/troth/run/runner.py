@@ -13,12 +13,12 @@ from troth.checks.subject import Subject
 from troth.contract.model import Contract, Server, Table
 from troth.engines.protocol import Engine, Located, Source
 from troth.engines.registry import Connections, flavor_of
-from troth.errors import Mistake, TrothError, Unreachable, Unsupported
-from troth.run.binding import Binder, Bound, Task, skipped
+from troth.errors import Mistake, TrothError, Unreachable, Unreadable, Unsupported
+from troth.run.binding import READABLE, Binder, Bound, Task, skipped
 from troth.run.execution import Executor
 from troth.run.options import Options
 from troth.run.secrets import concealed
-from troth.run.verdicts import READABLE, decide
+from troth.run.verdicts import decide
 from troth.sql.assumed import assume
 from troth.sql.flavor import Flavor
 from troth.sql.plan import Scan, Statement, plan
@@ -140,7 +140,7 @@ class Runner:
     def _of_the_store(self, table: Table, found: Located) -> Iterator[Check | Gap]:
         """What the contract takes for granted, and this store may not give."""
         subject = Subject(self.compiled.contract, table)
-        if isinstance(found, Relation) and found.kind == "file":
+        if isinstance(found, Unreadable) or (isinstance(found, Relation) and found.kind == "file"):
             promise = subject.promise(READABLE, table.node.span)
             yield subject.check(
                 promise, RowCount(), "every row to parse", thresholds=(Compare(">=", Decimal(0)),)

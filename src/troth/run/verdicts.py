@@ -7,12 +7,10 @@ from troth.checks.judge import judge
 from troth.checks.measures import Shape
 from troth.checks.results import Outcome, Status
 from troth.errors import BadValue, TrothError, Unreadable
-from troth.run.binding import Task, skipped, undecided
+from troth.run.binding import READABLE, Task, skipped, undecided
 from troth.run.execution import Executor
 from troth.run.options import Options
 from troth.run.samples import sample
-
-READABLE = "records_readable"
 
 
 def decide(task: Task, executor: Executor, options: Options) -> Outcome:

@@ -13,6 +13,7 @@ from troth.engines.files.parquet_reader import read_parquet, verify_parquet
 from troth.engines.files.partitions import with_partitions
 from troth.engines.files.views import with_view
 from troth.engines.files.workspace import Workspace
+from troth.engines.overrides import require_allowed_files
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.errors import QueryError, QueryRefused, TrothError
 from troth.sql.flavors.duckdb import DUCKDB
@@ -68,6 +69,7 @@ class FileEngine:
             dataset = find(source)
             if isinstance(dataset, Absent):
                 return dataset
+            require_allowed_files(dataset.files, source.server, self._settings)
             relation = with_partitions(_READERS[dataset.format](dataset, workspace), dataset)
             relation = with_view(relation, source.table, workspace)
         except TrothError as error:

@@ -1,0 +1,182 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+import pytest
+from support import DUCKDB_SERVER, contract, database, statuses, write
+
+import troth
+
+ENDLESS = "select count(*) from range(100000000000) where hash(range) = 1"
+
+
+def with_rule(query, **more):
+    rule = f'{{id: own, type: sql, mustBe: 0, query: "{query}"}}'
+    return contract(
+        f"schema: [{{name: t, properties: [{{name: c, required: true}}], quality: [{rule}]}}]", **more
+    )
+
+
+def test_row_checks_share_one_scan():
+    database("create table t as select range a, range::text b, now() c from range(10)")
+    report = troth.test(
+        contract("""
+        schema:
+        - name: t
+          properties:
+          - {name: a, required: true, logicalType: integer, logicalTypeOptions: {minimum: 0, multipleOf: 1}}
+          - name: b
+            required: true
+            logicalType: string
+            logicalTypeOptions: {pattern: '^[0-9]$', maxLength: 1}
+            quality: [{metric: nullValues, unit: percent, mustBe: 0}]
+          - {name: c}
+          quality: [{metric: rowCount, mustBe: 10}]
+        slaProperties: [{property: latency, value: PT1H, element: c}]
+        """)
+    )
+    (query,) = report.runs[0].queries
+    assert report.result == "passed"
+    assert query.count('"b" IS NULL') == 1
+
+
+def test_a_wide_table_is_split_at_the_engine_s_limit():
+    names = [f"c{number}" for number in range(1200)]
+    database(f"create table t as select {', '.join(f'1 {name}' for name in names[:-1])}, null {names[-1]}")
+    report = troth.test(
+        contract(
+            "schema:\n- name: t\n  properties:\n"
+            + "".join(f"  - {{name: {n}, required: true}}\n" for n in names)
+        )
+    )
+    assert (len(report.runs[0].queries), [outcome.promise.column for outcome in report.failures]) == (
+        2,
+        ["c1199"],
+    )
+
+
+def test_one_bad_expression_errs_alone_and_shows_no_value():
+    database(
+        "create table raw as select 'private' x, null::int y; create view t as select x::int a, y b, 1 c from raw"
+    )
+    report = troth.test(
+        contract(
+            "schema: [{name: t, properties: [{name: a, required: true}, {name: b, required: true}, {name: c, required: true}]}]"
+        )
+    )
+    assert [statuses(report)[f"t__{name}__field_required"] for name in "abc"] == ["error", "failed", "passed"]
+    assert "private" not in repr(report)
+
+
+def test_contracts_share_a_connection_but_not_a_schema(monkeypatch):
+    database("create schema a; create schema b; create table a.t(c int); create table b.t as select 1 c")
+    paths = [
+        with_rule(
+            "select count(*) from t, (from t) u", name=f"{s}.yaml", servers=[{**DUCKDB_SERVER, "schema": s}]
+        )
+        for s in "ab"
+    ]
+    opened, connect = [], duckdb.connect
+    monkeypatch.setattr(
+        duckdb, "connect", lambda *args, **more: opened.append(args) or connect(*args, **more)
+    )
+    assert [run.result for run in troth.test(*paths).runs] == ["passed", "failed"]
+    assert len(opened) == 1
+
+
+def test_a_schema_may_share_its_database_s_name():
+    database("create schema data; create table data.data.t(c int)")
+    assert (
+        troth.test(with_rule("select count(*) from t", servers=[{**DUCKDB_SERVER, "schema": "data"}])).result
+        == "passed"
+    )
+
+
+def test_a_parent_in_another_database_is_unchecked():
+    database("create table t as select 1 c")
+    database("create table p(id int)", "other.duckdb")
+    contract(
+        "schema: [{name: p, properties: [{name: id}]}]",
+        "p.yaml",
+        servers=[{**DUCKDB_SERVER, "database": "other.duckdb"}],
+    )
+    report = troth.test(
+        contract(
+            "schema: [{name: t, properties: [{name: c, relationships: [{to: 'p.yaml#/schema/p/properties/id'}]}]}]"
+        )
+    )
+    assert [(gap.kind, "another database" in gap.reason) for gap in report.gaps] == [("unchecked", True)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select count(*) - 1 from read_csv('other.csv')",
+        "select count(*) - 1 from 'other.csv'",
+        "delete from t",
+        "select 0; delete from t",
+        "select 0) as x; copy t to 'out.csv'; select (0",
+        "copy t to 'out.csv'",
+    ],
+)
+def test_a_rule_can_neither_write_nor_read_other_files(query):
+    database("create table t as select 1 c")
+    write("other.csv", "a\n1\n")
+    assert statuses(troth.test(with_rule(query)))["t__own"] == "error"
+    assert not Path("out.csv").exists()
+    with duckdb.connect("data.duckdb") as connection:
+        assert connection.execute("from t").fetchall() == [(1,)]
+
+
+def test_only_the_real_environment_can_allow_more_files(monkeypatch, tmp_path):
+    write("lake/t.csv", "c\n1\n")
+    database(f"create view t as from '{tmp_path}/lake/t.csv'")
+    path = with_rule("select 0")
+    write(".env", "TROTH_ALLOWED_PATHS=lake")
+    assert "TROTH_ALLOWED_PATHS" in repr(troth.test(path))
+    monkeypatch.setenv("TROTH_ALLOWED_PATHS", "lake")
+    assert troth.test(path).result == "passed"
+
+
+def test_allowed_paths_also_bound_a_server_s_own_files(monkeypatch):
+    write("private/t.csv", "token-in-first-line\n")
+    path = with_rule(
+        "select 0", servers=[{"server": "s", "type": "local", "format": "csv", "path": "private/t.csv"}]
+    )
+    monkeypatch.setenv("TROTH_ALLOWED_PATHS", "data")
+    report = troth.test(path)
+    assert report.result == "error"
+    assert "token-in-first-line" not in repr(report)
+
+
+def test_a_slow_rule_times_out_alone():
+    database("create table t(c int)")
+    found = statuses(troth.test(with_rule(ENDLESS), timeout=0.5))
+    assert (found["t__own"], found["t__c__field_required"]) == ("error", "passed")
+
+
+def test_a_locked_file_is_one_message():
+    path = with_rule("select 0")
+    with duckdb.connect("data.duckdb"):
+        done = subprocess.run([sys.executable, "-m", "troth", "test", path], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("locked by another process"), done.stderr) == (2, 1, "")
+
+
+@pytest.mark.slow
+def test_ctrl_c_cancels_the_query():
+    database("create table t(c int)")
+    command = [sys.executable, "-m", "troth", "test", with_rule(ENDLESS), "--debug"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stderr.readline()  # the scan is logged, so the rule is next
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+        assert "Traceback" not in process.stderr.read()

@@ -1,0 +1,170 @@
+import itertools
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from support import contract, postgres_server, statuses
+
+import troth
+
+NUMBERS = itertools.count()
+RUNNING = "select count(*) from pg_stat_activity where application_name = 'troth' and query like '%pg_sleep%'"
+
+
+@pytest.fixture
+def db(postgres, monkeypatch):
+    """A schema with a table `t`, and a role that may only read it, as which troth connects."""
+    name = f"own_{next(NUMBERS)}"
+    with postgres.connect() as connection:
+        connection.execute(f"""
+            create schema {name}; set search_path = {name}; create table t as select 1 c;
+            create role {name} login password 'right-password'; grant usage on schema {name} to {name};
+            alter default privileges in schema {name} grant select on tables to {name}; grant select on t to {name}
+        """)
+        monkeypatch.setenv("DATACONTRACT_POSTGRES_USERNAME", name)
+        monkeypatch.setenv("DATACONTRACT_POSTGRES_PASSWORD", "right-password")
+        connection.name, connection.server = name, postgres_server(postgres, name)
+        yield connection
+
+
+def with_rules(db, *queries, table="t", name="c.odcs.yaml", **server):
+    rules = [f'{{id: r{n}, type: sql, mustBe: 0, query: "{query}"}}' for n, query in enumerate(queries)]
+    body = f"schema: [{{name: {table}, properties: [{{name: c, required: true}}], quality: [{', '.join(rules)}]}}]"
+    return contract(body, name, servers=[db.server | server])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "create view x as select null::int c",
+        "create materialized view x as select null::int c",
+        "create table x(c int) partition by list (c); create table p partition of x default; insert into x values (null)",
+    ],
+)
+def test_a_role_with_only_select_checks_every_kind_of_relation(db, sql):
+    db.execute(sql)
+    assert [outcome.promise.type for outcome in troth.test(with_rules(db, table="x")).failures] == [
+        "field_required"
+    ]
+
+
+def test_a_table_that_may_not_be_read_is_undecided_and_not_bisected(db):
+    db.execute(f"revoke select on t from {db.name}")
+    report = troth.test(with_rules(db))
+    assert (report.result, len(report.runs[0].queries)) == ("error", 1)
+    assert "SELECT on the table" in repr(report)
+
+
+def test_rows_hidden_by_row_security_are_not_a_clean_pass(db):
+    db.execute("insert into t values (null); alter table t enable row level security")
+    report = troth.test(with_rules(db))
+    assert (report.result, [gap.promise.type for gap in report.gaps]) == ("warning", ["records_visible"])
+
+
+def test_a_wrong_password_is_one_message_for_all_contracts(db, cli, monkeypatch):
+    monkeypatch.setenv("DATACONTRACT_POSTGRES_PASSWORD", "wrong-password")
+    done = cli("test", with_rules(db, name="a.yaml"), with_rules(db, name="b.yaml"))
+    assert (done.code, done.out.count("password authentication failed")) == (2, 1)
+    assert "DATACONTRACT_POSTGRES_PASSWORD" in done.out and "wrong-password" not in done.out
+
+
+def test_the_driver_s_own_variables_and_a_url_work(db, postgres, cli, monkeypatch):
+    monkeypatch.delenv("DATACONTRACT_POSTGRES_USERNAME")
+    monkeypatch.delenv("DATACONTRACT_POSTGRES_PASSWORD")
+    monkeypatch.setenv("PGPASSWORD", "right-password")
+    url = f"postgresql://{db.name}@{postgres.host}:{postgres.port}/postgres?schema={db.name}"
+    assert cli("test", with_rules(db, schema="elsewhere"), "--data", url).code == 0
+
+
+def test_the_environment_decides_where_credentials_go(db, postgres, cli, monkeypatch):
+    path = with_rules(db, host="localhost")
+    monkeypatch.setenv("TROTH_ALLOWED_HOSTS", postgres.host)
+    refused = cli("test", path)
+    assert refused.code == 2
+    assert "localhost is not in TROTH_ALLOWED_HOSTS" in refused.out
+    monkeypatch.setenv("DATACONTRACT_POSTGRES_HOST", postgres.host)
+    assert cli("test", path).code == 0
+
+
+def test_a_missing_driver_gives_its_install_command(db, cli, monkeypatch):
+    monkeypatch.delitem(sys.modules, "troth.engines.postgres", raising=False)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    done = cli("test", with_rules(db))
+    assert done.code == 2
+    assert "psycopg" in done.out and "postgres]" in done.out
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select nextval('s') - 1",
+        "with gone as (delete from t returning 1) select 0",
+        "select 0) as x; commit; delete from t; select * from (select 0",
+        "select length(set_config('transaction_read_only', 'off', false)) - 3",
+    ],
+)
+def test_even_a_superuser_s_rules_cannot_write(db, monkeypatch, query):
+    monkeypatch.setenv("DATACONTRACT_POSTGRES_USERNAME", "postgres")
+    db.execute("create sequence s")
+    found = statuses(troth.test(with_rules(db, query, "select count(*) - 1 from t")))
+    assert (found["t__r0"], found["t__r1"]) == ("error", "passed")
+    assert db.execute("select count(*), (select is_called from s) from t").fetchall() == [(1, False)]
+
+
+def test_a_rule_cannot_lift_the_time_out_of_the_next(db):
+    lift = "select length(set_config('statement_timeout', '0', false)) - 1"
+    report = troth.test(
+        with_rules(db, lift, "select count(*) - 1 from pg_sleep(20)", "select 0"), timeout=0.5
+    )
+    assert [statuses(report)[f"t__r{n}"] for n in range(3)] == ["passed", "error", "passed"]
+    assert "cancelled after 0.5 seconds" in repr(report)
+
+
+def test_a_run_sees_one_snapshot_and_the_next_run_another(db):
+    def insert_midway(share, path):
+        if share and path == "a.yaml":
+            db.execute("insert into t values (2)")
+
+    paths = [with_rules(db, "select count(*) - 1 from t", name=name) for name in ("a.yaml", "b.yaml")]
+    assert [run.result for run in troth.test(*paths, progress=insert_midway).runs] == ["passed", "failed"]
+
+
+def test_contracts_share_a_connection(db):
+    paths = [with_rules(db, "select pg_backend_pid()", name=name) for name in ("a.yaml", "b.yaml")]
+    first, second = (outcome.observed for outcome in troth.test(*paths).failures)
+    assert first == second
+
+
+def test_a_lost_connection_is_never_a_pass(db):
+    def end_the_session(share, path):
+        if share:
+            db.execute(
+                "select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = %s", [db.name]
+            )
+
+    report = troth.test(with_rules(db, "select 0", "select 1 - 1"), progress=end_the_session)
+    assert (report.result, statuses(report)["t__r1"]) == ("error", "error")
+    assert repr(report).count("was lost") == 1
+
+
+def test_a_live_connection_keeps_its_open_transaction(db):
+    with db.transaction():
+        db.execute("insert into t values (null)")
+        assert troth.test(with_rules(db, "select nope"), data=db).result == "failed"
+        db.execute("insert into t values (3)")
+    assert db.execute("select count(*) from t").fetchall() == [(3,)]
+
+
+@pytest.mark.slow
+def test_ctrl_c_cancels_the_query_on_the_server(db):
+    command = [sys.executable, "-m", "troth", "test", with_rules(db, "select count(*) from pg_sleep(60)")]
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        while process.poll() is None and db.execute(RUNNING).fetchone() == (0,):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+    assert db.execute(f"{RUNNING} and state = 'active'").fetchone() == (0,)
