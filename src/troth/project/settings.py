@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 FILE = "troth.toml"
 LEVELS = ("error", "warning", "info", "off")
-_KEYS = ("contracts", "server", "undeclared_columns", "servers", "lint")
+_KEYS = ("contracts", "server", "undeclared_columns", "servers", "lint", "dbt")
+_DBT_KEYS = ("project_dir", "enforce", "severity", "version")
 _TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
 
 
@@ -32,6 +33,10 @@ class Project:
     servers: tuple[Server, ...] = ()
     lint: Mapping[str, str] = field(default_factory=dict)
     """A level for each rule that is not to have its own."""
+    dbt_project_dir: Path | None = None
+    dbt_enforce: bool | None = None
+    dbt_severity: str | None = None
+    dbt_version: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
@@ -53,6 +58,9 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
     paths = top.values.get("contracts")
     paths = [paths] if isinstance(paths, str) else top.get("contracts", list) or []
     servers, lint, variables = top.table("servers"), top.table("lint"), dict[str, str]()
+    dbt = top.table("dbt")
+    dbt.only(_DBT_KEYS)
+    dbt_folder = dbt.get("project_dir", str)
     return Project(
         file,
         contracts=tuple(file.parent / str(path) for path in paths),
@@ -60,6 +68,10 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
         undeclared_is_error=top.choice("undeclared_columns", ("warning", "error")) == "error",
         servers=tuple(_server(name, servers.table(name), environment, variables) for name in servers.values),
         lint={rule: lint.choice(rule, LEVELS) or "" for rule in lint.values},
+        dbt_project_dir=None if dbt_folder is None else file.parent / dbt_folder,
+        dbt_enforce=dbt.get("enforce", bool),
+        dbt_severity=dbt.choice("severity", ("warn", "error")),
+        dbt_version=dbt.get("version", str),
         variables=variables,
     )
 
