@@ -10,6 +10,7 @@ from troth.version import __version__
 
 if TYPE_CHECKING:
     from troth.api.init import init
+    from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
     from troth.api.lint import lint
     from troth.api.reports import LintReport, TestReport
     from troth.api.test import test
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Finding",
     "Gap",
+    "ImpactReport",
+    "LineageReport",
     "LintReport",
     "Outcome",
     "Promise",
@@ -29,13 +32,16 @@ __all__ = [
     "TestReport",
     "TrothError",
     "__version__",
+    "impact",
     "init",
+    "lineage",
     "lint",
     "test",
 ]
 
 _HOMES = {
     "api.init": ("init",),
+    "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),
     "api.lint": ("lint",),
     "api.test": ("test",),
     "api.reports": ("LintReport", "TestReport"),

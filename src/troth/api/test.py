@@ -95,6 +95,10 @@ def test(
                 Runner(job.compiled, each, connections, options, variables, advance).run(job.blank)
                 for each in servers
             ]
+    if len({run.path for run in runs if run.result == "failed"}) > 1:
+        from troth.api.incidents import with_upstream_failures
+
+        runs = with_upstream_failures(runs, workspace)
     return TestReport(tuple(runs))
 
 

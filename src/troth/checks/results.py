@@ -41,6 +41,16 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class UpstreamFailure:
+    """A failed table of another contract, which a failed table of this one is built from or refers to."""
+
+    table: str
+    upstream_table: str
+    contract_id: str | None
+    path: str
+
+
+@dataclass(frozen=True)
 class Run:
     """One contract against one server."""
 
@@ -64,6 +74,7 @@ class Run:
     filters: Mapping[str, str] = field(default_factory=dict)
     deselected: int = 0
     dry_run: bool = False
+    upstream_failures: tuple[UpstreamFailure, ...] = ()
 
     @property
     def counts(self) -> Counter[str]:

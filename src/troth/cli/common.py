@@ -15,7 +15,14 @@ from troth import atomic
 from troth.errors import TrothError
 from troth.report.text import Ink
 
-_EXTENSIONS = {".json": "json", ".xml": "junit", ".md": "markdown", ".sarif": "sarif", ".html": "html"}
+_EXTENSIONS = {
+    ".json": "json",
+    ".xml": "junit",
+    ".md": "markdown",
+    ".sarif": "sarif",
+    ".html": "html",
+    ".mmd": "mermaid",
+}
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -47,6 +47,15 @@ def run(run: Run) -> Json:
         "checks": [_check(outcome, id) for outcome in run.outcomes],
         "gaps": [_gap(gap) for gap in run.gaps],
         "findings": [finding_as_json(finding) for finding in run.findings],
+        "upstreamFailures": [
+            {
+                "model": each.table,
+                "upstreamModel": each.upstream_table,
+                "dataContractId": each.contract_id,
+                "location": each.path,
+            }
+            for each in run.upstream_failures
+        ],
         "queries": list(run.queries),
         "logs": [
             {"level": level, "message": message, "timestamp": run.finished.isoformat()}

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from troth.checks.results import Run
-from troth.report.terminal import tally, verdict
+from troth.report.terminal import tally, upstream_failures, verdict
 from troth.report.text import fenced, markdown, markdown_table
 
 _ORDER = ("failed", "error", "mistake", "warning", "unchecked")
 
 
 def render(runs: Sequence[Run]) -> str:
-    return "\n\n".join(
-        [f"## {verdict(runs)[0]}", markdown(tally(runs)), *(part for run in runs for part in _run(run))]
-    )
+    upstream = "\n".join(f"- {markdown(sentence)}" for sentence in upstream_failures(runs))
+    head = [f"## {verdict(runs)[0]}", markdown(tally(runs)), *filter(None, [upstream])]
+    return "\n\n".join([*head, *(part for run in runs for part in _run(run))])
 
 
 def _run(run: Run) -> Iterator[str]:

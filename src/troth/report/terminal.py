@@ -37,6 +37,7 @@ def render(runs: Sequence[Run], *, color: bool = False, verbose: bool = False, l
         *page.outcomes("warning"),
         *page.findings(),
         *page.gaps("unchecked"),
+        "\n".join(page.upstream()),
         "\n".join([*page.skipped(), *page.prose(), *page.notes()]),
         "\n".join(page.passes()),
         page.ink(verdict(runs)[0] + ":", "bold", verdict(runs)[1]) + " " + printable(tally(runs)),
@@ -61,6 +62,19 @@ def tally(runs: Sequence[Run]) -> str:
     where = plural(len({run.path for run in runs}), "contract") + (f" on {servers}" if servers else "")
     seconds = (max(run.finished for run in runs) - min(run.started for run in runs)).total_seconds()
     return f"{', '.join(parts)} ({where}, {seconds:.1f} s)"
+
+
+def upstream_failures(runs: Sequence[Run]) -> list[str]:
+    """A sentence for each failed table that has other failures upstream, the likeliest cause first."""
+    causes: dict[str, dict[str, None]] = {}
+    for run in runs:
+        for each in run.upstream_failures:
+            cause = f"{each.upstream_table} ({each.contract_id})"
+            causes.setdefault(f"{each.table} ({run.contract_id})", {})[cause] = None
+    return [
+        f"{', '.join(found)} also failed, upstream of {table}."
+        for table, found in sorted(causes.items(), key=lambda pair: len(pair[1]))
+    ]
 
 
 class _Page:
@@ -110,6 +124,9 @@ class _Page:
             yield self._block(
                 "ERROR", subject, f"on {first.server}" if first.server else "", [self.ink(error)]
             )
+
+    def upstream(self) -> Iterator[str]:
+        return (self._line("UPSTREAM", sentence) for sentence in upstream_failures(self.runs))
 
     def skipped(self) -> Iterator[str]:
         ran = (run for run in self.runs if any(outcome.status != "skipped" for outcome in run.outcomes))

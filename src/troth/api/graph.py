@@ -1,0 +1,113 @@
+"""One graph from the contracts, a dbt project and query history, for every command that needs lineage."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from troth.api.evidence import Evidence, gather_queries
+from troth.api.workspace import Workspace
+from troth.contract.model import Contract, Table
+from troth.dbt_artifacts.folder import read_folder
+from troth.errors import TrothError
+from troth.project.dbt import find_dbt_project
+from troth.project.discovery import find_contracts
+from troth.traces import Trace, Unknown
+from troth.tracing.downstream import downstream
+from troth.tracing.from_contracts import ContractsPart, Locator
+from troth.tracing.from_dbt import DbtPart, read_dbt
+from troth.tracing.from_queries import query_nodes
+from troth.tracing.graph import Graph, Node
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    graph: Graph
+    locator: Locator
+    has_dbt: bool
+
+    def nodes_of(self, contract: Contract, table: Table) -> list[Node]:
+        """Never empty. Several if the name fits several of dbt's tables. `Node.path` is the source file."""
+        return self.locator.locate(contract, table)
+
+    def impact(self, contract: Contract, table: Table, column: str | None = None) -> Trace:
+        """`column` is the physical name of one of the table's own columns, now or formerly."""
+        return self.downstream(self.nodes_of(contract, table), column)
+
+    def downstream(self, nodes: Sequence[Node], column: str | None) -> Trace:
+        trace = downstream(self.graph, nodes, column)
+        strangers = [node.name for node in nodes if self.has_dbt and not node.resource]
+        notes = (f"The dbt project has no source or model for {name}." for name in strangers)
+        return replace(trace, notes=(*trace.notes, *notes))
+
+
+def load_dependencies(
+    workspace: Workspace,
+    contracts: Iterable[Contract] | None = None,
+    *,
+    former: Iterable[Contract] = (),
+    project_dir: Path | None = None,
+    target_path: Path | None = None,
+    evidence: Evidence | None = None,
+    need_manifest: bool = False,
+) -> Dependencies:
+    """`contracts` default to the project's. `former` are older versions, whose tables may be asked about.
+
+    A manifest that is missing or damaged becomes an unknown of every trace, unless `need_manifest`.
+    """
+    unknown: list[Unknown] = []
+    contracts = list(_project_contracts(workspace, unknown) if contracts is None else contracts)
+    dbt = None
+    if root := _dbt_project(workspace, project_dir, target_path):
+        try:
+            dbt = read_dbt(read_folder(root, target_path))
+        except TrothError as error:
+            if need_manifest:
+                raise
+            unknown.append(Unknown(root.resolve().name, "dbt project", error.message, error.hint))
+    built = dbt or DbtPart(notes=() if root else ("No dbt project was found, so no models were read.",))
+    promised = ContractsPart(Locator(built.nodes, workspace.project.servers), workspace.library)
+    for contract in contracts:
+        promised.add(contract)
+    for contract in former:
+        for table in contract.tables:
+            promised.locator.locate(contract, table)
+    queries = gather_queries(evidence or Evidence(), built.dialect, workspace, contracts, unknown)
+    nodes = (
+        *built.nodes,
+        *promised.locator.own.values(),
+        *promised.rules,
+        *query_nodes(queries, built.project),
+    )
+    graph = Graph(
+        {node.id: node for node in nodes},
+        promised.covers,
+        promised.relationships,
+        (*unknown, *promised.unknown),
+        built.notes,
+    )
+    return Dependencies(graph, promised.locator, has_dbt=dbt is not None)
+
+
+def _project_contracts(workspace: Workspace, unknown: list[Unknown]) -> Iterator[Contract]:
+    project = workspace.project
+    try:
+        paths = find_contracts((), project, project.file.parent if project.file else Path())
+    except TrothError as error:
+        paths = []
+        if project.contracts:
+            unknown.append(Unknown("contracts", "contract", error.message, error.hint))
+    for path in paths:
+        try:
+            yield workspace.library.load(path)
+        except TrothError as error:
+            unknown.append(Unknown(path.as_posix(), "contract", error.message, error.hint))
+
+
+def _dbt_project(workspace: Workspace, given: Path | None, target_path: Path | None) -> Path | None:
+    """A project that was asked for must exist. Otherwise there may be none."""
+    if given or target_path or workspace.project.dbt_project_dir:
+        return find_dbt_project(given, workspace.project)
+    with suppress(TrothError):
+        return find_dbt_project(None, workspace.project)
+    return None

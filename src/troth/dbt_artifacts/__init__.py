@@ -1,0 +1,1 @@
+"""What dbt leaves in its target folder, as plain values. dbt itself is never imported."""

@@ -1,0 +1,94 @@
+"""How a project's files have moved on since dbt wrote its artifacts."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from troth.dbt_artifacts import catalog, manifest
+from troth.dbt_artifacts.folder import Folder
+from troth.dbt_artifacts.manifest import Manifest, Resource
+
+_CALL = re.compile(r"\b(?:ref|source)\s*\(([^)]*)\)")
+
+
+@dataclass(frozen=True)
+class Drift:
+    edited: Mapping[str, str]
+    """The present code of each resource whose file or macros have changed, by its id."""
+    added: Mapping[str, str]
+    """The code of each file that the manifest does not know, by its path."""
+    others: tuple[str, ...]
+    """Files that are gone, and YAML that is newer than the manifest."""
+    catalog_is_old: bool
+
+
+def find_drift(folder: Folder, known: Manifest) -> Drift:
+    """Code is compared by content, since a checkout renews the time of every file. YAML cannot be."""
+    read = cache(lambda path: _read(folder.root / path))
+    ours = [each for each in known.resources.values() if each.package == known.project and each.path]
+    coded = [each for each in ours if each.kind in ("model", "snapshot") and _is_code(each.path or "")]
+
+    def is_edited(resource: Resource, code: str) -> bool:
+        macros = (macro for macro in known.macros_of(resource) if macro.package == known.project)
+        return not _same(resource, code) or any(
+            _plain(macro.code) not in (read(macro.path) or "") for macro in macros
+        )
+
+    present = [(each, code) for each in coded if (code := read(each.path)) is not None]
+    files = {file.relative_to(folder.root).as_posix(): _modified(file) for file in _files(folder)}
+    listed = {each.path for each in ours} | known.disabled_paths
+    parsed_at, catalogued_at = (_modified(folder.target / kind.FILE) for kind in (manifest, catalog))
+    return Drift(
+        edited={each.id: code for each, code in present if is_edited(each, code)},
+        added={path: read(path) or "" for path in files if _is_code(path) and path not in listed},
+        others=(
+            *(each.path or "" for each in coded if read(each.path) is None),
+            *(path for path, time in files.items() if not _is_code(path) and time > parsed_at),
+        ),
+        catalog_is_old=any(_is_code(path) and time > catalogued_at > 0 for path, time in files.items()),
+    )
+
+
+def referred_to(code: str) -> set[str]:
+    """Every name that is given to `ref` or `source` in code that dbt has not parsed."""
+    return {name for call in _CALL.findall(code) for name in re.findall(r"""["']([^"']+)["']""", call)}
+
+
+def _same(resource: Resource, code: str) -> bool:
+    # A snapshot is one block of its file.
+    return (
+        _plain(resource.raw_code) in code
+        if resource.kind == "snapshot"
+        else _plain(resource.raw_code) == code
+    )
+
+
+def _files(folder: Folder) -> Iterator[Path]:
+    for top in folder.code:
+        for file in sorted(top.rglob("*")) if top.is_relative_to(folder.root) else ():
+            if file.suffix in (".sql", ".py", ".yml", ".yaml") and not file.name.startswith((".", "~", "#")):
+                yield file
+
+
+def _is_code(path: str) -> bool:
+    return path.endswith((".sql", ".py"))
+
+
+def _plain(code: str) -> str:
+    return code.replace("\r\n", "\n").lstrip("\ufeff").strip()
+
+
+def _read(file: Path) -> str | None:
+    try:
+        return _plain(file.read_text(encoding="utf-8", errors="replace"))
+    except OSError:
+        return None
+
+
+def _modified(file: Path) -> float:
+    try:
+        return file.stat().st_mtime
+    except OSError:
+        return 0

@@ -1,0 +1,71 @@
+"""Where a dbt project keeps its models and its artifacts."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from troth.contract.document import read_text
+from troth.errors import TrothError
+
+_ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+    target: Path
+    code: tuple[Path, ...]
+    """The folders of models and snapshots."""
+
+    def command(self, words: str) -> str:
+        """A dbt command for this project, as it would be typed here."""
+        elsewhere = self.root.resolve() != Path.cwd()
+        return f"`dbt {words}`" + (f" in {self.root.as_posix()}" if elsewhere else "")
+
+
+def read_folder(root: Path, target_path: Path | None = None) -> Folder:
+    """As in dbt, a flag wins over the variable, which wins over the file, and each starts at the project."""
+    file = root / "dbt_project.yml"
+    try:
+        settings = yaml.safe_load(read_text(file))
+    except yaml.YAMLError:
+        raise TrothError(f"{file} is not valid YAML.", "`dbt parse` says what is wrong.") from None
+    settings = settings if isinstance(settings, dict) else {}
+    target = (
+        target_path or os.environ.get("DBT_TARGET_PATH") or _render(settings.get("target-path") or "target")
+    )
+
+    def folders(key: str, default: str) -> list[Path]:
+        listed = settings.get(key)
+        return [root / _render(name) for name in (listed if isinstance(listed, list) else [default])]
+
+    return Folder(
+        root, root / target, (*folders("model-paths", "models"), *folders("snapshot-paths", "snapshots"))
+    )
+
+
+def read_artifact(file: Path, hint: str) -> dict[str, Any]:
+    try:
+        document = json.loads(file.read_bytes())
+    except FileNotFoundError:
+        raise TrothError(f"There is no {file.as_posix()}.", hint) from None
+    except OSError as error:
+        raise TrothError(f"Cannot read {file.as_posix()}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or not isinstance(document.get("nodes"), dict):
+        raise malformed(file, hint)
+    return document
+
+
+def malformed(file: Path, hint: str) -> TrothError:
+    return TrothError(f"{file.as_posix()} is not as dbt writes it.", hint)
+
+
+def _render(value: object) -> str:
+    return _ENV_VAR.sub(lambda call: os.environ.get(call[1], call[2] or ""), str(value))

@@ -1,0 +1,247 @@
+"""Lineage and impact, as a tree for a person, as JSON and as Mermaid."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from troth.checks.judge import plural
+from troth.report.text import Ink, one_line
+from troth.traces import Link, Reached, Trace, Unknown, in_charge
+
+CAVEAT = "Scripts, extracts and queries that troth was not shown may depend on it too."
+
+_PLURALS = {"query": "queries", "analysis": "analyses", "saved query": "saved queries"}
+_WORDS = {
+    "filter": "filters on",
+    "join": "joins on",
+    "group": "groups by",
+    "order": "sorts by",
+    "union": "unions",
+    "mention": "mentions",
+    "config": "is configured with",
+    "relationship": "refers to",
+}
+_SHAPES = {
+    "source": '[("{}")]',
+    "seed": '[("{}")]',
+    "exposure": '(["{}"])',
+    "contract": '{{{{"{}"}}}}',
+    "query": '[/"{}"/]',
+    "rule": '[/"{}"/]',
+}
+_DEEPEST = 24
+
+Json = dict[str, Any]
+
+
+def impact_as_text(trace: Trace, color: bool = False) -> str:
+    ink = Ink(color)
+    tally = f"{ink('Affected:', 'bold')} {_tally(trace)}."
+    if trace.spared and trace.column:
+        tally += f" No use of it was found in {plural(trace.spared, 'other reader')}."
+    return _page(_tree(trace, ink), _owners(trace, ink), *_doubts([trace], ink), [tally, ink(CAVEAT, "dim")])
+
+
+def lineage_as_text(up: Trace, down: Trace, color: bool = False) -> str:
+    ink = Ink(color)
+    return _page(
+        [ink("Upstream", "bold"), *_tree(up, ink, upstream=True)],
+        [ink("Downstream", "bold"), *_tree(down, ink)],
+        *_doubts([up, down], ink),
+        [f"Upstream: {_tally(up)}. Downstream: {_tally(down)}.", ink(CAVEAT, "dim")],
+    )
+
+
+def as_json(**traces: Trace) -> Json:
+    """Each trace's list stands under its keyword."""
+    first = next(iter(traces.values()))
+    return {
+        "formatVersion": 1,
+        "origins": [_reached(origin, {}) for origin in first.origins],
+        "column": first.column,
+        **{
+            key: [_reached(each, names) for names in [_names(trace)] for each in trace.reached]
+            for key, trace in traces.items()
+        },
+        "unknown": [
+            {"name": each.name, "kind": each.kind, "reason": each.reason, "hint": each.hint}
+            for each in _unknown(traces.values())
+        ],
+        "notes": [*_notes(traces.values()), CAVEAT],
+    }
+
+
+def as_mermaid(down: Trace, up: Trace | None = None) -> str:
+    """Arrows follow the data. A dotted one carries no value: it is a filter, a join, or an assumption."""
+    traces = [trace for trace in (up, down) if trace]
+    things = {each.id: each for trace in traces for each in (*trace.origins, *trace.reached)}
+    keys = {id: f"n{number}" for number, id in enumerate(things)}
+    lines = [keys[id] + _SHAPES.get(each.kind, '["{}"]').format(_label(each)) for id, each in things.items()]
+    for trace in traces:
+        for each in trace.reached:
+            for previous, links in _by_previous(each.links).items():
+                start, end = (
+                    (each.id, previous) if trace is up and each.kind != "contract" else (previous, each.id)
+                )
+                lines.append(f"{keys[start]} {_arrow(links)} {keys[end]}")
+    lines += (f"style {keys[origin.id]} stroke-width:3px" for origin in down.origins)
+    doubts = [
+        *(f"Unknown: {u.name}. {u.reason} {u.hint or ''}" for u in _unknown(traces)),
+        *_notes(traces),
+        CAVEAT,
+    ]
+    lines.append(f'notes["{"<br>".join(map(_mermaid, doubts))}"]')
+    lines.append("style notes fill:none,stroke:none")
+    return "\n".join(["flowchart LR", *(f"  {line}" for line in dict.fromkeys(lines))])
+
+
+def _page(*blocks: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
+
+
+def _tree(trace: Trace, ink: Ink, upstream: bool = False) -> Iterator[str]:
+    """Each thing once, under what first led to it. With a stack, since a chain may be very long."""
+    names = _names(trace)
+    below: dict[str, list[Reached]] = {}
+    for each in sorted(trace.reached, key=lambda each: (each.kind != "contract", each.name)):
+        below.setdefault(each.links[0].previous, []).append(each)
+    pending = [(origin, "", "") for origin in reversed(trace.origins)]
+    while pending:
+        thing, branch, stem = pending.pop()
+        name = thing.name if branch or not trace.column else f"{thing.name}.{trace.column}"
+        details = "; ".join(_details(thing, names, bool(trace.column), upstream)) if branch else ""
+        style = ["yellow"] if "unknown" in thing.via else []
+        parts = (ink(one_line(name), "bold"), ink(thing.kind, "dim"), ink(one_line(details), *style))
+        yield ink(branch, "dim") + "  ".join(filter(None, parts))
+        stem = stem[-3 * _DEEPEST :]
+        for place, child in enumerate(reversed(below.get(thing.id, []))):
+            pending.append((child, stem + ("├─ " if place else "└─ "), stem + ("│  " if place else "   ")))
+
+
+def _details(thing: Reached, names: dict[str, str], by_column: bool, upstream: bool) -> Iterator[str]:
+    if thing.kind == "contract":
+        yield thing.path or ""
+        return
+    if thing.columns and not thing.sql:
+        yield ", ".join(_marked(name, thing.links) if upstream else name for name in thing.columns)
+    for via, words in _WORDS.items() if not upstream else ():
+        if columns := dict.fromkeys(link.column for link in thing.links if link.via == via and link.column):
+            yield f"{words} {', '.join(columns)}"
+    if "unknown" in thing.via:
+        yield "unknown, so assumed"
+    elif by_column and thing.whole and not thing.sql and thing.via != ("declared",):
+        yield "any column" if upstream else "any row or column may change"
+    if others := [names[id] for id in _by_previous(thing.links)][1:]:
+        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
+        yield f"also {'feeds' if upstream else 'from'} {', '.join(others[:3])}{more}"
+    if thing.url:
+        yield thing.url
+    if thing.calls and thing.calls > 1:
+        yield plural(thing.calls, "call")
+    if thing.sql:
+        text = one_line(thing.sql)
+        yield text if len(text) <= 70 else f"{text[:67]}..."
+
+
+def _marked(column: str, links: Sequence[Link]) -> str:
+    """A column that gives no value is marked with what it does instead."""
+    vias = dict.fromkeys(link.via for link in links if link.column == column.lower())
+    return column if "select" in vias or not vias else f"{column} ({', '.join(vias)})"
+
+
+def _owners(trace: Trace, ink: Ink) -> Iterator[str]:
+    """A table has its contract's owners, so contracts are not listed again."""
+    things = (each for each in (*trace.origins, *trace.reached) if each.kind != "contract")
+    for place, ((owners, support), theirs) in enumerate(in_charge(things).items()):
+        if not place:
+            yield ink("Owners", "bold")
+        yield "  " + ink(one_line(", ".join(map(str, owners)) or "No owner is named"))
+        yield "    for " + ink(_listed([each.name for each in theirs]))
+        yield from ("    at " + ink(one_line(str(channel)), "cyan") for channel in support)
+
+
+def _doubts(traces: Sequence[Trace], ink: Ink) -> Iterator[Iterable[str]]:
+    alike: dict[tuple[str, str | None], list[str]] = {}
+    for each in _unknown(traces):
+        alike.setdefault((each.reason, each.hint), []).append(each.name)
+    for (reason, hint), names in alike.items():
+        head = f"{ink('UNKNOWN', 'bold', 'yellow')} {ink(_listed(names), 'bold')}"
+        yield [head, f"  {ink(one_line(reason))}", *([f"  {ink(one_line(hint), 'cyan')}"] if hint else [])]
+    yield [f"{ink('NOTE', 'yellow')} {one_line(note)}" for note in _notes(traces)]
+
+
+def _listed(names: Sequence[str], most: int = 8) -> str:
+    return one_line(
+        ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    )
+
+
+def _tally(trace: Trace) -> str:
+    counts = Counter(each.kind for each in trace.reached)
+    parts = [
+        f"{n:,} {_PLURALS[kind]}" if n > 1 and kind in _PLURALS else plural(n, kind)
+        for kind, n in counts.items()
+    ]
+    return (", ".join(parts) or "none found") + (
+        f" ({len(trace.unknown):,} unknown)" if trace.unknown else ""
+    )
+
+
+def _reached(thing: Reached, names: dict[str, str]) -> Json:
+    return {
+        "name": thing.name,
+        "kind": thing.kind,
+        "columns": list(thing.columns),
+        "via": list(thing.via),
+        "whole": thing.whole,
+        "id": thing.id,
+        "links": [
+            {"id": link.previous, "name": names[link.previous], "column": link.column, "via": link.via}
+            for link in thing.links
+        ],
+        "owners": [{"name": owner.name, "contact": owner.contact} for owner in thing.owners],
+        "support": [{"channel": channel.name, "url": channel.url} for channel in thing.support],
+        "path": thing.path,
+        "url": thing.url,
+        "sql": thing.sql,
+        "calls": thing.calls,
+    }
+
+
+def _label(thing: Reached) -> str:
+    columns = [_listed(thing.columns)] if thing.columns and thing.kind != "contract" else []
+    return "<br>".join(map(_mermaid, [f"{thing.name} ({thing.kind})", *columns]))
+
+
+def _arrow(links: Sequence[Link]) -> str:
+    vias = dict.fromkeys(link.via for link in links)
+    if "contract" in vias:
+        return "---"
+    line = "-->" if vias.keys() & {"select", "table", "declared"} else "-.->"
+    marked = [via for via in vias if via not in ("select", "table", "declared")]
+    return f"{line}|{', '.join(marked)}|" if marked else line
+
+
+def _mermaid(text: str) -> str:
+    """All but plain characters become entity codes, so that no name is markup or ends its label."""
+    return re.sub(r"[^\w .,()/-]", lambda match: f"#{ord(match[0])};", one_line(text))
+
+
+def _by_previous(links: Iterable[Link]) -> dict[str, list[Link]]:
+    groups: dict[str, list[Link]] = {}
+    for link in links:
+        groups.setdefault(link.previous, []).append(link)
+    return groups
+
+
+def _names(trace: Trace) -> dict[str, str]:
+    return {each.id: each.name for each in (*trace.origins, *trace.reached)}
+
+
+def _unknown(traces: Iterable[Trace]) -> list[Unknown]:
+    return list(dict.fromkeys(each for trace in traces for each in trace.unknown))
+
+
+def _notes(traces: Iterable[Trace]) -> list[str]:
+    return list(dict.fromkeys(note for trace in traces for note in trace.notes))

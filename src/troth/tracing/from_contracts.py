@@ -1,0 +1,170 @@
+"""The contracts' part of the graph: which table each describes, who owns it, and what it refers to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from troth.contract.model import Column, Contract, Server, Table
+from troth.contract.nodes import Map, Scalar, Seq
+from troth.contract.reader import Library
+from troth.contract.references import follow
+from troth.errors import TrothError
+from troth.traces import Channel, Owner, Unknown
+from troth.tracing.dialects import dialect_of_adapter
+from troth.tracing.flow import TableName
+from troth.tracing.graph import Cover, Node, Relationship, Tables
+
+_PLACEHOLDER = re.compile(r"\$?\{(\w+)\}")
+
+
+class Locator:
+    """Finds the nodes that a contract's table stands for."""
+
+    def __init__(self, nodes: Iterable[Node], default_servers: Sequence[Server]) -> None:
+        nodes = list(nodes)
+        self.default_servers = default_servers
+        self.built = Tables(nodes)
+        self.own: dict[str, Node] = {}
+        self.by_dbt_name: dict[str, list[Node]] = {}
+        for node in nodes:
+            if node.resource and node.relation:
+                self.by_dbt_name.setdefault(node.resource.name.lower(), []).append(node)
+
+    def locate(self, contract: Contract, table: Table) -> list[Node]:
+        """dbt's nodes of that name, all of them if the schema does not decide. Else a node of its own."""
+        names = self._names(contract, table)
+        found = list(dict.fromkeys(node for name in names for node in self.built.named(name)))
+        exact = [node for node in found if node.relation[-2:] in [name[-2:] for name in names]]
+        if nodes := exact or found or self.by_dbt_name.get(names[0][-1]):
+            return nodes
+        relation = names[0] if len(names) == 1 else names[0][-1:]
+        label = ".".join((*relation[:-1], table.label.rpartition(".")[2]))
+        id = "table." + ".".join(relation)
+        return [self.own.setdefault(id, Node(id, label, "table", relation))]
+
+    def _names(self, contract: Contract, table: Table) -> list[TableName]:
+        parts = tuple(part.strip('"`') for part in table.physical_name.lower().split("."))
+        schemas = dict.fromkeys(filter(None, map(_schema, contract.servers or self.default_servers)))
+        return [(schema, *parts) for schema in schemas] if schemas and len(parts) == 1 else [parts]
+
+
+@dataclass
+class ContractsPart:
+    locator: Locator
+    library: Library
+    covers: dict[Node, list[Cover]] = field(default_factory=dict)
+    relationships: list[Relationship] = field(default_factory=list)
+    rules: list[Node] = field(default_factory=list)
+    unknown: list[Unknown] = field(default_factory=list)
+
+    def add(self, contract: Contract) -> None:
+        for fault in contract.faults:
+            self.unknown.append(
+                Unknown(contract.id, "contract", f"{fault.span}: {fault.message}", fault.hint)
+            )
+        for table in contract.tables:
+            for node in self.locator.locate(contract, table):
+                self.covers.setdefault(node, []).append(_cover(contract, table))
+            for column in (None, *table.walk()):
+                holder = (column or table).node
+                for entry in _maps(holder, "relationships"):
+                    self._relate(contract, table, column, entry)
+                self.rules += (_rule(contract, r) for r in _maps(holder, "quality") if r.text("query"))
+
+    def _relate(self, contract: Contract, table: Table, column: Column | None, entry: Map) -> None:
+        starts, ends = _scalars(entry, "from"), _scalars(entry, "to")
+        for place, end in enumerate(ends):
+            child, name = table, _root(column) if column else None
+            with suppress(TrothError, IndexError):
+                start = follow(starts[place], contract, self.library, table)
+                child, name = start.table, _root(start.column)
+            self.relationships += (
+                Relationship(ours, name, theirs, parent_column, str(end.span))
+                for theirs, parent_column in self._targets(contract, end)
+                for ours in self.locator.locate(contract, child)
+            )
+
+    def _targets(self, contract: Contract, reference: Scalar) -> list[tuple[Node, str | None]]:
+        """A reference that dangles may do so because of the very change that is being asked about."""
+        try:
+            target = follow(reference, contract, self.library)
+        except TrothError as error:
+            if nodes := self._near(contract, reference.text):
+                return [(node, None) for node in nodes]
+            reason = f"Its relationship at {reference.span} cannot be followed. {error.message}"
+            self.unknown.append(Unknown(contract.id, "contract", reason))
+            return []
+        return [(node, _root(target.column)) for node in self.locator.locate(target.contract, target.table)]
+
+    def _near(self, contract: Contract, reference: str) -> list[Node]:
+        file, _, path = reference.rpartition("#")
+        try:
+            other = self.library.load(contract.path.parent / file) if file else contract
+        except TrothError:
+            return []
+        name = re.split(r"[./]", path.lstrip("/").removeprefix("schema/"))[0].lower()
+        tables = [
+            t for t in other.tables if name in {n.lower() for n in (t.name, t.label, t.node.text("id") or "")}
+        ]
+        return [node for table in tables for node in self.locator.locate(other, table)]
+
+
+def owners_of(contract: Contract) -> tuple[Owner, ...]:
+    """The team's name, and its members who are owners, or else all who have not left."""
+    team = contract.node.get("team")
+    members = _maps(team, "members") if isinstance(team, Map) else _maps(contract.node, "team")
+    members = [member for member in members if not member.text("dateOut")]
+    owners = [member for member in members if "owner" in (member.text("role") or "").lower()]
+    named = [(team.text("name"), None)] if isinstance(team, Map) else []
+    people = [
+        (each.text("name") or each.text("username"), each.text("username")) for each in owners or members
+    ]
+    return tuple(Owner(name, contact) for name, contact in (*named, *people) if name)
+
+
+def support_of(contract: Contract) -> tuple[Channel, ...]:
+    entries = ((each.text("channel"), each.text("url")) for each in _maps(contract.node, "support"))
+    return tuple(Channel(name or url or "", url) for name, url in entries if name or url)
+
+
+def _cover(contract: Contract, table: Table) -> Cover:
+    columns = {column.name: str(column.field.step) for column in table.columns}
+    return Cover(
+        contract.id, contract.path.as_posix(), table.name, columns, owners_of(contract), support_of(contract)
+    )
+
+
+def _rule(contract: Contract, rule: Map) -> Node:
+    """An SQL rule may read any table. Its own is affected anyway, so its placeholders stand for none."""
+    name = rule.text("id") or rule.text("name") or f"line {rule.span.line}"
+    return Node(
+        f"rule.{rule.span}:{rule.span.column}",
+        f"{contract.id}: {name}",
+        "rule",
+        code=_PLACEHOLDER.sub(r"__\1", rule.text("query") or ""),
+        dialect=next(filter(None, (dialect_of_adapter(s.node.text("type")) for s in contract.servers)), None),
+        owners=owners_of(contract),
+        path=contract.path.as_posix(),
+    )
+
+
+def _schema(server: Server) -> str | None:
+    with suppress(TrothError):  # such as a variable that is set only where the data is
+        return (server.get("schema") or server.get("dataset") or "").lower()
+    return None
+
+
+def _root(column: Column) -> str:
+    """Lineage knows a table's own columns, and not the members inside them."""
+    return str(column.field.lineage[0].step).lower()
+
+
+def _maps(parent: Map, key: str) -> list[Map]:
+    node = parent.get(key)
+    return [item for item in (node.items if isinstance(node, Seq) else ()) if isinstance(item, Map)]
+
+
+def _scalars(parent: Map, key: str) -> list[Scalar]:
+    node = parent.get(key)
+    return [item for item in (node.items if isinstance(node, Seq) else [node]) if isinstance(item, Scalar)]

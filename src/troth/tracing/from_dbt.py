@@ -1,0 +1,149 @@
+"""A dbt project's part of the graph."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from troth.dbt_artifacts.catalog import Catalog, read_catalog
+from troth.dbt_artifacts.drift import Drift, find_drift, referred_to
+from troth.dbt_artifacts.folder import Folder
+from troth.dbt_artifacts.manifest import Manifest, Resource, read_manifest
+from troth.errors import TrothError
+from troth.traces import Unknown
+from troth.tracing.dialects import dialect_of_adapter
+from troth.tracing.flow import EPHEMERAL, TableName
+from troth.tracing.graph import Node
+from troth.tracing.templates import asks_database
+
+_WITH_CODE = ("model", "snapshot", "analysis")
+
+
+@dataclass(frozen=True)
+class DbtPart:
+    project: str | None = None
+    dialect: str | None = None
+    nodes: tuple[Node, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def read_dbt(folder: Folder) -> DbtPart:
+    """Raises `TrothError` if the manifest is missing or damaged."""
+    manifest = read_manifest(folder)
+    drift = find_drift(folder, manifest)
+    notes = list(_staleness(folder, manifest, drift))
+    try:
+        catalog = read_catalog(folder)
+    except TrothError as error:
+        catalog = {}
+        notes.append(
+            f"{error.message} Columns come from the SQL and the contracts. {error.hint or ''}".strip()
+        )
+    builder = _Builder(folder, manifest, catalog, drift)
+    nodes = [*map(builder.node, manifest.resources.values()), *map(builder.added, drift.added)]
+    return DbtPart(manifest.project, builder.dialect, tuple(_with_twins_joined(nodes)), tuple(notes))
+
+
+class _Builder:
+    def __init__(self, folder: Folder, manifest: Manifest, catalog: Catalog, drift: Drift) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.catalog = catalog
+        self.drift = drift
+        self.dialect = dialect_of_adapter(manifest.adapter)
+        self.recompile = f"Run {folder.command('compile')}."
+        self.labels = Counter((each.kind, each.label) for each in manifest.resources.values())
+        self.ids: dict[str, list[str]] = {}
+        for name, id in (
+            *((each.name, each.id) for each in manifest.resources.values() if each.identifier),
+            *((PurePosixPath(path).stem, path) for path in drift.added),
+        ):
+            self.ids.setdefault(name, []).append(id)
+
+    def node(self, resource: Resource) -> Node:
+        shared = self.labels[resource.kind, resource.label] > 1
+        ours = resource.package == self.manifest.project or not self.manifest.project
+        node = Node(
+            resource.id,
+            f"{resource.package}.{resource.label}" if shared else resource.label,
+            resource.kind,
+            _relation(resource),
+            resource.parents,
+            dialect=self.dialect,
+            catalog=self.catalog.get(resource.id, ()),
+            owners=resource.owners,
+            path=self._path(resource.path) if ours and resource.path else None,
+            resource=resource,
+            macros=tuple(self.manifest.macros_of(resource)),
+        )
+        if resource.kind not in _WITH_CODE:
+            return node
+        code, edited = resource.compiled_code or resource.raw_code, self.drift.edited.get(resource.id, "")
+        return replace(
+            node,
+            parents=tuple(dict.fromkeys((*resource.parents, *self._referred_to(edited)))),
+            code=f"{code}\n{edited}" if edited else code,
+            obstacle=self._obstacle(node, resource),
+        )
+
+    def added(self, path: str) -> Node:
+        name, code = PurePosixPath(path).stem, self.drift.added[path]
+        return Node(
+            path,
+            name,
+            "model",
+            (name.lower(),),
+            tuple(self._referred_to(code)),
+            code,
+            obstacle=Unknown(name, "model", "The manifest does not have it yet.", self.recompile),
+            path=self._path(path),
+            resource=Resource(path, "model", name),
+        )
+
+    def _obstacle(self, node: Node, resource: Resource) -> Unknown | None:
+        if resource.id in self.drift.edited:
+            reason, hint = "Its code has changed since the manifest was written.", self.recompile
+        elif resource.language != "sql":
+            reason, hint = f"It is written in {resource.language.title()}.", None
+        elif not resource.compiled_code:
+            reason, hint = "The manifest has no compiled SQL for it.", self.recompile
+        elif asks_database(resource, node.macros):
+            reason, hint = "Its SQL is dynamic: it runs a query while it compiles.", None
+        else:
+            return None
+        return Unknown(node.name, node.kind, reason, hint)
+
+    def _referred_to(self, code: str) -> list[str]:
+        return [id for name in sorted(referred_to(code)) for id in self.ids.get(name, ())]
+
+    def _path(self, path: str) -> str:
+        return (self.folder.root / path).as_posix()
+
+
+def _relation(resource: Resource) -> TableName:
+    if not resource.identifier:
+        return ()
+    if resource.ephemeral:
+        return (EPHEMERAL + resource.identifier.lower(),)
+    parts = (resource.database, resource.schema, resource.identifier)
+    return tuple(part.lower().strip('"`') for part in parts if part)
+
+
+def _with_twins_joined(nodes: list[Node]) -> Iterator[Node]:
+    """A source may be a table that a seed or a model writes, and then passes on all that happens to it."""
+    writers = {node.relation: node for node in nodes if node.relation and node.kind != "source"}
+    for node in nodes:
+        if node.kind == "source" and (writer := writers.get(node.relation)):
+            quoted = ".".join('"' + part.replace('"', '""') + '"' for part in node.relation)
+            yield replace(node, parents=(writer.id,), code=f"select * from {quoted}", dialect=None)
+        else:
+            yield node
+
+
+def _staleness(folder: Folder, manifest: Manifest, drift: Drift) -> Iterator[str]:
+    changed = [*(manifest.resources[id].path for id in drift.edited), *drift.added, *drift.others]
+    if changed:
+        more = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
+        yield f"The manifest is stale: {changed[0]}{more} changed. Run {folder.command('docs generate')}."
+    elif drift.catalog_is_old:
+        yield f"The catalog is older than the models. Run {folder.command('docs generate')}."

@@ -1,0 +1,210 @@
+"""Tables and their readers. SQL is parsed only when a walk asks about it, and then once."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+from troth.dbt_artifacts.manifest import Macro, Resource
+from troth.traces import Channel, Owner, Unknown
+from troth.tracing import templates
+from troth.tracing.flow import Flow, Output, TableName, Unreadable, Use, used_as
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A table, or something that reads tables."""
+
+    id: str
+    name: str
+    kind: str
+    relation: TableName = ()
+    parents: tuple[str, ...] = ()
+    """The ids that it declares. Its SQL may name more."""
+    code: str = ""
+    """SQL, unless there is an `obstacle`. Empty for what has none, such as a source or an exposure."""
+    dialect: str | None = None
+    obstacle: Unknown | None = None
+    catalog: tuple[str, ...] = ()
+    owners: tuple[Owner, ...] = ()
+    path: str | None = None
+    calls: int | None = None
+    resource: Resource | None = None
+    macros: tuple[Macro, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cover:
+    """A contract's say over a node."""
+
+    id: str
+    path: str
+    table: str
+    columns: Mapping[str, str]
+    """Physical names by logical ones."""
+    owners: tuple[Owner, ...]
+    support: tuple[Channel, ...]
+
+
+@dataclass(frozen=True)
+class Relationship:
+    child: Node
+    column: str | None
+    parent: Node
+    parent_column: str | None
+    """None if the reference leads to no column of the parent, as when that was just removed."""
+    where: str
+
+
+class Tables:
+    """Nodes by the names that SQL would use for them."""
+
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self.by_name: defaultdict[str, list[Node]] = defaultdict(list)
+        for node in nodes:
+            self.add(node)
+
+    def add(self, node: Node) -> None:
+        if node.relation:
+            self.by_name[node.relation[-1]].append(node)
+
+    def named(self, name: TableName) -> list[Node]:
+        """A schema narrows the choice only if it fits some: a dev manifest has not production's schemas."""
+        found = self.by_name.get(name[-1], [])
+        for place in (-2, -3)[: len(name) - 1]:
+            if fitting := [node for node in found if node.relation[place:][:1] == (name[place],)]:
+                found = fitting + [node for node in found if len(node.relation) < -place]
+        return found
+
+
+@dataclass
+class Graph:
+    nodes: Mapping[str, Node]
+    covers: Mapping[Node, Sequence[Cover]] = field(default_factory=dict)
+    relationships: Sequence[Relationship] = ()
+    unknown: Sequence[Unknown] = ()
+    """What could hide a reader of anything."""
+    notes: Sequence[str] = ()
+    _flows: dict[Node, Flow | Unknown | None] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.nodes.values())
+
+    def declared(self, node: Node) -> list[Node]:
+        return [self.nodes[id] for id in node.parents if id in self.nodes]
+
+    def readers(self, node: Node) -> list[Node]:
+        """Those that declare it, and those whose SQL names it without `ref` or `source`."""
+        suspects = self._by_word.get(_key_word(node), ())
+        named = (each for each in suspects if node.id not in each.parents and self._names(each, node))
+        return [*self._children.get(node.id, ()), *named]
+
+    def parents(self, node: Node) -> list[Node]:
+        named = (each for word in self._table_words(node) for each in self._tables_by_word[word])
+        declared = self.declared(node)
+        return [*declared, *(each for each in named if each not in declared and self._names(node, each))]
+
+    def referring_to(self, node: Node) -> list[Relationship]:
+        return [each for each in self._relationships.get(node.id, ()) if each.parent is node]
+
+    def referred_from(self, node: Node) -> list[Relationship]:
+        return [each for each in self._relationships.get(node.id, ()) if each.child is node]
+
+    def flow(self, node: Node) -> Flow | Unknown:
+        if node.obstacle:
+            return node.obstacle
+        if node not in self._flows:
+            self._flows[node] = None  # a model may read itself, and ask for its own columns
+            self._flows[node] = self._read(node)
+        return self._flows[node] or Unknown(node.name, node.kind, "It reads itself.")
+
+    def flow_if_read(self, node: Node) -> Flow | Unknown | None:
+        """What is known without parsing any more."""
+        return node.obstacle or self._flows.get(node)
+
+    def columns(self, node: Node) -> Sequence[str] | None:
+        """All of them in order, if that is known. The SQL comes first, since the catalog may be older."""
+        if node.code and isinstance(flow := self.flow(node), Flow) and flow.shape.ordered:
+            names = [item.name for item in flow.shape.items if isinstance(item, Output) and item.name]
+            if len(names) == len(flow.shape.items) and node.kind != "snapshot":  # which gets more columns
+                return names
+        return [name.lower() for name in node.catalog] or None
+
+    def described_columns(self, node: Node) -> dict[str, str]:
+        """What the catalog, the contracts and dbt's YAML say that it has, as spelt there, by lower case."""
+        promised = (name for cover in self.covers.get(node, ()) for name in cover.columns.values())
+        declared = node.resource.columns if node.resource else ()
+        return {name.lower(): name for name in (*declared, *promised, *node.catalog)}
+
+    def _read(self, node: Node) -> Flow | Unknown:
+        from troth.tracing.statement import read_flow  # SQLGlot is slow to import
+
+        configured = templates.configured_words(node.resource) if node.resource else set()
+        uncompiled = templates.uncompiled_words(node.resource, node.macros) if node.resource else set()
+        try:
+            flow = read_flow(node.code, node.dialect, self._columns_named, configured | uncompiled)
+        except Unreadable as error:
+            return Unknown(node.name, node.kind, str(error))
+        hidden = (
+            *used_as("config", _meant(configured, flow)),
+            *used_as("unknown", _meant(uncompiled | flow.unexplained, flow)),
+        )
+        return replace(flow, shape=replace(flow.shape, rows=flow.shape.rows.union(hidden)))
+
+    def _columns_named(self, name: TableName) -> Sequence[str] | None:
+        found = self.tables.named(name)
+        return self.columns(found[0]) if len(found) == 1 else None
+
+    def _names(self, reader: Node, table: Node) -> bool:
+        if isinstance(flow := self.flow(reader), Flow):
+            return any(table in self.tables.named(name) for name in flow.tables)
+        if not reader.resource:
+            return True
+        # A model would use `ref`, so a bare word is more likely a CTE's name. A qualified one is not.
+        name = re.escape(table.relation[-1])
+        found = re.findall(rf"""(\w*)["`\]\\]*\.["`\[\\]*{name}\b""", reader.code.lower())
+        return reader is not table and any(table in self.tables.named((s, table.relation[-1])) for s in found)
+
+    def _table_words(self, node: Node) -> list[str]:
+        return sorted(templates.words(node.code) & self._tables_by_word.keys())
+
+    @cached_property
+    def _tables_by_word(self) -> dict[str, list[Node]]:
+        return _grouped((_key_word(node), node) for node in self.nodes.values() if node.relation)
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[Node]]:
+        return _grouped((word, node) for node in self.nodes.values() for word in self._table_words(node))
+
+    @cached_property
+    def _relationships(self) -> dict[str, list[Relationship]]:
+        return _grouped((end.id, each) for each in self.relationships for end in {each.child, each.parent})
+
+    @cached_property
+    def _children(self) -> dict[str, list[Node]]:
+        return _grouped((parent, node) for node in self.nodes.values() for parent in node.parents)
+
+
+def _meant(words: set[str] | frozenset[str], flow: Flow) -> Iterator[Use]:
+    """The reads that these words would be, were they columns somewhere in the query."""
+    for word in words:
+        column = None if word == templates.ANY else word
+        yield from (Use(table, column, sure=False) for table in flow.tables)
+    yield from (use for output in flow.watched if output.name in words for use in output.uses)
+
+
+def _key_word(node: Node) -> str:
+    """A word that any SQL which names the table must hold."""
+    return max(sorted(templates.words(node.relation[-1])), key=len, default="") if node.relation else ""
+
+
+def _grouped(pairs: Iterable[tuple[str, T]]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
