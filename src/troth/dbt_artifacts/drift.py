@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from troth.dbt_artifacts import catalog, manifest
 from troth.dbt_artifacts.folder import Folder
 from troth.dbt_artifacts.manifest import Manifest, Resource
 
-_CALL = re.compile(r"\b(?:ref|source)\s*\(([^)]*)\)")
+_IGNORED = ("{}", "{}/*", "*/{}", "*/{}/*")
+_CALL = re.compile(r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?""")
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ def find_drift(folder: Folder, known: Manifest) -> Drift:
 
 
 def referred_to(code: str) -> set[str]:
-    """Every name that is given to `ref` or `source` in code that dbt has not parsed."""
-    return {name for call in _CALL.findall(code) for name in re.findall(r"""["']([^"']+)["']""", call)}
+    """What code gives to `ref` and `source`, as `model` and `source.table`."""
+    return {
+        f"{first}.{second}" if function == "source" else second or first
+        for function, first, second in _CALL.findall(re.sub(r"(?s)\{#.*?#\}", "", code))
+    }
 
 
 def _same(resource: Resource, code: str) -> bool:
@@ -66,9 +71,17 @@ def _same(resource: Resource, code: str) -> bool:
 
 
 def _files(folder: Folder) -> Iterator[Path]:
+    """Those that dbt would parse. Contracts may lie among them."""
+    lines = (_read(folder.root / ".dbtignore") or "").splitlines()
+    ignored = [line.strip().strip("/") for line in lines if line.strip() and not line.startswith(("#", "!"))]
+    patterns = ["*/[.~#]*", "*.odcs.*", *(form.format(name) for name in ignored for form in _IGNORED)]
+    yield folder.root / "dbt_project.yml"
     for top in folder.code:
         for file in sorted(top.rglob("*")) if top.is_relative_to(folder.root) else ():
-            if file.suffix in (".sql", ".py", ".yml", ".yaml") and not file.name.startswith((".", "~", "#")):
+            path = file.relative_to(folder.root).as_posix()
+            if file.suffix in (".sql", ".py", ".yml", ".yaml") and not any(
+                fnmatch(path, p) for p in patterns
+            ):
                 yield file
 
 

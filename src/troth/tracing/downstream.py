@@ -6,7 +6,7 @@ from dataclasses import replace
 from troth.traces import Link, Trace, Unknown, Via
 from troth.tracing.flow import Flow, Star, Use
 from troth.tracing.graph import Graph, Node, Relationship
-from troth.tracing.marks import Mark, as_trace, spread
+from troth.tracing.marks import Mark, as_trace, spread, unseen
 
 
 def downstream(graph: Graph, origins: Sequence[Node], column: str | None = None) -> Trace:
@@ -47,10 +47,8 @@ class _Walk:
         return effect
 
     def _through(self, flow: Flow, parent: Node, columns: set[str], child: Node) -> Mark:
-        names = {name for name in flow.tables if parent in self.graph.tables.named(name)}
-        if not names:
-            reason = f"It depends on {parent.name} in a way that its SQL does not show."
-            return self._assume(parent, child, Unknown(child.name, child.kind, reason))
+        if not (names := self.graph.names_for(parent, flow)):
+            return self._assume(parent, child, unseen(child, parent))
 
         def links(uses: Iterable[Use]) -> set[Link]:
             ours = (use for use in uses if use.table in names)
@@ -69,9 +67,10 @@ class _Walk:
                     effect.columns.add(item.name)
                 else:  # its readers may know it by any name
                     effect.whole = True
-        used = {link.column for link in effect.links}
-        idle = (link for link in links(flow.mentions) if link.column not in used)
-        effect.links |= {replace(link, via="order" if link.via == "order" else "mention") for link in idle}
+        for via in ("order", "select"):  # what is left over needs the column, and passes nothing on
+            used = {link.column for link in effect.links}
+            idle = (link for link in links(flow.mentions) if link.via == via and link.column not in used)
+            effect.links |= {replace(link, via="mention") if via == "select" else link for link in idle}
         if unclear := sorted(link.column or "" for link in effect.links if link.via == "unknown"):
             reason = f"`{unclear[0]}` may be used where troth cannot follow it, such as in a Jinja branch."
             self.unknown.setdefault(child, Unknown(child.name, child.kind, reason))

@@ -14,7 +14,7 @@ from troth.traces import Unknown
 from troth.tracing.dialects import dialect_of_adapter
 from troth.tracing.flow import EPHEMERAL, TableName
 from troth.tracing.graph import Node
-from troth.tracing.templates import asks_database
+from troth.tracing.templates import asks_database, branches
 
 _WITH_CODE = ("model", "snapshot", "analysis")
 
@@ -55,7 +55,7 @@ class _Builder:
         self.labels = Counter((each.kind, each.label) for each in manifest.resources.values())
         self.ids: dict[str, list[str]] = {}
         for name, id in (
-            *((each.name, each.id) for each in manifest.resources.values() if each.identifier),
+            *((_called(each), each.id) for each in manifest.resources.values() if each.identifier),
             *((PurePosixPath(path).stem, path) for path in drift.added),
         ):
             self.ids.setdefault(name, []).append(id)
@@ -79,9 +79,11 @@ class _Builder:
         if resource.kind not in _WITH_CODE:
             return node
         code, edited = resource.compiled_code or resource.raw_code, self.drift.edited.get(resource.id, "")
+        # dbt knows only the refs in the branches that it took.
+        unparsed = edited + (resource.raw_code if branches(resource.raw_code) else "")
         return replace(
             node,
-            parents=tuple(dict.fromkeys((*resource.parents, *self._referred_to(edited)))),
+            parents=(*resource.parents, *self._referred_to(unparsed, resource.parents)),
             code=f"{code}\n{edited}" if edited else code,
             obstacle=self._obstacle(node, resource),
         )
@@ -113,11 +115,17 @@ class _Builder:
             return None
         return Unknown(node.name, node.kind, reason, hint)
 
-    def _referred_to(self, code: str) -> list[str]:
-        return [id for name in sorted(referred_to(code)) for id in self.ids.get(name, ())]
+    def _referred_to(self, code: str, known: tuple[str, ...] = ()) -> list[str]:
+        """A name that dbt has resolved to one version of a model does not stand for the others."""
+        choices = (self.ids.get(name, []) for name in sorted(referred_to(code)))
+        return [id for ids in choices if set(ids).isdisjoint(known) for id in ids]
 
     def _path(self, path: str) -> str:
         return (self.folder.root / path).as_posix()
+
+
+def _called(resource: Resource) -> str:
+    return resource.label if resource.source_name else resource.name
 
 
 def _relation(resource: Resource) -> TableName:

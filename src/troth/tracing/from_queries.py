@@ -22,6 +22,7 @@ _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _PIECE = re.compile(rf"""{_COMMENT}|'[^']*'|"[^"]*"|`[^`]*`|(\$[A-Za-z_]*\$).*?\1|;""", re.DOTALL)
 _FIRST_WORD = re.compile(rf"(?:\s|\(|{_COMMENT})*+(\w*)", re.DOTALL)
 _CONSTANT = re.compile(r"\b\d+\b")
+_FROM_ANOTHER = re.compile(r"\b(as|select|like|clone|references)\b", re.IGNORECASE)
 _DBT_COMMENT = re.compile(r'/\*\s*\{"app": "dbt".*?"node_id": "\w+\.([^."]+)\.', re.DOTALL)
 _READS_NO_DATA = (
     "", "alter", "analyze", "begin", "comment", "commit", "describe", "drop", "grant", "revoke", "rollback",
@@ -64,7 +65,7 @@ def query_nodes(queries: Iterable[Query], dbt_project: str | None) -> Iterator[N
     for query in queries:
         if not ((by_dbt := _DBT_COMMENT.search(query.sql)) and by_dbt[1] == dbt_project):
             for _, sql in _statements(query.sql):
-                if _first_word(sql)[1].lower() not in _READS_NO_DATA:
+                if _reads_data(sql):
                     part = Query(sql, query.where, query.dialect, query.user, query.calls)
                     alike.setdefault(_fingerprint(sql), []).append(part)
     for number, runs in enumerate(alike.values(), 1):
@@ -95,9 +96,15 @@ def _text(file: Path) -> str:
     return text
 
 
+def _reads_data(sql: str) -> bool:
+    verb = _first_word(sql)[1].lower()
+    return bool(_FROM_ANOTHER.search(sql)) if verb == "create" else verb not in _READS_NO_DATA
+
+
 def _fingerprint(sql: str) -> str:
-    # Line ends stay, since they say where a comment stops.
-    return re.sub(r"[ \t]+", " ", _CONSTANT.sub("0", sql))
+    """Tools stamp each run with a comment of its own."""
+    bare = _PIECE.sub(lambda piece: " " if piece[0].startswith(("--", "/*")) else piece[0], sql)
+    return " ".join(_CONSTANT.sub("0", bare).split())
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:

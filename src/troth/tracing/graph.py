@@ -123,6 +123,10 @@ class Graph:
             self._flows[node] = self._read(node)
         return self._flows[node] or Unknown(node.name, node.kind, "It reads itself.")
 
+    def names_for(self, table: Node, flow: Flow) -> set[TableName]:
+        """What a query calls a table, if it reads it."""
+        return {name for name in flow.tables if table in self.tables.named(name)}
+
     def flow_if_read(self, node: Node) -> Flow | Unknown | None:
         """What is known without parsing any more."""
         return node.obstacle or self._flows.get(node)
@@ -162,13 +166,16 @@ class Graph:
 
     def _names(self, reader: Node, table: Node) -> bool:
         if isinstance(flow := self.flow(reader), Flow):
-            return any(table in self.tables.named(name) for name in flow.tables)
+            return bool(self.names_for(table, flow))
         if not reader.resource:
             return True
-        # A model would use `ref`, so a bare word is more likely a CTE's name. A qualified one is not.
-        name = re.escape(table.relation[-1])
-        found = re.findall(rf"""(\w*)["`\]\\]*\.["`\[\\]*{name}\b""", reader.code.lower())
-        return reader is not table and any(table in self.tables.named((s, table.relation[-1])) for s in found)
+        # In a model, a bare word is more likely a column or a CTE than a table.
+        name, code = re.escape(table.relation[-1]), reader.code.lower()
+        schemas = re.findall(rf"""(\w*)["`\]\\]*\.["`\[\\]*{name}\b""", code)
+        if re.search(rf"\b(from|join)\s+{name}\b", code) and not re.search(rf"\b{name}\s+as\s*\(", code):
+            schemas.append("")
+        named = (self.tables.named((schema, table.relation[-1])) for schema in schemas)
+        return reader is not table and any(table in nodes for nodes in named)
 
     def _table_words(self, node: Node) -> list[str]:
         return sorted(templates.words(node.code) & self._tables_by_word.keys())

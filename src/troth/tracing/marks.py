@@ -1,6 +1,8 @@
 """What a walk has noted about each node, and the trace that it makes."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from troth.traces import Link, Reached, Trace, Unknown
@@ -24,6 +26,18 @@ class Mark:
         return grew
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Parsing makes millions of objects, and the collector's default pace would add a tenth to the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def spread(
     origins: Sequence[Node], column: str | None, step: Callable[[Node, Mark], Iterable[tuple[Node, Mark]]]
 ) -> dict[Node, Mark]:
@@ -37,6 +51,12 @@ def spread(
             if marks.setdefault(other, Mark()).absorb(mark) or is_new:
                 pending[other] = None
     return marks
+
+
+def unseen(child: Node, parent: Node) -> Unknown:
+    return Unknown(
+        child.name, child.kind, f"It depends on {parent.name} in a way that its SQL does not show."
+    )
 
 
 def as_trace(

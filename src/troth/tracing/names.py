@@ -20,6 +20,8 @@ def find(graph: Graph, text: str) -> tuple[list[Node], str | None]:
     for length in range(len(parts), 0, -1) if all(parts) else ():
         if by_rank := index.get(".".join(parts[:length]).lower()):
             nodes = _one_table(text, list(dict.fromkeys(by_rank[min(by_rank)])))
+            if parts[length:] and not (nodes[0].relation or nodes[0].code):
+                raise TrothError(f"The {nodes[0].kind} {nodes[0].name} has no columns.", "Name it alone.")
             return nodes, physical_column(graph, nodes, parts[length]) if parts[length:] else None
     known = [node.name for node in graph.nodes.values() if node.relation]
     hint = did_you_mean(text, known) or did_you_mean(text.rpartition(".")[0], known)

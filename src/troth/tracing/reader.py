@@ -4,10 +4,8 @@ SQLGlot's own lineage leaves out filters and joins, needs every table's columns,
 for each. This is one pass. A clause that it has no rule for counts as a filter.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
-from typing import Any
 
 from sqlglot import exp
 
@@ -15,8 +13,17 @@ from troth.traces import Via
 from troth.tracing import shapes
 from troth.tracing.flow import EPHEMERAL, ColumnsOf, Output, Shape, Star, TableName, Unreadable, Use, used_as
 from troth.tracing.scope import Scope
+from troth.tracing.syntax import (
+    Expression,
+    clause,
+    is_dynamic,
+    is_plain_name,
+    keys,
+    makes_rows,
+    name_of,
+    names_by_text,
+)
 
-Expression = Any  # SQLGlot's base class differs between the versions that are supported
 Ctes = Mapping[str, Shape | None]
 """None for one that is defined further down."""
 
@@ -33,13 +40,6 @@ _READ_ELSEWHERE = {
 }
 _VIAS: dict[str, Via] = {"group": "group", "distinct": "group", "order": "order"}
 _ALWAYS_RECURSIVE = ("snowflake", "tsql", "oracle")
-_TAKES_SQL = re.compile(r"^(query|query_table|identifier|table)\(|'\s*\(?\s*(select|with|from)\b", re.I)
-_MAKES_ROWS = re.compile(r"unnest|generate_|_elements|_each|_to_table|_to_recordset|_matches|_object_keys")
-
-
-def clause(node: Expression, name: str) -> Any:
-    """SQLGlot 28 put an underscore after the names that are Python's keywords."""
-    return node.args.get(name) or node.args.get(f"{name}_")
 
 
 class Reader:
@@ -146,19 +146,13 @@ class Reader:
                 ordered = ordered and part.ordered and not merges
                 continue
             items.append(output := self._output(projection, scope, ctes))
-            if not isinstance(projection, exp.Column) and _makes_rows(projection):
+            if not isinstance(projection, exp.Column) and makes_rows(projection):
                 rows.update(used_as("join", output.uses))
         shape = Shape(tuple(items), frozenset(rows), ordered)
-        return _opaque(shape) if clause(node, "kind") else shape  # BigQuery's AS STRUCT and AS VALUE
+        return shapes.opaque(shape) if clause(node, "kind") else shape  # BigQuery's AS STRUCT and AS VALUE
 
     def _output(self, projection: Expression, scope: Scope, ctes: Ctes) -> Output:
-        uses = self._value([projection], scope, ctes)
-        name: str | None = projection.output_name.lower()
-        if not isinstance(projection, exp.Column) or projection.is_star:
-            if projection.is_star or projection.find(exp.Columns):
-                name = None
-            elif not isinstance(projection, exp.Alias | exp.Dot):
-                name = ""
+        uses, name = self._value([projection], scope, ctes), name_of(projection)
         if name:
             self.words.add(name)
             if isinstance(projection, exp.Alias):
@@ -210,23 +204,22 @@ class Reader:
             return rows | self._joins(node, scope, ctes)
         shape = self._relabel(self._relation(node, scope, ctes), labels)
         for pivot in clause(node, "pivots") or ():
-            shape = _opaque(replace(shape, rows=shape.rows.union(used_as("group", shape.everything))))
+            shape = shapes.opaque(replace(shape, rows=shape.rows.union(used_as("group", shape.everything))))
             scope.sources.append((self._alias(pivot)[0], shape))
         scope.sources.append((alias or node.name.lower(), shape))
         return self._joins(node, scope, ctes) | shape.rows
 
     def _relation(self, node: Expression, scope: Scope, ctes: Ctes) -> Shape:
-        if isinstance(node, exp.Table) and not node.this.find(exp.Func):
+        if isinstance(node, exp.Table) and is_plain_name(node):
             return self._table(tuple(part.name.lower() for part in node.parts), ctes)
         if isinstance(node, exp.Subquery):
             lateral = scope.sources and self.dialect == "duckdb"  # which needs no keyword there
             return self.query(node.this, scope if lateral else scope.outer, ctes)
         if isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
             return self.query(node.this, scope, ctes)
-        call = [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins", "pivots")]
-        if any(_TAKES_SQL.search(part.sql()) for part in call) or any(
-            _is_name_in_text(node, p) for p in call
-        ):
+        parts = [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins", "pivots")]
+        call = [node] if isinstance(node, exp.Column) else parts  # ClickHouse's ARRAY JOIN
+        if any(is_dynamic(node, part) for part in call):
             raise Unreadable("It reads a table through dynamic SQL.")
         uses = self._value(call, scope, ctes)
         return Shape((Output(None, uses),), frozenset(used_as("join", uses)))
@@ -262,7 +255,11 @@ class Reader:
             if key in ("match", "pivots"):
                 raise Unreadable("troth does not follow columns through MATCH_RECOGNIZE or this PIVOT.")
             via = _VIAS.get(key, "filter")
-            yield from used_as(via, self._value([part], scope, ctes))
+            for each in keys(part) if key == "order" else [part]:
+                # Only here do all engines agree that the select list's name wins over a table's.
+                is_bare = key == "order" and isinstance(each, exp.Column) and not each.table
+                aliased = scope.aliases.get(each.name.lower()) if is_bare else None
+                yield from used_as(via, self._value([each], scope, ctes) if aliased is None else aliased)
             if key in _VIAS:
                 yield from used_as(via, self._outputs_meant(node, part, shape, scope, ctes))
 
@@ -274,7 +271,7 @@ class Reader:
             yield from self._value(node.expressions, scope, ctes, skip=(exp.AggFunc,))
         elif isinstance(part, exp.Distinct) and not part.args.get("on"):
             yield from shape.everything
-        for key in _keys(part):
+        for key in keys(part):
             if key.is_int and (placed := shape.by_position(self.columns_of)):
                 yield from (use for output in placed[0][int(key.name) - 1 :][:1] for use in output.uses)
                 yield from (use for star in placed[1] for use in star.uses)
@@ -291,7 +288,7 @@ class Reader:
             node = pending.pop()
             if isinstance(node, exp.Column):
                 uses |= self._column([part.name.lower() for part in node.parts], node.is_star, scope)
-                pending += node.this.iter_expressions()
+                pending += () if node.is_star or isinstance(node.this, exp.Identifier) else [node.this]
             elif isinstance(node, exp.Query):
                 inner = self.query(node, scope, ctes)
                 uses |= inner.rows if isinstance(node.parent, exp.Exists) else inner.rows | inner.everything
@@ -310,9 +307,13 @@ class Reader:
 
     def _implied(self, node: Expression, scope: Scope) -> Iterable[Use]:
         """Columns that an expression reads without holding a reference to them."""
+        if names_by_text(node):
+            raise Unreadable("It names a column or a table through dynamic SQL.")
+        if isinstance(node, exp.Dot):
+            self.words.add(node.name.lower())
         if isinstance(node, exp.Star):
             return () if isinstance(node.parent, exp.Count) else scope.everything
-        if isinstance(node, exp.Columns | exp.PositionalColumn):
+        if node.key in ("columns", "positionalcolumn"):  # by key, since SQLGlot 27.0 lacks the second
             return scope.everything
         if isinstance(node, exp.Parameter) and self.dialect == "snowflake":  # $1
             return scope.everything
@@ -331,29 +332,3 @@ class Reader:
 
     def _relabel(self, shape: Shape, labels: list[str]) -> Shape:
         return shapes.relabelled(shape, labels, self.columns_of)
-
-
-def _opaque(shape: Shape) -> Shape:
-    return Shape((Output(None, shape.everything),), shape.rows)
-
-
-def _keys(node: Expression) -> Iterator[Expression]:
-    """The keys of a grouping or an ordering, without the brackets and words around them."""
-    for part in node.iter_expressions():
-        around = isinstance(
-            part, exp.Ordered | exp.Tuple | exp.Paren | exp.Rollup | exp.Cube | exp.GroupingSets
-        )
-        yield from _keys(part) if around else [part]
-
-
-def _makes_rows(projection: Expression) -> bool:
-    return any(
-        isinstance(call, exp.UDTF | exp.Explode | exp.GenerateSeries)
-        or (isinstance(call, exp.Anonymous) and _MAKES_ROWS.search(call.name.lower()))
-        for call in projection.find_all(exp.Func)
-    )
-
-
-def _is_name_in_text(source: Expression, argument: Expression) -> bool:
-    """Snowflake's `TABLE('orders')`."""
-    return isinstance(source, exp.TableFromRows) and not isinstance(argument, exp.Func)

@@ -53,3 +53,8 @@ def starred(
             for name, uses in outputs
         )
     return Shape(tuple(items), shape.rows, ordered)
+
+
+def opaque(shape: Shape) -> Shape:
+    """Columns of unknown names, each of which may come from any of these."""
+    return Shape((Output(None, shape.everything),), shape.rows)

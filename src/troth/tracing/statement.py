@@ -9,7 +9,8 @@ from sqlglot.errors import ParseError
 from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]  # their home in every version
 
 from troth.tracing.flow import ColumnsOf, Flow, Unreadable
-from troth.tracing.reader import Expression, Reader, clause
+from troth.tracing.reader import Reader
+from troth.tracing.syntax import Expression, clause
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # its warnings would reach stderr
 
@@ -22,6 +23,9 @@ def read_flow(sql: str, dialect: str | None, columns_of: ColumnsOf, watch: Set[s
         shape = reader.statement(_query_of(statement))
     except RecursionError:
         raise Unreadable("Its SQL is nested too deeply.") from None
+    except (AttributeError, KeyError, TypeError):  # SQLGlot has a thousand kinds of node, and adds more
+        logging.getLogger("troth").debug("Could not follow %s", sql, exc_info=True)
+        raise Unreadable("Its SQL has a construct that troth cannot follow.") from None
     # A parser can take a column for something else, such as `grain` in `date_trunc(grain, ts)` for a unit.
     unexplained = frozenset(_words(tokens)) - reader.words
     return Flow(

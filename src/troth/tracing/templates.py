@@ -15,7 +15,7 @@ _ASKS_DATABASE = re.compile(r"\b(run_query|statement|adapter\.execute)\s*\(")
 _VARIES = re.compile(r"\bif\b[^}]*?(is_incremental|should_full_refresh|target\.|var\s*\(|flags\.)")
 _RELATION = re.compile(r"\b(ref|source)\s*\([^)]*\)")
 _SQL_COMMENT = re.compile(r"--[^\n]*")
-_STAR = re.compile(r"(?:\bselect|\bdistinct|[.,])\s*\*")
+_STAR = re.compile(r"(?:\bselect|\bdistinct|[.,]|^)\s*\*", re.MULTILINE)
 _COLUMN_SETTINGS = (
     "unique_key", "updated_at", "check_cols", "event_time", "partition_by", "partitioned_by", "cluster_by",
     "incremental_predicates", "predicates", "merge_update_columns", "indexes", "sort", "dist",
@@ -41,23 +41,33 @@ def configured_words(resource: Resource) -> set[str]:
 def uncompiled_words(resource: Resource, macros: Sequence[Macro]) -> set[str]:
     """The words in Jinja branches that another run may take, as under `{% if is_incremental() %}`."""
     template = _COMMENT.sub("", resource.raw_code)
-    varying = [macro.code for macro in macros if _VARIES.search(macro.code)]
-    if not varying and not re.search(r"\bif\b", template):
+    in_doubt = any(_varies(macro, resource) for macro in macros)
+    if not in_doubt and not branches(template):
         return set()
     compiled = " ".join((resource.compiled_code or "").split())
-    hidden, depth = [macro.code for macro in macros] if varying else [], 0
-    tags, in_doubt = [], bool(varying)
+    hidden, tags, depth = [], [], 0
     for piece in _TAG.split(template):
         if block := _BLOCK.match(piece):
             depth += 1 if block[1] == "if" else -1
         elif _TAG.fullmatch(piece):
             tags.append(_RELATION.sub("", piece))
-            # What such a tag stands for may have been set in any other.
             in_doubt = in_doubt or bool(_VARIES.search(piece)) or (depth > 0 and _is_computed(tags[-1]))
         elif depth and not _was_compiled(piece, template, compiled):
             hidden.append(_SQL_COMMENT.sub("", piece))
-    text = "\n".join([*hidden, *tags, *(macro.code for macro in macros)] if in_doubt else hidden).lower()
+    if in_doubt:  # what a tag would write may have been set in any other tag, or in a macro
+        hidden += [*tags, *(macro.code for macro in macros)]
+    text = "\n".join(hidden).lower()
     return words(text) | ({ANY} if _STAR.search(text) else set())
+
+
+def branches(template: str) -> bool:
+    return re.search(r"\{[{%][^}]*\bif\b", template) is not None
+
+
+def _varies(macro: Macro, caller: Resource) -> bool:
+    """A package's macros test variables for their own options, which choose no columns."""
+    ours = macro.package == caller.package
+    return bool(_VARIES.search(macro.code)) if ours else "is_incremental" in macro.code
 
 
 def _is_computed(tag: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from troth.traces import Link, Trace, Unknown, Via
 from troth.tracing.flow import Flow, Use
 from troth.tracing.graph import Graph, Node
-from troth.tracing.marks import Mark, as_trace, spread
+from troth.tracing.marks import Mark, as_trace, spread, unseen
 
 
 def upstream(graph: Graph, origins: Sequence[Node], column: str | None = None) -> Trace:
@@ -41,10 +41,8 @@ class _Walk:
             return
         uses = flow.shape.rows.union(*map(flow.shape.find, mark.columns))
         for parent in parents:
-            names = {name for name in flow.tables if parent in self.graph.tables.named(name)}
-            if not names:
-                reason = f"It depends on {parent.name} in a way that its SQL does not show."
-                self.unknown.setdefault(child, Unknown(child.name, child.kind, reason))
+            if not (names := self.graph.names_for(parent, flow)):
+                self.unknown.setdefault(child, unseen(child, parent))
                 yield parent, Mark(whole=True, links={Link(child.id, "unknown")})
                 continue
             need = self._need(child, parent, (use for use in uses if use.table in names), parents)
