@@ -4,9 +4,10 @@ BIN := .venv/bin
 
 .PHONY: demo quick test test-all lint docs
 
-demo: .venv/core
+demo: .venv/demo
 	$(BIN)/python examples/shop/load.py
-	cd examples/shop && ../../$(BIN)/troth lint && ../../$(BIN)/troth test
+	cd examples/shop && export PATH="$(CURDIR)/$(BIN):$$PATH" \
+		&& troth lint && troth dbt sync --check && dbt build --quiet && troth test
 
 # The inner loop: no conformance suite.
 quick: .venv/dev
@@ -32,8 +33,8 @@ docs: .venv/dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e .
+.venv/demo: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dbt]"
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python

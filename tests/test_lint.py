@@ -109,8 +109,17 @@ def test_only_major_versions_may_share_an_id():
     assert found(first, contract(column("unique: true"), "b.odcs.yaml")) == [("repeated-contract-id", 7)]
 
 
+def test_a_misplaced_promise_is_found_where_the_schema_tolerates_it():
+    body = column("quality: [{rule: missingValues, missingValues: [x], mustBe: 0}]")
+    assert ("misplaced-promise", 4) in found(contract(body, apiVersion="v3.0.2"))
+
+
 def test_every_rule_is_covered():
-    covered = {case[0] for case in (*CASES, *WHOLE_FILES)} | {"version-not-semver", "repeated-contract-id"}
+    covered = {case[0] for case in (*CASES, *WHOLE_FILES)} | {
+        "misplaced-promise",
+        "version-not-semver",
+        "repeated-contract-id",
+    }
     assert covered == RULES.keys() - validity.RULES.keys()
 
 

@@ -168,3 +168,9 @@ def test_ctrl_c_cancels_the_query_on_the_server(db):
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 130
     assert db.execute(f"{RUNNING} and state = 'active'").fetchone() == (0,)
+
+
+def test_a_live_connection_s_temporary_tables_are_found(db):
+    db.execute("create temporary table staged as select null::int c")
+    path = contract("schema: [{name: staged, properties: [{name: c, required: true}]}]", servers=())
+    assert [outcome.promise.type for outcome in troth.test(path, data=db).failures] == ["field_required"]

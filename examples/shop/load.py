@@ -1,4 +1,4 @@
-"""Load the shop's tables afresh, into shop.duckdb or into PostgreSQL."""
+"""Load the shop's raw tables afresh, into shop.duckdb or into PostgreSQL."""
 
 import argparse
 from pathlib import Path
@@ -14,7 +14,6 @@ def main() -> None:
     args = parser.parse_args()
 
     script = (HERE / "raw.sql").read_text() + (NEGATIVE_ORDER if args.negative_order else "")
-    script += (HERE / "daily_revenue.sql").read_text()
     if args.postgres:
         import psycopg
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from troth.version import __version__
 
 if TYPE_CHECKING:
+    from troth.api.dbt import dbt_sync, dbt_test
     from troth.api.init import init
     from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
     from troth.api.lint import lint
-    from troth.api.reports import LintReport, TestReport
+    from troth.api.reports import LintReport, SyncReport, TestReport
     from troth.api.test import test
     from troth.checks.model import Gap, Promise
     from troth.checks.results import Outcome, Run
@@ -29,9 +30,12 @@ __all__ = [
     "Promise",
     "Run",
     "Span",
+    "SyncReport",
     "TestReport",
     "TrothError",
     "__version__",
+    "dbt_sync",
+    "dbt_test",
     "impact",
     "init",
     "lineage",
@@ -40,11 +44,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.dbt": ("dbt_sync", "dbt_test"),
     "api.init": ("init",),
     "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),
     "api.lint": ("lint",),
     "api.test": ("test",),
-    "api.reports": ("LintReport", "TestReport"),
+    "api.reports": ("LintReport", "SyncReport", "TestReport"),
     "checks.model": ("Gap", "Promise"),
     "checks.results": ("Outcome", "Run"),
     "errors": ("TrothError",),

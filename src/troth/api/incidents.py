@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from troth.api.graph import load_dependencies
 from troth.api.workspace import Workspace
 from troth.checks.results import Run, UpstreamFailure
 from troth.contract.model import Contract, Table
-from troth.tracing.incidents import upstream_among
 
 
 def with_upstream_failures(
     runs: Sequence[Run], workspace: Workspace, project_dir: Path | None = None
 ) -> list[Run]:
     """The same runs, each knowing the other contracts' failures that lie upstream of its own."""
+    if len({run.path for run in runs if run.result == "failed"}) < 2:
+        return list(runs)
     try:
         return _explained(runs, workspace, project_dir)
     except Exception:  # this only adds a remark, so no state of dbt's files may cost the verdict
@@ -24,6 +24,9 @@ def with_upstream_failures(
 
 
 def _explained(runs: Sequence[Run], workspace: Workspace, project_dir: Path | None) -> list[Run]:
+    from troth.api.graph import load_dependencies
+    from troth.tracing.incidents import upstream_among
+
     contracts = {run.path: workspace.library.load(Path(run.path)) for run in runs if run.outcomes}
     loaded = load_dependencies(workspace, contracts.values(), project_dir=project_dir)
     failed = {

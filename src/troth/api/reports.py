@@ -1,13 +1,15 @@
 """What the public functions return. Each is true when its command would exit 0."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
+from troth.changes import Change
 from troth.checks.model import Gap
 from troth.checks.results import RESULTS, Outcome, Result, Run
 from troth.findings import Finding
 from troth.report import findings as findings_report
 from troth.report import json as json_report
+from troth.report import sync as sync_report
 from troth.report import terminal
 
 
@@ -74,3 +76,39 @@ class LintReport:
 
     def __repr__(self) -> str:
         return findings_report.as_text(self.findings, len(self.paths))
+
+
+@dataclass(frozen=True, repr=False)
+class SyncReport:
+    changes: tuple[Change, ...]
+    """What was written or, unless `mode` is `write`, what would be."""
+    notes: tuple[str, ...]
+    mode: Literal["write", "dry run", "check"]
+    tests: int
+    _contracts: tuple[Run, ...]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [gap for run in self._contracts for gap in run.gaps]
+
+    @property
+    def result(self) -> Result:
+        drift: Result = "failed" if self.changes and self.mode == "check" else "passed"
+        return max([drift, *(run.result for run in self._contracts)], key=RESULTS.index)
+
+    @property
+    def ok(self) -> bool:
+        return self.result in ("passed", "warning")
+
+    def to_json(self) -> Any:
+        """What `--output-format json` writes."""
+        return sync_report.as_json(self.changes, self._contracts, self.notes, self.result)
+
+    def _text(self, color: bool) -> str:
+        return sync_report.as_text(self.changes, self._contracts, self.notes, self.mode, self.tests, color)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return self._text(color=False)

@@ -1,23 +1,20 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
+from dataclasses import replace
+from datetime import UTC, date, datetime
 
+from troth.api.contracts import Prepared, prepare, require_table
+from troth.api.incidents import with_upstream_failures
 from troth.api.reports import TestReport
 from troth.api.workspace import StrPath, Workspace
-from troth.checks.compiler import Compiled, compile_contract
-from troth.checks.model import Gap
-from troth.checks.results import Run
 from troth.contract.model import Contract, Server
-from troth.contract.validity import validate
 from troth.engines.protocol import Settings
 from troth.engines.registry import Connections
-from troth.errors import Mistake, TrothError
+from troth.errors import TrothError
 from troth.findings import did_you_mean
 from troth.project.discovery import find_contracts
 from troth.project.servers import choose_servers, pinned_server, server_for_data
-from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection, is_called
+from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection
 from troth.run.runner import Runner
 
 DEFAULT_TIMEOUT = 600.0
@@ -37,7 +34,7 @@ def test(
     metadata_only: bool = False,
     dry_run: bool = False,
     include_failed_samples: bool = False,
-    as_of: datetime | None = None,
+    as_of: date | str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     config_file: StrPath | None = None,
     progress: Callable[[float, str], None] | None = None,
@@ -62,12 +59,11 @@ def test(
         _names(quality_id),
         _names(tag),
     )
-    now = as_of.replace(tzinfo=as_of.tzinfo or UTC) if as_of else datetime.now(UTC)
-    options = Options(now, selection, filter, filters or {}, metadata_only, dry_run, include_failed_samples)
-    workspace = Workspace.here(config_file)
-    jobs = _selected(
-        [_prepare(path, workspace, options) for path in find_contracts(paths, workspace.project)], options
+    options = Options(
+        _moment(as_of), selection, filter, filters or {}, metadata_only, dry_run, include_failed_samples
     )
+    workspace = Workspace.here(config_file)
+    jobs = _selected([prepare(path, workspace) for path in find_contracts(paths, workspace.project)], options)
 
     servers_of, connections = _destination(
         data, server, workspace, Settings(workspace.library.environment, timeout)
@@ -82,76 +78,31 @@ def test(
                     progress((done + share) / len(jobs), path)
 
             advance(0)
+            blank = replace(job.blank, as_of=options.as_of, dry_run=dry_run)
             if not job.compiled:
-                runs.append(job.blank)
+                runs.append(blank)
                 continue
             try:
                 servers = servers_of(job.compiled.contract)
             except TrothError as error:
                 mistakes = (gap for gap in job.compiled.gaps if gap.kind == "mistake")
-                runs.append(replace(job.blank, gaps=(*job.blank.gaps, *mistakes), error=str(error)))
+                runs.append(replace(blank, gaps=(*blank.gaps, *mistakes), error=str(error)))
                 continue
             runs += [
-                Runner(job.compiled, each, connections, options, variables, advance).run(job.blank)
+                Runner(job.compiled, each, connections, options, variables, advance).run(blank)
                 for each in servers
             ]
-    if len({run.path for run in runs if run.result == "failed"}) > 1:
-        from troth.api.incidents import with_upstream_failures
-
-        runs = with_upstream_failures(runs, workspace)
-    return TestReport(tuple(runs))
+    return TestReport(tuple(with_upstream_failures(runs, workspace)))
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
 
 
-@dataclass(frozen=True)
-class _Job:
-    blank: Run
-    compiled: Compiled | None = None
-
-
-def _prepare(path: Path, workspace: Workspace, options: Options) -> _Job:
-    now = datetime.now(UTC)
-    blank = Run(path.as_posix(), options.as_of, now, now, dry_run=options.dry_run)
-    try:
-        contract = workspace.library.load(path)
-    except Mistake as mistake:
-        return _Job(replace(blank, gaps=(Gap.of(mistake.finding),)))
-    except TrothError as error:
-        return _Job(replace(blank, error=str(error)))
-    compiled = compile_contract(contract, workspace.library, workspace.project.undeclared_is_error)
-
-    # A misspelt key may be a promise that is lost. Any other fault of form leaves the meaning plain,
-    # or the compiler has reported it as a mistake.
-    findings = validate(contract.node)
-    misspelt = [finding for finding in findings if finding.rule.endswith("misspelt-key")]
-    said = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
-    levels = workspace.project.lint
-    form = (
-        f
-        for f in findings
-        if f not in misspelt and f.span.line not in said and levels.get(f.rule) not in ("off", "info")
-    )
-    blank = replace(
-        blank,
-        contract_id=contract.id,
-        contract_version=contract.version,
-        gaps=tuple(map(Gap.of, misspelt)),
-        findings=tuple(replace(finding, severity="warning") for finding in form),
-    )
-    return _Job(blank, compiled)
-
-
-def _selected(jobs: Sequence[_Job], options: Options) -> Sequence[_Job]:
+def _selected(jobs: Sequence[Prepared], options: Options) -> Sequence[Prepared]:
     """Refuse a name that no contract knows, and leave out contracts of which nothing is selected."""
     selection, compiled = options.selection, [job.compiled for job in jobs if job.compiled]
-    tables = [table for each in compiled for table in each.contract.tables]
     for name in filter(None, (selection.table, *options.filters)):
-        if compiled and not any(is_called(table, name) for table in tables):
-            raise TrothError(
-                f"No contract has a table `{name}`.", did_you_mean(name, (table.name for table in tables))
-            )
+        require_table(name, jobs)
     promises = [promise for each in compiled for promise in each.promises]
     for noun, wanted, known in (
         ("id", selection.quality_ids, {promise.quality_id or "" for promise in promises}),
@@ -160,8 +111,8 @@ def _selected(jobs: Sequence[_Job], options: Options) -> Sequence[_Job]:
         for name in sorted(wanted - known) if compiled else ():
             raise TrothError(f"No quality rule has the {noun} `{name}`.", did_you_mean(name, known))
 
-    def has_a_say(job: _Job) -> bool:
-        if not job.compiled or job.blank.gaps or selection == Selection():
+    def has_a_say(job: Prepared) -> bool:
+        if not job.compiled or job.has_mistakes or selection == Selection():
             return True
         return any(selection.admits(promise, job.compiled.contract) for promise in job.compiled.promises)
 
@@ -194,10 +145,20 @@ def _destination(
 
 
 def _names(given: str | Iterable[str], flag: str = "", known: Iterable[str] = ()) -> frozenset[str]:
-    entries = [given] if isinstance(given, str) else given
+    entries = [given] if isinstance(given, str) else given or ()
     names = frozenset(name.strip() for entry in entries for name in entry.split(",")) - {""}
     for name in sorted(names.difference(known)) if known else ():
         raise TrothError(
             f"{flag} does not know `{name}`.", did_you_mean(name, known) or f"Use {', '.join(known)}."
         )
     return names
+
+
+def _moment(as_of: date | str | None) -> datetime:
+    try:
+        moment = datetime.now(UTC) if as_of is None else datetime.fromisoformat(str(as_of))
+    except ValueError:
+        raise TrothError(
+            f"--as-of does not understand `{as_of}`.", "Write it as 2030-01-31T06:00:00Z."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

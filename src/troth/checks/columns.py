@@ -37,7 +37,7 @@ from troth.contract.model import Column, Logical
 from troth.contract.nodes import Map, Scalar
 from troth.contract.references import match_name
 from troth.errors import Mistake, Unsupported
-from troth.findings import did_you_mean
+from troth.findings import closest
 
 Read = Callable[[Promise, Subject, Map, str], Check | Gap | None]
 """Reads the promise under one key of a property, or of its options."""
@@ -70,7 +70,7 @@ def compile_column(subject: Subject) -> Iterator[Check | Gap]:
         promise = subject.promise("field_physical_type", node.span_of("physicalType"))
         yield subject.check(promise, PhysicalType(field), f"the physical type {node.text('physicalType')}")
 
-    for parent, readers in ((node, _KEYS), (node.get("logicalTypeOptions"), _OPTIONS)):
+    for parent, readers in ((node, KEYS), (node.get("logicalTypeOptions"), OPTIONS)):
         for key, (type, read) in readers.items():
             if isinstance(parent, Map) and parent.get(key):
                 yield from settle(subject.promise(type, parent.span_of(key)), read, subject, parent, key)
@@ -177,9 +177,11 @@ def _format(promise: Promise, subject: Subject, options: Map, key: str) -> Check
     if looks_like_layout(name):
         parses = Parses(Logical.TIMESTAMP if layout(name).has_date else Logical.TIME, name)
         return subject.no_rows(promise, Not(parses), expected)
-    return Gap(
-        promise, "prose", f"The format `{options.text(key)}` is a description.", did_you_mean(name, PATTERNS)
-    )
+    if (match := closest(name, PATTERNS)) and abs(len(match) - len(name)) <= 1:
+        raise Unsupported(
+            f"The format `{options.text(key)}` is not one that is checked.", f"Did you mean `{match}`?"
+        )
+    return Gap(promise, "prose", f"The format `{options.text(key)}` is a description.")
 
 
 def _multiple_of(promise: Promise, subject: Subject, options: Map, key: str) -> Check:
@@ -230,13 +232,13 @@ def _prose(promise: Promise, subject: Subject, options: Map, key: str) -> Gap:
     return Gap(promise, "prose", f"`{key}` says how the vectors were made or are used.")
 
 
-_KEYS: dict[str, tuple[str, Read]] = {
+KEYS: dict[str, tuple[str, Read]] = {
     "required": ("field_required", _not_null),
     "primaryKey": ("field_primary_key_required", _not_null),
     "unique": ("field_unique", _unique),
     "enum": ("field_enum", _enum),
 }
-_OPTIONS: dict[str, tuple[str, Read]] = {
+OPTIONS: dict[str, tuple[str, Read]] = {
     "minimum": ("field_minimum", _bound),
     "maximum": ("field_maximum", _bound),
     "exclusiveMinimum": ("field_exclusive_minimum", _bound),

@@ -16,6 +16,7 @@ from troth.checks.measures import (
     TablePresent,
     Undeclared,
 )
+from troth.checks.misplaced import misplaced
 from troth.checks.model import Check, Gap, Promise
 from troth.checks.rules import compile_rule
 from troth.checks.service_levels import compile_service_level
@@ -44,6 +45,7 @@ class Compiled:
 
 def compile_contract(contract: Contract, library: Library, undeclared_is_error: bool = False) -> Compiled:
     entries: list[Check | Gap] = [Gap.of(fault) for fault in contract.faults]
+    entries += misplaced(contract)
     for table in contract.tables:
         entries += _table(Subject(contract, table), table, library, undeclared_is_error)
     entries += _each(contract.node, "slaProperties", partial(compile_service_level, contract))

@@ -7,7 +7,17 @@ from decimal import Decimal
 from fractions import Fraction
 
 from troth.checks.durations import describe_age
-from troth.checks.measures import Clock, Duplicates, Newest, Oldest, Orphans, RowCount, RowsWhere, Shape
+from troth.checks.measures import (
+    TIMELESS,
+    Clock,
+    Duplicates,
+    Newest,
+    Oldest,
+    Orphans,
+    RowCount,
+    RowsWhere,
+    Shape,
+)
 from troth.checks.model import Between, Check, Compare, NoOlderThan, Operator, Threshold
 from troth.checks.results import Outcome, Status
 
@@ -20,7 +30,7 @@ _OPERATORS: dict[Operator, Callable[[Fraction, Fraction], bool]] = {
     "<=": operator.le,
 }
 _COUNTS_ROWS = RowsWhere | Duplicates | Orphans | Shape  # a shape comes here only by its values
-_ON_A_BOUND = (
+ON_A_BOUND = (
     "That is exactly on a bound, which the standard excludes and other tools include. "
     "Say which with mustBeGreaterThan, mustBeGreaterOrEqualTo, mustBeLessThan or mustBeLessOrEqualTo."
 )
@@ -39,7 +49,7 @@ def judge(check: Check, observed: Decimal | None, rows: int | None, as_of: datet
         status,
         check.expected,
         _describe(check, observed, rows, as_of),
-        hint=_ON_A_BOUND if None in verdicts and False not in verdicts else None,
+        hint=ON_A_BOUND if None in verdicts and False not in verdicts else None,
         observed=Decimal(f"{float(value):.6g}") if check.percent and value is not None else observed,
         rows=rows,
         bad_rows=int(observed or 0) if counts_rows else None,
@@ -72,6 +82,8 @@ def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: d
     match check.measure:
         case Clock():
             return f"that it is {as_of:%Y-%m-%d}"
+        case Oldest() if observed == TIMELESS:
+            return "a value that is no date"
         case Newest() | Oldest():
             age = as_of.timestamp() - float(observed)
             return f"one {describe_age(age)} old" if age > 0 else "one that is not yet past"

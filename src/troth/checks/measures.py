@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from troth.checks.conditions import Condition
 from troth.contract.model import Contract, Field, Table
 
+TIMELESS = -62_135_596_800
+"""The year 1: what `Oldest` gives if some value is no moment in time."""
+
 
 @dataclass(frozen=True)
 class RowCount:

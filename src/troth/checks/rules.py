@@ -27,6 +27,7 @@ COMPARISONS: dict[str, tuple[Operator, str]] = {
     "mustBeLessOrEqualTo": ("<=", "at most "),
 }
 _RANGES = {"mustBeBetween": True, "mustNotBeBetween": False}
+OPERATORS = (*COMPARISONS, *_RANGES)
 _METRICS = {  # a metric's type of check, and the arguments that it takes
     "nullValues": ("field_null_values", ()),
     "missingValues": ("field_missing_values", ("missingValues",)),
@@ -100,7 +101,7 @@ def _metric(rule: Map) -> str:
 
 
 def _operators(rule: Map) -> list[str]:
-    return [key for key in (*COMPARISONS, *_RANGES) if key in rule]
+    return [key for key in OPERATORS if key in rule]
 
 
 def _slug(name: str | None) -> str:
@@ -173,6 +174,11 @@ def _library(subject: Subject, rule: Map) -> tuple[Measure, str]:
             raise Mistake(
                 "invalid-rule", f"{metric} has no argument `{name}`.", arguments.span_of(name), hint
             )
+    for name in ("missingValues", "pattern", "properties", "validValues"):
+        is_legacy = name == "validValues" and metric == "invalidValues" and not arguments.get(name)
+        if rule.get(name) and not is_legacy:
+            message, hint = f"`{name}` means nothing here.", "It belongs under `arguments`."
+            raise Mistake("misplaced-promise", message, rule.span_of(name), hint)
     if metric == "rowCount":
         return RowCount(), "the number of rows"
     if metric == "duplicateValues" and arguments.get("properties"):

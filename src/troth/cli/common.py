@@ -34,7 +34,7 @@ def _configure_logging(context: click.Context, option: click.Parameter, debug: b
     log.handlers = [logging.StreamHandler(sys.stderr)] if debug else []
 
 
-def switch(name: str, help: str, default: bool = False, **settings: Any) -> Callable[[F], F]:
+def switch(name: str, help: str, default: bool | None = False, **settings: Any) -> Callable[[F], F]:
     """A flag with its `--no-` twin, as datacontract-cli has them."""
     return click.option(f"--{name}/--no-{name}", default=default, help=help, **settings)
 

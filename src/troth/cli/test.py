@@ -1,5 +1,4 @@
 import json
-from datetime import datetime
 from typing import Any
 
 import click
@@ -41,7 +40,7 @@ from troth.errors import TrothError
 @runs.options
 @common.config_file
 @common.debug
-def command(paths: tuple[str, ...], filters: str | None, as_of: str | None, **options: Any) -> int:
+def command(paths: tuple[str, ...], filters: str | None, **options: Any) -> int:
     """Check live data against contracts.
 
     A PATH is a file, a folder or a glob. With none, the project's contracts.
@@ -50,7 +49,7 @@ def command(paths: tuple[str, ...], filters: str | None, as_of: str | None, **op
     """
     delivery = runs.Delivery.take(options)
     with common.progress_bar() as progress:
-        report = test(*paths, filters=_filters(filters), as_of=_time(as_of), progress=progress, **options)
+        report = test(*paths, filters=_filters(filters), progress=progress, **options)
     return delivery.finish(report)
 
 
@@ -65,12 +64,3 @@ def _filters(text: str | None) -> dict[str, str] | None:
         hint = """Write it as --filters '{"orders": "id > 9"}'."""
         raise TrothError("--filters must be a JSON object from table names to SQL predicates.", hint)
     return filters
-
-
-def _time(text: str | None) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text)
-    except ValueError:
-        raise TrothError(
-            f"--as-of does not understand `{text}`.", "Write it as 2030-01-31T06:00:00Z."
-        ) from None

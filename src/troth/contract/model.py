@@ -96,6 +96,9 @@ class Table:
     columns: tuple[Column, ...]
     node: Map
 
+    def is_called(self, name: str) -> bool:
+        return name in (self.name, self.physical_name)
+
     def walk(self) -> Iterator[Column]:
         for column in self.columns:
             yield from column.walk()
@@ -120,10 +123,7 @@ class Server:
         """A setting, given as a key or, where ODCS has no key for it, as a custom property."""
         if (value := self.node.string(key)) is not None:
             return value
-        for entry in self.node.items("customProperties"):
-            if isinstance(entry, Map) and entry.text("property") == key:
-                return entry.string("value")
-        return None
+        return self.node.custom_properties().string(key)
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,6 +116,17 @@ class Map:
             raise self.invalid(key, "a list of single values")
         return scalars
 
+    def listed(self, key: str) -> list["Map"]:
+        """Whatever mappings are listed under a key, for the parts of a contract that promise nothing."""
+        node = self.get(key)
+        return [item for item in node.items if isinstance(item, Map)] if isinstance(node, Seq) else []
+
+    def custom_properties(self) -> "Map":
+        """`customProperties`, as a mapping from each `property` to its `value`."""
+        named = {name: entry for entry in self.listed("customProperties") if (name := entry.text("property"))}
+        values = {name: value for name, entry in named.items() if (value := entry.get("value"))}
+        return Map(values, self.span, {name: entry.span for name, entry in named.items()})
+
     def invalid(self, key: str, wanted: str) -> Mistake:
         return Mistake("invalid-value", f"`{key}` must be {wanted}.", self.span_of(key))
 
@@ -127,14 +138,14 @@ def as_number(text: str) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text.strip()) else None
 
 
-def plain(node: Node) -> Any:
-    """The node as JSON-like Python data."""
+def plain(node: Node, resolved: bool = True) -> Any:
+    """The node as JSON-like Python data, with its variables resolved or as they are written."""
     match node:
         case Map():
-            return {key: plain(value) for key, value in node.entries.items()}
+            return {key: plain(value, resolved) for key, value in node.entries.items()}
         case Seq():
-            return [plain(item) for item in node.items]
+            return [plain(item, resolved) for item in node.items]
         case Scalar():
             if isinstance(node.value, Decimal):
                 return float(node.value) if node.value.adjusted() < 308 else int(node.value)
-            return node.value
+            return node.written if isinstance(node.value, str) and not resolved else node.value

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 _LOGICAL_NAMES = [logical.value for logical in Logical if logical is not Logical.MOMENT]
 _TEMPORAL = (Logical.DATE, Logical.TIMESTAMP, Logical.TIME, Logical.MOMENT)
+_IMPLIED = {"items": Logical.ARRAY, "map": Logical.MAP, "properties": Logical.OBJECT}
 _ISO_FORMATS = ("date", "date-time", "datetime", "time", "timestamp", "iso", "iso8601", "iso-8601", "rfc3339")
 
 
@@ -113,8 +114,12 @@ class _Reader:
             format=None if (pattern or "").lower() in _ISO_FORMATS else pattern,
             zone=self.attempt(lambda: _zone(options)),
         )
-        children = self.each(node, "properties", lambda child: self.property(child, field, f"{label}."))
+        children: tuple[Column, ...]
         inner = self.attempt(lambda: _collections(node)) or {}
+        if logical is Logical.ARRAY and not inner and (members := node.get("properties")):
+            inner, children = {Step.ITEMS: Map({"properties": members}, members.span, {})}, ()  # of its items
+        else:
+            children = self.each(node, "properties", lambda child: self.property(child, field, f"{label}."))
         children += tuple(
             self.column(child, "", way, field, label + way.value) for way, child in inner.items()
         )
@@ -122,8 +127,8 @@ class _Reader:
 
     def logical(self, node: Map) -> Logical | None:
         name = node.string("logicalType")
-        if name is None:
-            return None
+        if name is None:  # what is inside it says what it is
+            return next((logical for key, logical in _IMPLIED.items() if node.get(key)), None)
         if name.lower() not in _LOGICAL_NAMES:
             message = f"`{node.text('logicalType')}` is not a logical type."
             hint = did_you_mean(name, _LOGICAL_NAMES) or f"Use one of {', '.join(_LOGICAL_NAMES)}."

@@ -7,12 +7,34 @@ TABLE_PLACEHOLDERS = ("object", "table", "model")
 COLUMN_PLACEHOLDERS = ("property", "column", "field")
 SERVER_PLACEHOLDERS = ("schema", "dataset", "database", "catalog", "project")
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
+_FIRST_STAND_IN = 7_391_508
+_STRUCTURAL = (
+    *("apiVersion", "status", "type", "name", "logicalType", "physicalType", "format", "defaultTimezone"),
+    *("required", "unique", "primaryKey", "uniqueItems", "normalized", "timezone", "elementType"),
+    *("metric", "rule", "properties", "unit", "severity", "from", "to", "element", "slaDefaultElement"),
+)
 _PLACEHOLDERS = {
     "query": {*TABLE_PLACEHOLDERS, *COLUMN_PLACEHOLDERS, *SERVER_PLACEHOLDERS},
     "path": set(TABLE_PLACEHOLDERS),
     "location": set(TABLE_PLACEHOLDERS),
 }
+
+
+class Deferred(dict[str, str]):
+    """An environment for generating files, in which a variable's value must not appear.
+
+    Each variable resolves to a stand-in that reads as text or as a number, and that the generator later
+    replaces with a token of its own. Only what decides the output's structure takes its real value.
+    """
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        super().__init__(environment)
+        self.stand_ins: dict[tuple[str, str | None], str] = {}
+        """By name and default."""
+
+    def stand_in(self, name: str, default: str | None) -> str:
+        return self.stand_ins.setdefault((name, default), str(_FIRST_STAND_IN + len(self.stand_ins)))
 
 
 def substitute(
@@ -29,6 +51,8 @@ def substitute(
         name, default = match[1], match[2]
         if default is None and name in _PLACEHOLDERS.get(key, ()):
             return match[0]
+        if isinstance(environment, Deferred) and key not in _STRUCTURAL:
+            return environment.stand_in(name, default)
         if value := environment.get(name, "").encode(errors="replace").decode():  # bytes need not be UTF-8
             used[name] = value
             return value
@@ -37,7 +61,7 @@ def substitute(
             return match[0]
         return default
 
-    return _VARIABLE.sub(resolve, text), used, tuple(unset)
+    return VARIABLE.sub(resolve, text), used, tuple(unset)
 
 
 def conceal(text: str, variables: Mapping[str, str]) -> str:

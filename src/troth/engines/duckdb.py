@@ -79,7 +79,7 @@ class DuckDB:
         )
         schemas = [setting("duckdb", "schema", source.server, self.settings) or current for source in sources]
         located = {
-            source: self._describe(places(source.table.physical_name, database, schema))
+            source: self._describe(places(source.table.physical_name, database, [schema]))
             for source, schema in zip(sources, schemas, strict=True)
         }
         moved = schemas[0].casefold() in map(str.casefold, self._catalog) and schemas[0] != current
@@ -88,15 +88,34 @@ class DuckDB:
         try:
             yield located
         finally:
-            if moved:
+            if moved and not self._is_aborted():
                 self._search(search_path)
 
     def fetch(self, sql: str) -> list[Row]:
-        return select(self.connection, sql, self.settings.timeout)
+        try:
+            return select(self.connection, sql, self.settings.timeout)
+        except (QueryError, QueryRefused) as error:
+            if (
+                not self.owned and self._is_aborted()
+            ):  # DuckDB has no savepoints, and its COMMIT would not say
+                message = (
+                    f"A query failed, so DuckDB has aborted this connection's transaction. {error.message}"
+                )
+                raise Unreachable(
+                    message, "What was not committed is lost: roll back, and redo it."
+                ) from None
+            raise
 
     def close(self) -> None:
         if self.owned:
             self.connection.close()
+
+    def _is_aborted(self) -> bool:
+        try:
+            self.connection.execute("SELECT 1")
+        except duckdb.Error:
+            return True
+        return False
 
     def _search(self, path: str) -> None:
         self.connection.execute(f"SET search_path = {DUCKDB.text(path)}")

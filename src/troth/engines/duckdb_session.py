@@ -1,8 +1,8 @@
 """Running statements on a DuckDB connection: guarded, timed, and with errors sorted by kind."""
 
 import re
-import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -30,24 +30,26 @@ def confine(connection: duckdb.DuckDBPyConnection, settings: Settings, files: It
 
 def select(connection: duckdb.DuckDBPyConnection, sql: str, timeout: float) -> list[Row]:
     """Run one SELECT, and stop it at the time-out or on Ctrl-C."""
-    timer = threading.Timer(timeout, connection.interrupt)
-    timer.start()
-    try:
-        statements = connection.extract_statements(sql)
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise QueryError("Only a single SELECT may run.")
-        return connection.execute(statements[0]).fetchall()
-    except duckdb.InterruptException:
-        raise timed_out(timeout) from None
-    except duckdb.Error as error:
-        raise classify(error) from error
-    except RuntimeError as error:  # how DuckDB reports Ctrl-C
-        connection.interrupt()
-        if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        timer.cancel()
+    # DuckDB does not always notice a signal, so it works in a thread while this one stays awake.
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(_select, connection, sql)
+        try:
+            return query.result(timeout)
+        except TimeoutError:
+            raise timed_out(timeout) from None
+        except duckdb.Error as error:
+            raise classify(error) from error
+        finally:
+            while not query.done():
+                connection.interrupt()
+                wait([query], 0.05)
+
+
+def _select(connection: duckdb.DuckDBPyConnection, sql: str) -> list[Row]:
+    statements = connection.extract_statements(sql)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise QueryError("Only a single SELECT may run.")
+    return connection.execute(statements[0]).fetchall()
 
 
 def classify(error: duckdb.Error) -> TrothError:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import duckdb
@@ -11,8 +12,7 @@ from troth.contract.references import match_name
 from troth.engines.duckdb import DuckDB
 from troth.engines.duckdb_session import CONFIG, confine
 from troth.engines.protocol import Engine, Located, Settings, Source
-from troth.errors import TrothError, Unreachable
-from troth.sql.flavors.duckdb import DUCKDB
+from troth.errors import TrothError, Unreachable, Unsupported
 from troth.sql.relation import Absent, Relation
 
 
@@ -25,12 +25,12 @@ class Given:
         """The types of server whose `schema` applies to it."""
         if isinstance(self.data, duckdb.DuckDBPyConnection):
             return ("duckdb",)
-        return ("postgres", "postgresql") if _package(self.data) == "psycopg" else ()
+        return ("postgres", "postgresql") if _is_postgres(self.data) else ()
 
     def connect(self, settings: Settings) -> Engine:
         if isinstance(self.data, duckdb.DuckDBPyConnection):
             return DuckDB(self.data, settings, owned=False)
-        if _package(self.data) == "psycopg":
+        if _is_postgres(self.data):
             from troth.engines.postgres import Postgres
 
             return Postgres(self.data, settings, owned=False)
@@ -46,6 +46,14 @@ def given(data: object) -> Given:
     return Given(data)
 
 
+def _is_postgres(data: object) -> bool:
+    return (
+        _package(data) == "psycopg"
+        and type(data).__name__ != "AsyncConnection"
+        and hasattr(data, "transaction")
+    )
+
+
 def _package(value: object) -> str:
     packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
     return next((name for name in packages if name in ("psycopg", "pandas", "polars", "pyarrow")), "")
@@ -58,6 +66,8 @@ class Frames(DuckDB):
         super().__init__(duckdb.connect(config=CONFIG), settings, owned=True)
         self.named = isinstance(data, Mapping)
         self.names = list(data) if self.named else ["_given"]
+        # From a sample, DuckDB would take a column of objects for integers, and round the one that is not.
+        self.connection.execute(f"SET pandas_analyze_sample = {2**62}")
         try:
             for name, frame in zip(self.names, data.values() if self.named else [data], strict=True):
                 self._register(name, frame)
@@ -69,9 +79,7 @@ class Frames(DuckDB):
         if _package(frame) in ("pandas", "polars") or hasattr(frame, "num_rows"):
             self.connection.register(name, frame)
         else:  # a stream can be read once, and would look empty, and so clean, to the second query
-            self.connection.register("_stream", frame)
-            self.connection.execute(f"CREATE TABLE {DUCKDB.name(name)} AS FROM _stream")
-            self.connection.unregister("_stream")
+            self.connection.register(name, import_module("pyarrow").table(frame))
 
     @contextmanager
     def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
@@ -79,7 +87,7 @@ class Frames(DuckDB):
 
     def _frame(self, source: Source, first: bool) -> Located:
         if not self.named and not first:
-            return TrothError(
+            return Unsupported(
                 "One table was given, and more are needed.", "Pass a mapping from names to tables."
             )
         table, known = source.table, [(name, name) for name in self.names]

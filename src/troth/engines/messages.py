@@ -7,7 +7,7 @@ from troth.errors import QueryRefused
 
 def without_values(message: str) -> str:
     """An engine's complaint about a value, less the value: it may be personal data."""
-    return re.sub(r"""(?<!\w)(["']).*\1""", "(a value)", message, flags=re.DOTALL)
+    return re.sub(r"""(?<!\w)["'].*|(?<=with value )\S+""", "(a value)", message, flags=re.DOTALL)
 
 
 def timed_out(seconds: float) -> QueryRefused:

@@ -10,12 +10,12 @@ from troth.sql.relation import Absent
 T = TypeVar("T")
 
 
-def places(name: str, database: str, schema: str) -> list[tuple[str, str]]:
+def places(name: str, database: str, schemas: list[str]) -> list[tuple[str, str]]:
     """The schemas and tables that a physical name may stand for. A dot may be part of the name."""
     parts = [part.strip('"`') for part in name.split(".")]
     if len(parts) == 3 and parts[0].casefold() == database.casefold():
         parts = parts[1:]
-    return [(schema, name), *([(parts[0], parts[1])] if len(parts) == 2 else [])]
+    return [*((schema, name) for schema in schemas), *([(parts[0], parts[1])] if len(parts) == 2 else [])]
 
 
 def find_table(candidates: list[tuple[str, str]], catalog: Mapping[str, Mapping[str, T]]) -> T | Absent:

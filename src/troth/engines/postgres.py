@@ -153,12 +153,15 @@ class Postgres:
             return QueryRefused(message, "The role needs USAGE on the schema and SELECT on the table.")
         if state[:2] in ("40", "53", "55", "57", "58"):  # the server's state, not the query's text
             return QueryRefused(message)
+        if isinstance(error, psycopg.errors.UntranslatableCharacter):  # a sound value that jsonb cannot hold
+            return QueryError(message)
         return BadValue(without_values(message)) if state.startswith("22") else QueryError(message)
 
     def _locate(self, sources: Sequence[Source], schemas: list[str | None]) -> dict[Source, Located]:
-        ((database, current),) = self._execute("SELECT current_database(), current_schema()")
+        ((database, on_path),) = self._execute("SELECT current_database(), current_schemas(true)::text[]")
+        usual = [schema for schema in on_path if schema != "pg_catalog"] or ["public"]
         candidates = {
-            source: places(source.table.physical_name, database, schema or current or "public")
+            source: places(source.table.physical_name, database, [schema] if schema else usual)
             for source, schema in zip(sources, schemas, strict=True)
         }
         catalog: dict[str, dict[str, tuple[int, Relation]]] = {}

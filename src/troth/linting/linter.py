@@ -21,6 +21,7 @@ MISTAKES: Mapping[str, tuple[Severity, str]] = {
     "not-a-contract": ("error", "The file is empty, unreadable, or not a mapping."),
     "unsupported-version": ("error", "The file is ODCS 2.x, or a Data Contract Specification."),
     "invalid-value": ("error", "A value that a promise needs cannot be understood."),
+    "misplaced-promise": ("error", "A key that makes a promise stands where it means nothing."),
     "invalid-regex": ("error", "A pattern is not an ECMA-262 regular expression."),
     "invalid-rule": ("error", "A quality rule does not say what to measure or what the result must be."),
     "invalid-relationship": ("error", "The two sides of a relationship do not pair up."),
@@ -74,7 +75,10 @@ def _lint(contract: Contract, library: Library, json_schema: Path | None) -> Ite
     said = {finding.span.line for finding in invalid if finding.severity == "error"}
     for gap in compiled.gaps:
         # The schema objects to most values that the compiler cannot read, and once is enough.
-        repeated = gap.rule in ("invalid-value", "invalid-rule") and gap.promise.span.line in said
+        repeated = (
+            gap.rule in ("invalid-value", "invalid-rule", "misplaced-promise")
+            and gap.promise.span.line in said
+        )
         if gap.rule and not repeated:
             yield Finding(gap.rule, MISTAKES[gap.rule][0], gap.reason, gap.promise.span, gap.hint)
     for id, rule in sense.RULES.items():

@@ -19,15 +19,17 @@ _SNIFFED_BYTES = 200_000
 
 
 def find_contracts(
-    paths: Sequence[str | os.PathLike[str]], project: Project, below: Path = Path()
+    paths: Sequence[str | os.PathLike[str]], project: Project, below: Path = Path(), may_be_none: bool = False
 ) -> list[Path]:
     """With no paths: the project's contracts, else those named `*.odcs.yaml`, else datacontract.yaml."""
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TrothError("Each path must be text or a Path.", "Pass several as separate arguments.")
     if given := list(paths) or list(project.contracts):
         found = [file for path in given for file in _expand(os.fspath(path))]
     else:
         found = [file for file in _walk(below) if file.name.lower().endswith(_NAMED)]
         found = found or list(filter(Path.is_file, [below / "datacontract.yaml"]))
-    if not found:
+    if not found and not may_be_none:
         hint = "Name one, or start one with `troth init`."
         raise TrothError(f"There is no *.odcs.yaml file in or below {below.resolve()}.", hint)
     return list({file.resolve(): file for file in reversed(found)}.values())[::-1]

@@ -15,14 +15,16 @@ _DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
 
 def choose_servers(contract: Contract, name: str | None, project: Project) -> list[Server]:
     """The contract's own servers come before those in troth.toml. Nothing is guessed among several."""
+    known = {server.name: server for server in (*project.servers, *contract.servers)}
     candidates = contract.servers or project.servers
     if not candidates:
         hint = f"Give --data FILE or --data postgresql://host/database, or add [servers.NAME] to {FILE}."
         raise TrothError("The contract names no server.", hint)
     name = name or project.server
-    if name == "all" or (name is None and len(candidates) == 1):
+    if name == "all":
+        return [*contract.servers, *(server for server in project.servers if known[server.name] is server)]
+    if name is None and len(candidates) == 1:
         return list(candidates)
-    known = {server.name: server for server in (*project.servers, *reversed(contract.servers))}
     listed = ", ".join(dict.fromkeys(server.name for server in (*contract.servers, *project.servers)))
     if name is None:
         raise TrothError(

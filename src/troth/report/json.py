@@ -45,7 +45,7 @@ def run(run: Run) -> Json:
         "error": run.error,
         "counts": dict(run.counts) | {"deselected": run.deselected},
         "checks": [_check(outcome, id) for outcome in run.outcomes],
-        "gaps": [_gap(gap) for gap in run.gaps],
+        "gaps": [gap(each) for each in run.gaps],
         "findings": [finding_as_json(finding) for finding in run.findings],
         "upstreamFailures": [
             {
@@ -91,7 +91,7 @@ def _check(outcome: Outcome, run_id: str) -> Json:
     }
 
 
-def _gap(gap: Gap) -> Json:
+def gap(gap: Gap) -> Json:
     return {
         **_promise(gap.promise),
         "kind": gap.kind,

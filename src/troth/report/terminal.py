@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from troth.checks.judge import plural
-from troth.checks.model import Promise
+from troth.checks.model import Gap, Promise
 from troth.checks.results import RESULTS, Outcome, Run
 from troth.report.text import Ink, one_line, printable
 
@@ -22,6 +22,7 @@ _COLORS = {
     "WARNING": "yellow",
     "UNCHECKED": "yellow",
 }
+_TABLES_NAMED = 5
 _NOUNS = ("warning", "error", "mistake")
 _ORDER = ("failed", "error", "mistake", "warning", "passed", "skipped", "unchecked", "prose", "not selected")
 
@@ -43,6 +44,12 @@ def render(runs: Sequence[Run], *, color: bool = False, verbose: bool = False, l
         page.ink(verdict(runs)[0] + ":", "bold", verdict(runs)[1]) + " " + printable(tally(runs)),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def problems(runs: Sequence[Run], ink: Ink) -> list[str]:
+    """What is wrong with contracts, or not enforced, for a command that measures nothing."""
+    page = _Page(runs, ink, verbose=False)
+    return [*page.run_errors(), *page.gaps("mistake"), *page.findings(), *page.gaps("unchecked")]
 
 
 def verdict(runs: Sequence[Run]) -> tuple[str, str]:
@@ -97,16 +104,22 @@ class _Page:
             yield from (self._outcome(run, first, len(others)) for first, *others in alike.values())
 
     def gaps(self, kind: str) -> Iterator[str]:
-        gaps = {
-            gap: None for run in self.runs for gap in run.gaps if gap.kind == kind
-        }  # once for all servers
-        for gap in gaps:
-            lines = [*self._described(gap.promise), self.ink(gap.reason), self.ink(gap.hint or "", "cyan")]
+        alike: dict[object, list[Gap]] = {}
+        for gap in dict.fromkeys(gap for run in self.runs for gap in run.gaps if gap.kind == kind):
+            is_shared = kind == "unchecked" and not self.verbose
+            alike.setdefault((gap.reason, gap.hint) if is_shared else gap, []).append(gap)
+        for first, *others in alike.values():
+            promise, lines = first.promise, [self.ink(first.reason), self.ink(first.hint or "", "cyan")]
+            subject = promise.subject or first.rule or promise.type
+            if others:
+                tables = list(dict.fromkeys(gap.promise.table or "the contract" for gap in (first, *others)))
+                more = f" and {len(tables) - _TABLES_NAMED} more" if len(tables) > _TABLES_NAMED else ""
+                subject = f"{len(others) + 1} promises on {', '.join(tables[:_TABLES_NAMED])}{more}"
             yield self._block(
                 kind.upper(),
-                gap.promise.subject or gap.rule or gap.promise.type,
-                str(gap.promise.span),
-                lines,
+                subject,
+                str(promise.span),
+                lines if others else [*self._described(promise), *lines],
             )
 
     def findings(self) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Holding checks against the catalog: each is decided there, skipped for a cause, or left to a query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -9,7 +9,7 @@ from troth.checks.judge import broken, judge
 from troth.checks.model import Check, Gap
 from troth.checks.results import Outcome, Status
 from troth.checks.subject import gap
-from troth.contract.model import Field, Server, Table
+from troth.contract.model import Contract, Field, Server, Table
 from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.engines.protocol import Located
 from troth.errors import TrothError, Unreadable, Unsupported
@@ -49,13 +49,14 @@ def skipped(check: Check, cause: str) -> Outcome:
 @dataclass
 class Binder:
     flavor: Flavor
+    contract: Contract
     server: Server
     located: Mapping[Table, Located]
     predicates: Mapping[Table, str]
     options: Options
 
     def bind(self, checks: Sequence[Check], selected: Sequence[Check]) -> list[Bound]:
-        """The selected checks, and any other whose failure keeps one of them from running."""
+        """The selected checks, and any other that one of them rests on and that fails or may."""
         wanted = {id(check) for check in selected}
         scopes = {
             table: self._scope(table, found)
@@ -78,6 +79,9 @@ class Binder:
                 )
                 if isinstance(check.measure, _FIRST) and _is_obstacle(result):
                     obstacles[check.table, places[-1]] = check
+        wanted |= {
+            id(check) for check in _conversions(checks, selected) if isinstance(bound[id(check)], Task)
+        }
         return [bound[id(check)] for check in checks if id(check) in wanted]
 
     def _bind(self, check: Check, scope: Scope | None) -> Bound:
@@ -120,7 +124,30 @@ class Binder:
         names |= dict.fromkeys(TABLE_PLACEHOLDERS, relation.name or table.physical_name)
         names |= {"schema": relation.schema} if relation.schema else {}
         tested = relation.where(self.predicates[table]) if table in self.predicates else relation
-        return Scope(self.flavor, tested, relations, f"{self.options.as_of.timestamp():.6f}", names)
+        return Scope(
+            self.flavor,
+            tested,
+            relations,
+            self.contract.tables,
+            f"{self.options.as_of.timestamp():.6f}",
+            names,
+        )
+
+
+def _conversions(checks: Sequence[Check], selected: Sequence[Check]) -> Iterator[Check]:
+    """The checks of the types that the selected ones read. A value that does not convert is NULL to those."""
+    read = {
+        (check.table, field)
+        for check in selected
+        for inner in m.fields_of(check.measure)
+        for field in inner.lineage
+    }
+    queried = {check.table for check in selected if isinstance(check.measure, m.Query)}
+    for check in checks:
+        if isinstance(check.measure, m.LogicalType | m.PhysicalType) and (
+            check.table in queried or (check.table, check.measure.field) in read
+        ):
+            yield check
 
 
 def _precedence(check: Check) -> tuple[int, int]:

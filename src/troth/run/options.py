@@ -30,7 +30,7 @@ class Selection:
     tags: frozenset[str] = frozenset()
 
     def tables(self, contract: Contract) -> list[Table]:
-        return [table for table in contract.tables if self.table is None or is_called(table, self.table)]
+        return [table for table in contract.tables if self.table is None or table.is_called(self.table)]
 
     def admits(self, promise: Promise, contract: Contract) -> bool:
         return (
@@ -59,10 +59,4 @@ class Options:
             raise TrothError(f"--filter applies to one table, and the contract has {len(tables)}.", hint)
         if self.filter:
             return dict.fromkeys(tables, self.filter)
-        return {
-            table: sql for name, sql in self.filters.items() for table in tables if is_called(table, name)
-        }
-
-
-def is_called(table: Table, name: str) -> bool:
-    return name in (table.name, table.physical_name)
+        return {table: sql for name, sql in self.filters.items() for table in tables if table.is_called(name)}

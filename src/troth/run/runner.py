@@ -125,12 +125,13 @@ class Runner:
         return Unsupported(reason, "Test the relationship where both tables are loaded.")
 
     def _bind(self, selected: list[Check], located: Mapping[Table, Located], flavor: Flavor) -> list[Bound]:
+        contract = self.compiled.contract
         tested = {check.table: None for check in selected if check.table}
         extra = [entry for table in tested for entry in self._of_the_store(table, located[table])]
         readable = [entry for entry in extra if isinstance(entry, Check)]
         checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
         binder = Binder(
-            flavor, self.server, located, self.options.predicates(self.compiled.contract), self.options
+            flavor, contract, self.server, located, self.options.predicates(contract), self.options
         )
         return [
             *binder.bind([*checks, *readable], [*selected, *readable]),

@@ -1,40 +1,53 @@
-"""A table as its contract describes it, for writing SQL when no catalog is at hand."""
+"""A table as its contract describes it, for writing SQL when no catalog is at hand.
 
-from dataclasses import replace
+A declared physical type is taken at its word. Without one, the type is `assumed`: the SQL then has to be
+right for every type that the logical one allows.
+"""
 
-from troth.contract.model import Column, Logical, Table
+from collections.abc import Mapping
+
+from troth.contract.model import Column, Logical, Step, Table
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
-from troth.sql.types import LOOSE_TEXT, Kind, Type
+from troth.sql.types import ANY_COLLECTION, Kind, Type
+from troth.sql.values import CONTAINERS
 
-_USUAL = {
-    Logical.STRING: "text",
-    Logical.INTEGER: "bigint",
-    Logical.NUMBER: "decimal",
-    Logical.BOOLEAN: "boolean",
-    Logical.DATE: "date",
-    Logical.TIMESTAMP: "timestamptz",
-    Logical.MOMENT: "timestamptz",
-    Logical.TIME: "time",
+_ANY: Mapping[Logical | None, Type] = {
+    Logical.STRING: Type(Kind.TEXT, "any text", assumed=True),
+    Logical.INTEGER: Type(Kind.INTEGER, "any integer", assumed=True),
+    Logical.NUMBER: Type(Kind.DECIMAL, "any number", assumed=True),
+    Logical.BOOLEAN: Type(Kind.BOOLEAN, "boolean", assumed=True),
+    Logical.DATE: Type(Kind.DATE, "date", assumed=True),
+    Logical.TIME: Type(Kind.TIME, "time", assumed=True),
+    Logical.TIMESTAMP: Type(Kind.TIMESTAMP, "any timestamp", assumed=True),
 }
+_ANYTHING = Type(Kind.OTHER, "any type", assumed=True)
 
 
 def assume(table: Table, schema: str | None, flavor: Flavor) -> Relation:
-    columns = {
-        str(column.field.step): _type(column, flavor) for column in table.columns if not column.is_measure
-    }
     *qualifiers, name = table.physical_name.split(".")
     parts = [*(qualifiers or filter(None, [schema])), name]
+    columns = {
+        str(column.field): type_of(column, flavor) for column in table.columns if not column.is_measure
+    }
     return Relation(flavor.name(*parts), columns, schema=parts[-2] if len(parts) > 1 else None, name=name)
 
 
-def _type(column: Column, flavor: Flavor) -> Type:
+def type_of(column: Column, flavor: Flavor) -> Type:
     field = column.field
-    declared = flavor.type(field.physical) if field.physical else None
-    if declared and declared.kind not in (Kind.OTHER, Kind.ARRAY, Kind.MAP, Kind.STRUCT):
+    declared = flavor.type(field.physical or "")
+    if _is_complete(declared, flavor):
         return declared
-    if declared and declared.children:
-        return declared
-    if field.logical in _USUAL:
-        return flavor.type(_USUAL[field.logical])
-    return replace(flavor.type("json"), loose=True) if field.logical or column.children else LOOSE_TEXT
+    if field.logical in CONTAINERS or declared.logical in CONTAINERS or column.children:
+        return ANY_COLLECTION
+    return _ANY.get(field.logical, _ANYTHING)
+
+
+def _is_complete(type: Type, flavor: Flavor) -> bool:
+    if type.kind not in (Kind.ARRAY, Kind.MAP, Kind.STRUCT):
+        return type.kind is not Kind.OTHER
+    if type.name == "map" and (Kind.MAP, Step.KEYS) not in flavor.elements:
+        return False
+    if flavor.flat_arrays and type.kind is Kind.ARRAY and any(c.kind is Kind.ARRAY for _, c in type.children):
+        return False
+    return bool(type.children) and all(_is_complete(child, flavor) for _, child in type.children)

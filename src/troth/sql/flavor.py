@@ -34,6 +34,11 @@ class Flavor:
     """An exact type that settles a comparison where `parsed_number` is a float, and equal."""
     not_nan: Mapping[Kind, str]
     """For each kind of number that can be NaN."""
+    as_written: str
+    """Any number, such that a 32-bit 0.1 equals the literal 0.1."""
+    type_of: str
+    type_names: Mapping[str, str]
+    """What `type_of` answers for `real`, `double` and `timestamptz`."""
     safe_cast: str | None
     """A cast that gives NULL for a bad value, if there is one."""
 
@@ -76,6 +81,9 @@ class Flavor:
     def cast(self, sql: str, type: str) -> str:
         """A cast that is safe where the engine has one. Callers guard it for the others."""
         return (self.safe_cast or "CAST({0} AS {1})").format(sql, type)
+
+    def is_type(self, sql: str, name: str) -> str:
+        return f"{self.type_of.format(sql)} = {self.text(self.type_names[name])}"
 
     def matches(self, sql: str, pattern: str) -> str:
         """Whether an ECMA-262 pattern is found in a text."""

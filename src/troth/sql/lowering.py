@@ -1,11 +1,13 @@
 """Measures as SQL: the number to take, and the rows that lie behind it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import assert_never
 
 from troth.checks import measures as m
 from troth.contract.model import Field, Logical, Table
+from troth.contract.references import match_name
 from troth.contract.variables import COLUMN_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.errors import QueryError, Unsupported
 from troth.sql.flavor import Flavor
@@ -18,7 +20,6 @@ from troth.sql.types import NUMERIC, Kind
 from troth.sql.values import Value
 
 _DAY = 86_400
-_YEAR_1 = -62_135_596_800
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,14 @@ class Scope:
     """The rows under test."""
     relations: Mapping[Table, Relation]
     """Every table within reach, unfiltered."""
+    siblings: Sequence[Table]
+    """Those of its own contract, which a rule's SQL may call by their bare names."""
     now: str
     """The time, in seconds since 1970."""
     names: Mapping[str, str]
     """What `{table}`, `{schema}` and the like stand for."""
+    elsewhere: Callable[[str, str], str | None] = lambda schema, name: None
+    """What to write for a table that a rule's SQL names and the contract does not. None leaves it alone."""
 
     @property
     def source(self) -> str:
@@ -152,6 +157,12 @@ def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
 
 def _joinable(child: Value, parent: Value) -> tuple[str, str]:
     """Two keys in one type. A side without a type takes the other's; unlike types meet as text."""
+    kinds = {side.type.kind for side in (child, parent)}
+    if any(side.type.assumed and side.type.kind is Kind.OTHER for side in (child, parent)) and not kinds & {
+        Kind.TEXT,
+        Kind.JSON,
+    }:
+        return child.sql, parent.sql  # nothing is known of it, so the engine decides
     ours, theirs = child.read(parent.read().type.logical), parent.read(child.read().type.logical)
     families = {Kind.DECIMAL if side.type.kind in NUMERIC else side.type.kind for side in (ours, theirs)}
     if families == {Kind.DATE, Kind.TIMESTAMP} or (
@@ -174,7 +185,10 @@ def _extreme(value: Value, newest: bool, now: str) -> str:
         seconds = f"CASE WHEN {is_date} THEN {end_of_day} ELSE {seconds} END"
     if newest:
         return f"MAX(CASE WHEN {seconds} <= {now} + {_DAY} THEN {seconds} END)"
-    return f"MIN(CASE WHEN {moment.sql} < DATE '0001-01-01' THEN {_YEAR_1} ELSE {seconds} END)"  # '-infinity'
+    # Neither '-infinity' nor text that is no date may pass for an empty table.
+    timeless = f"{moment.sql} < DATE '0001-01-01'"
+    timeless += f" OR ({value.present} AND {moment.absent})" if moment.source else ""
+    return f"MIN(CASE WHEN {timeless} THEN {m.TIMELESS} ELSE {seconds} END)"
 
 
 def _seconds(moment: Value) -> str:
@@ -197,9 +211,14 @@ def _query(measure: m.Query, scope: Scope) -> Lowered:
         if field.parent:
             sql |= dict.fromkeys(COLUMN_PLACEHOLDERS, scope.reach(field).value.read().sql)
     query = rule_sql.fill(measure.sql, names, sql, scope.flavor.name)
-    whole = [(table, relation.view or relation.sql) for table, relation in scope.relations.items()]
-    tables = {table.physical_name: name for table, name in whole} | {
-        table.name: name for table, name in whole
-    }
-    query = rule_sql.point_at(query, scope.flavor.dialect, tables)
+
+    own = [(table, found) for table, found in scope.relations.items() if table in scope.siblings]
+
+    def locate(schema: str, name: str) -> str | None:
+        for spell in (attrgetter("name"), attrgetter("physical_name")):
+            for found in () if schema else match_name(name, ((spell(t), r) for t, r in own)):
+                return found.view or found.sql
+        return scope.elsewhere(schema, name)
+
+    query = rule_sql.point_at(query, scope.flavor.dialect, locate)
     return Lowered(Statement(query), rule_sql.rows_behind(query))

@@ -1,12 +1,14 @@
 """Conditions as SQL. Each is NULL for a NULL value, so that negating it counts no NULL."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import assert_never
 
 from troth.checks import conditions as c
 from troth.contract.model import Field, Logical, Step
+from troth.contract.nodes import as_number
 from troth.errors import Unsupported
 from troth.sql.literals import decimal, literal, nearest, point
 from troth.sql.types import NUMERIC, Kind
@@ -31,7 +33,7 @@ def predicate(condition: c.Condition, value: Value) -> str:
         case c.NotFinite():
             return f"LOWER({_number(value).text}) IN ('nan', '-nan', 'inf', '-inf', 'infinity', '-infinity')"
         case c.MultipleOf(factor):
-            return _multiple_of(factor, _number(value))
+            return _strictly(_multiple_of(factor, number := _number(value)), value, number)
         case c.LengthIn(low, high):
             return _within(f"LENGTH({_text(value)})", low, high)
         case c.Matches(pattern):
@@ -105,8 +107,12 @@ def _one_of(texts: list[str], value: Value) -> str:
     if typed.type.kind in (Kind.JSON, Kind.OTHER) or (
         typed.type.kind is Kind.TEXT and value.type.kind is Kind.JSON
     ):
-        return as_text
-    compared = typed.comparable if typed.type.kind is Kind.TEXT else typed.sql
+        numbers = [text for text in texts if as_number(text) is not None]
+        if typed.type.kind is not Kind.JSON or not numbers:
+            return as_text
+        number = typed.parse(Logical.NUMBER)  # in JSON, 1.0 is 1 and "1.0" is not
+        return f"COALESCE({among(number.sql, (literal(text, number) for text in numbers))}, {as_text})"
+    compared = typed.comparable if typed.type.kind is Kind.TEXT else _against(typed, map(as_number, texts))
     as_typed = among(compared, (literal(text, typed) for text in texts))
     # Text that does not parse, such as N/A in a column of numbers, is still one of the listed texts or not.
     return as_typed if typed is value else f"COALESCE({as_typed}, {as_text})"
@@ -117,11 +123,36 @@ def _in_range(condition: c.InRange, value: Value) -> str:
     for bound, sign in ((condition.low, ">"), (condition.high, "<")):
         if bound:
             typed = value.read(_logical_of(bound.point))
+            if typed.type.assumed and _is_vast(bound.point) and value.flavor.tie_breaker:
+                typed = replace(typed, sql=f"CAST({typed.sql} AS DOUBLE)", type=value.flavor.type("double"))
             bound = nearest(bound, typed.type, low=sign == ">")
             tests.append(_compare(typed, sign, bound))
-    if not condition.high and (not_nan := value.flavor.not_nan.get(typed.type.kind)) and typed is value:
-        tests.append(not_nan.format(typed.sql))  # engines sort NaN above every number
-    return " AND ".join(tests)
+    if not condition.high and (typed is value or value.type.assumed):  # engines sort NaN above every number
+        if _may_be_float(value):
+            tests.append(f"LOWER({value.text}) NOT IN ('nan', '-nan')")
+        elif not_nan := value.flavor.not_nan.get(typed.type.kind):
+            tests.append(not_nan.format(typed.sql))
+    return _strictly(" AND ".join(tests), value, typed)
+
+
+def _strictly(test: str, value: Value, typed: Value) -> str:
+    """A value that does not convert is the type check's to report. With no type declared, it fails here."""
+    return test if typed is value or value.meant else _if_present(value, f"COALESCE({test}, FALSE)")
+
+
+def _is_vast(point: c.Point) -> bool:
+    """Beyond what an engine without unbounded decimals can compare with every exact type."""
+    return isinstance(point, Decimal) and point.adjusted() >= 20
+
+
+def _may_be_float(value: Value) -> bool:
+    return value.type.assumed and value.type.kind is Kind.DECIMAL
+
+
+def _against(value: Value, points: Iterable[c.Point | None]) -> str:
+    """The value, ready to be compared with these. Small whole numbers are the same in every type."""
+    awkward = any(isinstance(p, Decimal) and (p.copy_abs() > 2**24 or p % 1) for p in points)
+    return value.flavor.as_written.format(value.sql) if awkward and _may_be_float(value) else value.sql
 
 
 def _logical_of(point: c.Point) -> Logical:
@@ -132,7 +163,7 @@ def _logical_of(point: c.Point) -> Logical:
 
 def _compare(value: Value, sign: str, bound: c.Bound) -> str:
     operator, limit = sign + "=" * bound.inclusive, point(bound.point, value)
-    plain = f"{value.sql} {operator} {limit}"
+    plain = f"{_against(value, [bound.point])} {operator} {limit}"
     if not (exact := value.exact) or not isinstance(bound.point, Decimal) or len(decimal(bound.point)) > 19:
         return plain
     tie = f"CASE WHEN {value.sql} = {limit} THEN {exact} {operator} {decimal(bound.point)} END"
@@ -140,6 +171,15 @@ def _compare(value: Value, sign: str, bound: c.Bound) -> str:
 
 
 def _multiple_of(factor: Decimal, value: Value) -> str:
+    if _may_be_float(value):
+        flavor = value.flavor
+        tests = {
+            name: _multiple_of(factor, replace(value, type=flavor.type(name))) for name in ("real", "double")
+        }
+        floats = (f"WHEN {flavor.is_type(value.sql, name)} THEN {test}" for name, test in tests.items())
+        return (
+            f"CASE {' '.join(floats)} ELSE {flavor.as_written.format(value.sql)} % {decimal(factor)} = 0 END"
+        )
     if value.type.kind is not Kind.FLOAT:
         # The least multiple that the column can hold keeps the remainder in the column's own type.
         scale = value.type.scale

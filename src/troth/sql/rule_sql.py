@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 import sqlglot
 from sqlglot import exp
 
-from troth.contract.references import match_name
 from troth.contract.variables import COLUMN_PLACEHOLDERS, SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.errors import QueryError
 
@@ -81,22 +80,22 @@ def parse_select(query: str, dialect: str | None) -> exp.Query | exp.Values:
     return statements[0]
 
 
-def point_at(query: str, dialect: str, tables: Mapping[str, str]) -> str:
-    """Make the bare names of a contract's tables stand for their relations."""
+def point_at(query: str, dialect: str, locate: Callable[[str, str], str | None]) -> str:
+    """Replace each table's name by what `locate(schema, name)` gives for it. The schema may be empty."""
     try:
         tree = parse_select(query, dialect)
     except Unparseable:
         return query
-    for table in sorted(bare_tables(tree), key=lambda table: -table.this.meta["start"]):
-        start, end = table.this.meta["start"], table.this.meta["end"] + 1
-        for relation in match_name(table.name, tables.items()):
-            alias = "" if table.alias else f" AS {query[start:end]}"
+    for table in sorted(_stored_tables(tree), key=lambda table: -table.this.meta["start"]):
+        start, name, end = table.parts[0].meta["start"], table.this.meta["start"], table.this.meta["end"] + 1
+        if relation := locate(table.db, table.name):
+            alias = "" if table.alias else f" AS {query[name:end]}"
             query = query[:start] + relation + alias + query[end:]
     return query
 
 
-def bare_tables(tree: exp.Query | exp.Values) -> list[exp.Table]:
-    """The tables that a query names without a schema, and does not define itself."""
+def _stored_tables(tree: exp.Query | exp.Values) -> list[exp.Table]:
+    """The tables that a query names and does not define itself."""
 
     def defined(table: exp.Table) -> bool:
         inside = table.find_ancestor(exp.CTE)
@@ -108,7 +107,11 @@ def bare_tables(tree: exp.Query | exp.Values) -> list[exp.Table]:
         )
 
     named = (table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier))
-    return [table for table in named if not table.db and "start" in table.this.meta and not defined(table)]
+    return [
+        table
+        for table in named
+        if all("start" in part.meta for part in table.parts) and (table.db or not defined(table))
+    ]
 
 
 def rows_behind(query: str) -> str:

@@ -59,6 +59,8 @@ class Type:
     """A struct's members; an array's element; a map's key and value."""
     loose: bool = False
     """The store has no type for this value (CSV, or the inside of JSON), so each value is judged."""
+    assumed: bool = False
+    """No catalog was read, and the contract states no more than this of it."""
     spelling: str = field(default="", compare=False)
 
     def __str__(self) -> str:
@@ -92,7 +94,9 @@ class Type:
 
 
 LOOSE_TEXT = Type(Kind.TEXT, "text", loose=True)
-LOOSE_JSON = Type(Kind.JSON, "json", loose=True)
+LOOSE_JSON = Type(Kind.JSON, "json value", loose=True)
+
+ANY_COLLECTION = Type(Kind.JSON, "any collection", loose=True, assumed=True)
 
 _QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`"""
 _ARRAY_SUFFIX = re.compile(r"(.+?)\s*(?:\[\s*(\d{0,9})\s*\]|\sarray)", re.IGNORECASE | re.DOTALL)

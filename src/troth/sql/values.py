@@ -7,7 +7,7 @@ from troth.contract.model import Field, Logical, Step
 from troth.contract.references import match_name
 from troth.sql.flavor import Flavor
 from troth.sql.regex import translate
-from troth.sql.types import KINDS, LOOSE_JSON, LOOSE_TEXT, Kind, Type
+from troth.sql.types import ANY_COLLECTION, KINDS, LOOSE_JSON, LOOSE_TEXT, Kind, Type
 
 _INTEGER = r"^ *[+-]?\d+(\.0*)? *$"
 _NUMBER = r"^ *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})? *$"
@@ -15,7 +15,6 @@ _TRUE = "'true', 't', 'yes', 'y', '1'"
 _FALSE = "'false', 'f', 'no', 'n', '0'"
 _JSON_KINDS = {
     Logical.INTEGER: "number",
-    Logical.NUMBER: "number",
     Logical.BOOLEAN: "boolean",
     Logical.OBJECT: "object",
     Logical.MAP: "object",
@@ -42,6 +41,8 @@ class Value:
     def stored(cls, flavor: Flavor, sql: str, type: Type, field: Field) -> "Value":
         if stand_in := flavor.stand_ins.get(type.name):
             return cls(flavor, stand_in[0].format(sql), flavor.type(stand_in[1]), field, stored_as=type)
+        if type is ANY_COLLECTION:  # a struct, an array, a map or JSON: all can become JSON
+            sql = flavor.to_json.format(sql)
         return cls(flavor, sql, type, field)
 
     @property
@@ -92,6 +93,10 @@ class Value:
 
     def read(self, otherwise: Logical | None = None) -> "Value":
         """The value as the type that the contract gives it, else as the one suggested here."""
+        if self.type.assumed and self.type.kind is Kind.OTHER:
+            return self._as_json().read(otherwise)
+        if self.type.assumed and self.type.kind is Kind.TIMESTAMP:
+            return self._as_instant()
         convertible = self.type.kind in (Kind.TEXT, Kind.JSON)
         logical = self.meant or (otherwise if convertible else None)
         if self.type.loose and self.field.logical is None and logical is Logical.STRING:
@@ -108,6 +113,8 @@ class Value:
         """The value read as a logical type; NULL where it is not one."""
         if logical in CONTAINERS:
             return self._container(logical)
+        if self.type.kind is Kind.JSON and logical is Logical.NUMBER:
+            return self._json_number()
         if self.type.kind is Kind.JSON:
             text = f"CASE WHEN {self.is_json(_JSON_KINDS.get(logical, 'string'))} THEN {self.text} END"
         elif logical is Logical.STRING and self.type.kind is Kind.TEXT:
@@ -142,7 +149,7 @@ class Value:
         if value.type.kind is Kind.JSON:
             path = "/" + name.replace("~", "~0").replace("/", "~1") if self.flavor.json_pointers else name
             sql = self.flavor.json_member.format(value.sql, self.flavor.text(path))
-            return Value(self.flavor, sql, LOOSE_JSON, field)
+            return Value(self.flavor, sql, self._inner_json, field)
         members = value.type.children if value.type.kind is Kind.STRUCT else ()
         for real, type in match_name(name, ((real, (real, type)) for real, type in members)):
             return Value.stored(
@@ -164,16 +171,27 @@ class Value:
         if template is None:
             return None
         if value.type.kind is Kind.JSON:
-            type = LOOSE_TEXT if field.step is Step.KEYS else LOOSE_JSON
+            type = LOOSE_TEXT if field.step is Step.KEYS else self._inner_json
         else:
             type = value.type.children[-1 if field.step is Step.VALUES else 0][1]
         return template.format(value.sql), Value.stored(self.flavor, element_name(field), type, field)
+
+    @property
+    def _inner_json(self) -> Type:
+        return replace(LOOSE_JSON, assumed=self.type.assumed)
 
     def _is(self, sql: str, type: str) -> "Value":
         return Value(self.flavor, sql, self.flavor.type(type), self.field)
 
     def _as_json(self) -> "Value":
-        return replace(self, sql=self.flavor.to_json.format(self.sql), type=LOOSE_JSON)
+        return replace(self, sql=self.flavor.to_json.format(self.sql), type=self._inner_json)
+
+    def _as_instant(self) -> "Value":
+        """A timestamp that may or may not carry a zone, without help from the session's zone."""
+        zone = self.flavor.text(self.field.zone or "UTC")
+        naive = self.flavor.in_zone.format(f"CAST({self.sql} AS TIMESTAMP)", zone)
+        is_zoned = self.flavor.is_type(self.sql, "timestamptz")
+        return self._is(f"CASE WHEN {is_zoned} THEN {self.sql} ELSE {naive} END", "timestamptz")
 
     def _json_names(self, kind: str) -> str:
         return ", ".join(map(self.flavor.text, self.flavor.json_kinds[kind]))
@@ -187,6 +205,13 @@ class Value:
             self.flavor, self.flavor.cast(self.text, "JSON"), self.flavor.type("json"), self.field
         )
         return replace(json, type=LOOSE_JSON)
+
+    def _json_number(self) -> "Value":
+        is_number, target = self.is_json("number"), self.flavor.parsed_number
+        if self.type.assumed:  # it may have been a float, and JSON has only words for some of those
+            is_number += f" OR {self.text} IN ('NaN', 'Infinity', '-Infinity')"
+        number = self._is(f"CASE WHEN {is_number} THEN {self.flavor.cast(self.text, target)} END", target)
+        return replace(number, source=f"CASE WHEN {is_number} THEN {self.text} END")
 
     def _moment(self, text: str, logical: Logical, format: str | None) -> "Value":
         text = self._in_iso_order(text, format) if format else f"TRIM({text})"
@@ -206,6 +231,8 @@ class Value:
             self.flavor.cast(text, "TIMESTAMP"), self.flavor.text(self.field.zone or "UTC")
         )
         zoned = when(f"{day}[ T]{clock} ?({OFFSET}|UTC)", self.flavor.cast(text, "TIMESTAMPTZ"))
+        if self.type.assumed:
+            zoned += " " + when("-?infinity", self.flavor.cast(text, "TIMESTAMPTZ"))
         return replace(
             self._is(f"CASE {when(f'{day}([ T]{clock})?', naive)} {zoned} END", "timestamptz"), source=text
         )

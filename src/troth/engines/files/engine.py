@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from troth.contract.model import Table
 from troth.engines.files.csv_reader import read_csv
 from troth.engines.files.discovery import Dataset, Format, find, shown
 from troth.engines.files.json_reader import read_json
@@ -15,7 +16,7 @@ from troth.engines.files.views import with_view
 from troth.engines.files.workspace import Workspace
 from troth.engines.overrides import require_allowed_files
 from troth.engines.protocol import Located, Row, Settings, Source
-from troth.errors import QueryError, QueryRefused, TrothError
+from troth.errors import QueryError, QueryRefused, TrothError, Unsupported
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Absent, Relation
 
@@ -36,6 +37,7 @@ class FileEngine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._workspace: Workspace | None = None
+        self._holders: dict[tuple[Path, ...], Table] = {}
         self._unverified: dict[Relation, Dataset] = {}
         """Text is parsed to its end before any check runs. Of Parquet, only the footers are."""
 
@@ -50,6 +52,7 @@ class FileEngine:
                 yield located
             finally:
                 self._workspace = None
+                self._holders.clear()
                 self._unverified.clear()
 
     def fetch(self, sql: str) -> list[Row]:
@@ -69,6 +72,9 @@ class FileEngine:
             dataset = find(source)
             if isinstance(dataset, Absent):
                 return dataset
+            if (holder := self._holders.setdefault(dataset.files, source.table)) is not source.table:
+                reason = f"{source.table.label} would be read from the same files as {holder.label}."
+                raise Unsupported(reason, "Put {model} in the path, so that each table has its own.")
             require_allowed_files(dataset.files, source.server, self._settings)
             relation = with_partitions(_READERS[dataset.format](dataset, workspace), dataset)
             relation = with_view(relation, source.table, workspace)

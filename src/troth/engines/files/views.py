@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from troth.contract.model import Field, Table
+from troth.contract.model import Column, Field, Logical, Step, Table
 from troth.engines.files.names import declared_among
 from troth.engines.files.workspace import Workspace
 from troth.errors import Unsupported
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Relation
 from troth.sql.types import Kind
-from troth.sql.values import Value
+from troth.sql.values import Value, element_name
 
+_WIDEST = 38
 _SAMPLE_ROWS = 10_000
 _LOOKS = {  # a leading zero marks a code, not a number
     "HUGEINT": r"-?(0|[1-9]\d{0,35})",
@@ -32,7 +33,7 @@ def with_view(relation: Relation, table: Table, workspace: Workspace) -> Relatio
         for name, type in relation.columns.items()
     }
     untyped = {name: value for name, value in values.items() if value.type.loose and not value.meant}
-    typed = {name: _as_declared(value) for name, value in values.items()}
+    typed = {name: _as_declared(value, declared.get(name)) for name, value in values.items()}
     typed |= _as_evident(untyped, relation.sql, workspace)
     changed = ", ".join(
         f"{sql} AS {DUCKDB.name(name)}" for name, sql in typed.items() if sql != DUCKDB.name(name)
@@ -46,11 +47,26 @@ def with_view(relation: Relation, table: Table, workspace: Workspace) -> Relatio
     return replace(relation, view=view, selection=selection if changed else None)
 
 
-def _as_declared(value: Value) -> str:
+def _as_declared(value: Value, column: Column | None) -> str:
+    physical = DUCKDB.type(value.field.physical or "")
     try:
-        return value.read().sql
+        typed = value.read()
+        if typed.source and physical.kind is Kind.DECIMAL and physical.size and physical.size[0] <= _WIDEST:
+            return DUCKDB.cast(typed.source, f"DECIMAL({physical.size[0]}, {physical.size[1]})")
+        if column and typed.type.kind is Kind.JSON and value.meant in (Logical.ARRAY, Logical.VECTOR):
+            return _as_list(typed, column)  # or `len` would count the characters of its JSON
+        return typed.sql
     except Unsupported:  # a date format that cannot be followed, which its own check reports
         return value.text
+
+
+def _as_list(value: Value, column: Column) -> str:
+    items = next((child for child in column.children if child.field.step is Step.ITEMS), None)
+    field = items.field if items else Field(Step.ITEMS, value.field)
+    found = value.elements(field)
+    assert found
+    listed = f"list_transform({found[0]}, lambda {element_name(field)}: {_as_declared(found[1], items)})"
+    return f"CASE WHEN {value.is_json('array')} THEN {listed} END"
 
 
 def _as_evident(values: Mapping[str, Value], source: str, workspace: Workspace) -> dict[str, str]:

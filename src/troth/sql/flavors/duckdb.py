@@ -1,7 +1,7 @@
 from troth.contract.model import Step
 from troth.sql.flavor import Flavor
 from troth.sql.regex import RE2
-from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
+from troth.sql.types import COMMON_TYPES, LOOSE_TEXT, Kind, Type, spelt
 
 DUCKDB = Flavor(
     dialect="duckdb",
@@ -24,6 +24,7 @@ DUCKDB = Flavor(
             for unit, digits in (("s", 0), ("ms", 3), ("us", 6), ("ns", 9))
         },
         **spelt(COMMON_TYPES["json"], "jsonb"),
+        "null": LOOSE_TEXT,  # what a data frame's column of nothing but None is called
         **spelt(COMMON_TYPES["timestamptz"], "timestamptz_ns"),
         **spelt(COMMON_TYPES["time"], "time_ns"),
         **spelt(Type(Kind.JSON, "variant", loose=True)),
@@ -35,6 +36,9 @@ DUCKDB = Flavor(
     parsed_number="DOUBLE",
     tie_breaker="DECIMAL(38, 18)",
     not_nan={Kind.FLOAT: "NOT isnan({0})"},
+    as_written="{0}",
+    type_of="typeof({0})",
+    type_names={"real": "FLOAT", "double": "DOUBLE", "timestamptz": "TIMESTAMP WITH TIME ZONE"},
     safe_cast="TRY_CAST({0} AS {1})",
     regex=RE2,
     search="regexp_matches({0}, {1})",

@@ -1,0 +1,2 @@
+select order_id, customer_id, order_date, status, total_amount
+from {{ source('raw', 'orders') }}

@@ -1,0 +1,62 @@
+"""Reading contracts for a command that acts on them, rather than one that lints them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from troth.api.workspace import Workspace
+from troth.checks.compiler import Compiled, compile_contract
+from troth.checks.model import Gap
+from troth.checks.results import Run
+from troth.contract.validity import validate
+from troth.errors import Mistake, TrothError
+from troth.findings import did_you_mean
+
+
+@dataclass(frozen=True)
+class Prepared:
+    blank: Run
+    """A run that so far holds only what is wrong with the contract's form."""
+    compiled: Compiled | None = None
+
+    @property
+    def has_mistakes(self) -> bool:
+        gaps = (*self.blank.gaps, *(self.compiled.gaps if self.compiled else ()))
+        return not self.compiled or any(gap.kind == "mistake" for gap in gaps)
+
+
+def prepare(path: Path, workspace: Workspace) -> Prepared:
+    now = datetime.now(UTC)
+    blank = Run(path.as_posix(), now, now, now)
+    try:
+        contract = workspace.library.load(path)
+    except Mistake as mistake:
+        return Prepared(replace(blank, gaps=(Gap.of(mistake.finding),)))
+    except TrothError as error:
+        return Prepared(replace(blank, error=str(error)))
+    compiled = compile_contract(contract, workspace.library, workspace.project.undeclared_is_error)
+
+    # A misspelt key may be a promise that is lost. Any other fault of form leaves the meaning plain,
+    # or the compiler has reported it as a mistake.
+    findings = validate(contract.node)
+    misspelt = [finding for finding in findings if finding.rule.endswith("misspelt-key")]
+    said = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
+    silenced = {rule for rule, level in workspace.project.lint.items() if level in ("off", "info")}
+    form = (f for f in findings if f not in misspelt and f.span.line not in said and f.rule not in silenced)
+    blank = replace(
+        blank,
+        contract_id=contract.id,
+        contract_version=contract.version,
+        gaps=tuple(map(Gap.of, misspelt)),
+        findings=tuple(replace(finding, severity="warning") for finding in form),
+    )
+    return Prepared(blank, compiled)
+
+
+def require_table(name: str, prepared: Sequence[Prepared]) -> None:
+    tables = [table for each in prepared if each.compiled for table in each.compiled.contract.tables]
+    if tables and not any(table.is_called(name) for table in tables):
+        raise TrothError(
+            f"No contract has a table `{name}`.", did_you_mean(name, (table.name for table in tables))
+        )

@@ -1,0 +1,136 @@
+"""Which contracts a dbt command is about, and what the project should hold for them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from troth.api.contracts import Prepared, prepare
+from troth.api.workspace import StrPath, Workspace
+from troth.changes import Change
+from troth.checks.compiler import Compiled
+from troth.checks.model import Gap
+from troth.checks.results import Run
+from troth.contract.reader import Library
+from troth.contract.variables import Deferred
+from troth.dbt_project.layout import Layout
+from troth.dbt_project.version import Version, dbt_version
+from troth.errors import TrothError
+from troth.project.dbt import find_dbt_project
+from troth.project.discovery import find_contracts
+from troth.targets.dbt.jinja import Template
+from troth.targets.dbt.markers import Shape
+from troth.targets.dbt.merge import Merger
+from troth.targets.dbt.names import slug
+from troth.targets.dbt.plan import Planner
+from troth.targets.dbt.render import Options, Rendering, render
+from troth.targets.dbt.resolve import Resolver
+from troth.targets.dbt.tests import VARIABLE_GAP
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: Layout
+    renderings: dict[str, Rendering]
+    """By the contract's path."""
+    changes: list[Change]
+    stale: set[str]
+    notes: list[str]
+
+    def run_of(self, prepared: Prepared) -> Run:
+        rendering = self.renderings.get(prepared.blank.path)
+        return replace(prepared.blank, gaps=tuple(rendering.gaps)) if rendering else prepared.blank
+
+
+class DbtScope:
+    def __init__(
+        self, paths: Sequence[StrPath], project_dir: StrPath | None, config_file: StrPath | None
+    ) -> None:
+        plain = Workspace.here(config_file)
+        self.variables = Deferred(plain.library.environment)
+        self.plain, self.workspace = plain, replace(plain, library=Library(self.variables))
+        self.folder = find_dbt_project(Path(project_dir) if project_dir else None, plain.project)
+        self.paths = paths
+        files = find_contracts(paths, plain.project) if paths else self._discovered
+        self.chosen = [self._prepare(file) for file in files]
+
+    def plan(self, options: Options, by_physical_name: bool, version: Version | None = None) -> Plan:
+        layout = Layout(self.folder)
+        resolver, renderings = Resolver(layout, by_physical_name), {}
+        for each in (*self.chosen, *self._other_versions):
+            if each.compiled:
+                rendering = render(each.compiled, resolver, Template(self.variables.stand_ins), options)
+                rendering.gaps[:0] = each.blank.gaps
+                is_chosen = any(each is chosen for chosen in self.chosen)
+                if is_chosen or any(table.node.version for table in rendering.tables):
+                    renderings[each.blank.path] = rendering
+        shape = Shape.of(
+            version or dbt_version(layout, self.plain.project.dbt_version), layout.settings.get("flags")
+        )
+        planner = Planner(
+            layout,
+            Merger(shape, options.prune),
+            options.table is None,
+            lambda name: options.table is None and self._is_gone(name),
+        )
+        changes = planner.plan(list(renderings.values()))
+        return Plan(layout, renderings, changes, planner.stale, planner.notes)
+
+    @cached_property
+    def _discovered(self) -> list[Path]:
+        """The project's contracts, else those below the dbt project, or below here if it lies within."""
+        within = self.folder.resolve().is_relative_to(Path.cwd())
+        return find_contracts((), self.plain.project, Path() if within else self.folder, may_be_none=True)
+
+    @cached_property
+    def _others(self) -> dict[Path, str | None]:
+        """The ids of the contracts that were not chosen; None for one that cannot be read."""
+        files, chosen = [], {Path(each.blank.path).resolve() for each in self.chosen}
+        with suppress(TrothError):
+            files += self._discovered
+        for folder in {Path(path).parent for path in self.paths if Path(path).is_file()}:
+            with suppress(TrothError):
+                files += find_contracts([folder], self.plain.project)
+        others: dict[Path, str | None] = {file: None for file in files if file.resolve() not in chosen}
+        for file in others:
+            with suppress(TrothError):
+                others[file] = self.workspace.library.load(file).id
+        return others
+
+    @cached_property
+    def _other_versions(self) -> list[Prepared]:
+        """The versions of one model share its YAML, so they are synced together."""
+        ids = {each.blank.contract_id for each in self.chosen}
+        files = {file.resolve(): file for file, id in self._others.items() if id and id in ids}
+        return [self._prepare(file) for file in files.values()]
+
+    def _is_gone(self, name: str) -> bool:
+        """Naming single files says nothing about the rest, and neither does a contract that is unreadable."""
+        if self.paths and all(Path(path).is_file() for path in self.paths):
+            return False
+        ids = [*(each.blank.contract_id for each in self.chosen), *self._others.values()]
+        return all(id and name not in (id, slug(id)) for id in ids)
+
+    def _prepare(self, path: Path) -> Prepared:
+        prepared = prepare(path, self.workspace)
+        if not (prepared.compiled and self.variables.stand_ins):
+            return prepared
+        # A variable's stand-in is no date or duration. That is no mistake of the contract's.
+        real = prepare(path, self.plain)
+        return replace(real, compiled=_excusing_variables(prepared.compiled, real.compiled))
+
+
+def _excusing_variables(deferred: Compiled, real: Compiled | None) -> Compiled:
+    mistakes = (
+        {gap.promise.key for gap in real.gaps if gap.kind == "mistake" and gap.rule != "variable-unset"}
+        if real
+        else set()
+    )
+    gaps = (
+        Gap(gap.promise, "unchecked", *VARIABLE_GAP)
+        if gap.kind == "mistake" and gap.rule != "variable-unset" and gap.promise.key not in mistakes
+        else gap
+        for gap in deferred.gaps
+    )
+    return replace(deferred, gaps=tuple(gaps))

@@ -1,0 +1,94 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.dbt import dbt_sync, dbt_test
+from troth.cli import common, runs
+from troth.errors import TrothError
+
+_RESOLUTIONS = click.Choice(("name", "physicalName"))
+
+
+def _project_options(command: common.F) -> common.F:
+    for option in (
+        click.option("--profiles-dir", type=Path, metavar="DIR", help="Passed to dbt."),
+        click.option("--target", metavar="NAME", help="Passed to dbt."),
+        click.option(
+            "--server", metavar="NAME", help="The contract's server that dbt builds on; it names the results."
+        ),
+        click.option("--schema-name", metavar="NAME", help="Only this table of the contract."),
+        click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml."),
+        common.paths,
+    ):
+        command = option(command)
+    return command
+
+
+@click.group("dbt")
+def command() -> None:
+    """Generate dbt's enforcement from contracts, and run it."""
+
+
+@command.command("sync")
+@_project_options
+@click.option(
+    "--model-resolution",
+    type=_RESOLUTIONS,
+    default="name",
+    show_default=True,
+    help="Which of a table's names is its model's.",
+)
+@common.switch("prune", "Remove columns and tags that the contract does not declare.")
+@common.switch("enforce", "Have dbt fail the build of a model whose columns or types differ.", default=None)
+@click.option(
+    "--severity", type=click.Choice(("error", "warn")), help="`warn` makes every generated test only warn."
+)
+@common.switch("dry-run", "Show the changes as a diff, and write nothing.")
+@click.option("--check", is_flag=True, help="The same, and exit 1 if there are any.")
+@click.option(
+    "--run-tests/--skip-tests",
+    help="Go on to `troth dbt test`, whose report --output and --publish then take.",
+)
+@runs.options
+@common.config_file
+@common.debug
+def sync(
+    paths: tuple[str, ...], run_tests: bool, target: str | None, profiles_dir: Path | None, **options: Any
+) -> int:
+    """Write contracts' columns, settings and tests into a dbt project.
+
+    With no PATH, the project's contracts, else every *.odcs.yaml below the dbt project.
+
+    Example: troth dbt sync --project-dir warehouse --enforce
+    """
+    delivery = runs.Delivery.take(options)
+    if run_tests and (options["check"] or options["dry_run"]):
+        raise TrothError("--run-tests needs the files that --check and --dry-run do not write.")
+    if not run_tests and (delivery.publish or delivery.format not in (None, "json")):
+        raise TrothError("Without --run-tests there are no results to publish, and the only format is json.")
+    report = dbt_sync(*paths, **options)
+    if not run_tests:
+        common.emit(delivery.output, delivery.format, {"json": report.to_json}, report._text)
+        return common.exit_code(report.result, delivery.fail_on)
+    click.echo(report._text(False) + "\n", err=True)
+    shared = {
+        name: options[name]
+        for name in ("project_dir", "schema_name", "model_resolution", "server", "config_file")
+    }
+    return delivery.finish(dbt_test(*paths, target=target, profiles_dir=profiles_dir, **shared))
+
+
+@command.command("test")
+@_project_options
+@click.option("--model-resolution", type=_RESOLUTIONS, help="As it was synced. By default, whichever fits.")
+@runs.options
+@common.config_file
+@common.debug
+def test(paths: tuple[str, ...], **options: Any) -> int:
+    """Run the managed tests of contracts with your own dbt. No project file changes.
+
+    Example: troth dbt test orders.odcs.yaml --target ci
+    """
+    delivery = runs.Delivery.take(options)
+    return delivery.finish(dbt_test(*paths, **options))

@@ -1,0 +1,182 @@
+"""What a dbt project defines, and in which files. Read without dbt, so it needs no profile or warehouse."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Literal
+
+from troth import yamledit
+from troth.errors import TrothError
+
+Kind = Literal["model", "seed", "snapshot", "source"]
+Entry = dict[str, Any]
+"""A model, table, column or test in a properties file."""
+
+_FOLDERS: dict[
+    Kind, tuple[str, str, tuple[str, ...]]
+] = {  # its setting, the default, and its code's suffixes
+    "model": ("model-paths", "models", (".sql", ".py")),
+    "seed": ("seed-paths", "seeds", (".csv",)),
+    "snapshot": ("snapshot-paths", "snapshots", (".sql",)),
+}
+_SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+)")
+_JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: Kind
+    name: str
+    source: str | None = None
+    version: str | None = None
+
+    def __str__(self) -> str:
+        name = f"{self.source}.{self.name}" if self.source else self.name
+        return f"{self.kind} {name}" + (f" v{self.version}" if self.version else "")
+
+    def unique_id(self, package: str) -> str:
+        return ".".join(
+            filter(None, (self.kind, package, self.source, self.name, self.version and f"v{self.version}"))
+        )
+
+
+@dataclass
+class Properties:
+    """A YAML file. `data` is edited freely; `text` stays what is on disk, or None for a new file."""
+
+    path: Path
+    text: str | None
+    data: Entry
+
+
+@dataclass(frozen=True)
+class Described:
+    """Where a node's entry stands."""
+
+    file: Properties
+    entry: Entry
+    parent: Entry
+    key: str
+    """The list in `parent` that holds the entry."""
+
+
+class Layout:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.settings = _properties(folder / "dbt_project.yml").data
+        self.package = str(self.settings.get("name", ""))
+        self.test_folders = self._folders("test-paths", "tests")
+        self.model_folders = self._folders(*_FOLDERS["model"][:2])
+        self.code: dict[Node, Path] = {}
+        self.described: dict[Node, Described] = {}
+        self.files: dict[Path, Properties] = {}
+        lines = (read(folder / ".dbtignore") or "").splitlines()
+        self._ignored = [
+            line.strip().removeprefix("**/").strip("/") for line in lines if not line.startswith("#")
+        ]
+        for kind, (setting, default, suffixes) in _FOLDERS.items():
+            for path in self._walk(self._folders(setting, default)):
+                if path.suffix in (".yml", ".yaml") and path not in self.files:
+                    self._add(_properties(path))
+                elif path.suffix in suffixes:
+                    names = _SNAPSHOT.findall(read(path) or "") if kind == "snapshot" else [path.stem]
+                    self.code |= {Node(kind, name): path for name in names}
+
+    def describe(self, node: Node, beside: Path) -> Described:
+        """The node's entry. One that has none gets it in a file of its name, in the folder `beside`."""
+        if node not in self.described:
+            path = beside / f"{node.name}.yml"
+            file = self.files.setdefault(path, Properties(path, None, {"version": 2}))
+            entry, key = {"name": node.name}, f"{node.kind}s"
+            file.data[key] = [*(file.data.get(key) or []), entry]
+            self.described[node] = Described(file, entry, file.data, key)
+        return self.described[node]
+
+    def setting_in_code(self, path: Path, key: str) -> str | None:
+        """What a model's own `config()` says, as written. That wins over any YAML."""
+        code = _JINJA_COMMENT.sub("", read(path) or "")
+        calls = " ".join(re.findall(r"\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", code, re.DOTALL))
+        found = re.search(rf"""\b{key}["']?\s*[=:]\s*(\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^,)]+)""", calls)
+        return found[1].strip("\"' \n") if found else None
+
+    def setting_in_project(self, path: Path, key: str) -> Any:
+        """What dbt_project.yml says for a model's file. The innermost folder wins."""
+        base = next((folder for folder in self.model_folders if path.is_relative_to(folder)), path.parent)
+        level, value = self.settings.get("models"), None
+        for name in (self.package, *path.relative_to(base).parent.parts, path.stem, None):
+            if not isinstance(level, dict):
+                break
+            value, level = level.get(f"+{key}", level.get(key, value)), level.get(name)
+        return value
+
+    def _folders(self, setting: str, default: str) -> list[Path]:
+        names = self.settings.get(setting) or [default]
+        if not isinstance(names, list) or any("{{" in str(name) for name in names):
+            raise TrothError(
+                f"`{setting}` in {self.folder / 'dbt_project.yml'} must be a plain list of folders."
+            )
+        return [self.folder / str(name) for name in names]
+
+    def _walk(self, folders: list[Path]) -> Iterator[Path]:
+        for path in (path for folder in folders for path in sorted(folder.rglob("[!.#~]*"))):
+            if path.is_file() and not self._is_ignored(path):
+                yield path
+
+    def _is_ignored(self, path: Path) -> bool:
+        """By .dbtignore's plain patterns: a name or a path, of the file or of a folder above it."""
+        parts = Path(os.path.relpath(path, self.folder)).parts
+        names = (*parts, *("/".join(parts[:depth]) for depth in range(2, len(parts) + 1)))
+        return any(fnmatch(name, pattern) for pattern in self._ignored for name in names)
+
+    def _add(self, file: Properties) -> None:
+        self.files[file.path] = file
+        for kind in _FOLDERS:
+            for entry in entries(file.data, f"{kind}s", file.path):
+                self._register(Node(kind, str(entry["name"])), Described(file, entry, file.data, f"{kind}s"))
+                if kind == "snapshot" and "relation" in entry:  # defined in YAML alone
+                    self.code[Node(kind, str(entry["name"]))] = file.path
+        for source in entries(file.data, "sources", file.path):
+            for entry in entries(source, "tables", file.path):
+                node = Node("source", str(entry["name"]), str(source["name"]))
+                self._register(node, Described(file, entry, source, "tables"))
+                self.code[node] = file.path
+
+    def _register(self, node: Node, described: Described) -> None:
+        if first := self.described.get(node):
+            raise TrothError(
+                f"The {node} is described in {first.file.path} and again in {described.file.path}.",
+                "Keep one.",
+            )
+        self.described[node] = described
+
+
+def entries(parent: Entry, key: str, path: Path) -> list[Entry]:
+    listed = parent.get(key) or []
+    if not isinstance(listed, list) or not all(
+        isinstance(entry, dict) and "name" in entry for entry in listed
+    ):
+        raise TrothError(f"{path}: `{key}` must be a list of entries that each have a `name`.")
+    return listed
+
+
+def read(path: Path) -> str | None:
+    """A file's exact text, line ends and all. None if there is no such file."""
+    try:
+        return path.read_bytes().decode("utf-8")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise TrothError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise TrothError(f"{path} is not in UTF-8, which dbt needs.", "Save it as UTF-8.") from None
+
+
+def _properties(path: Path) -> Properties:
+    text = read(path)
+    data = yamledit.load(text or "", str(path)) or {}
+    if not isinstance(data, dict):
+        raise TrothError(f"{path} must hold a YAML mapping.")
+    return Properties(path, text, data)

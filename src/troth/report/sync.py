@@ -1,0 +1,74 @@
+"""What a generator changed or would change, and what it could not render."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from troth.changes import Change
+from troth.checks.judge import plural
+from troth.checks.results import Run
+from troth.report import json, terminal
+from troth.report.findings import finding_as_json
+from troth.report.text import Ink, one_line
+
+_SIGNS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+
+
+def as_text(
+    changes: Sequence[Change],
+    contracts: Sequence[Run],
+    notes: Sequence[str],
+    mode: str,
+    tests: int,
+    color: bool = False,
+) -> str:
+    ink = Ink(color)
+    listed = "\n".join(
+        ink(f"{_SIGNS[each.action][0]} {each.path.as_posix()}", _SIGNS[each.action][1]) for each in changes
+    )
+    blocks = [
+        *([listed] if mode == "write" else ("\n".join(_diff(change, ink)) for change in changes)),
+        *terminal.problems(contracts, ink),
+        "\n".join(f"{ink('NOTE', 'dim')} {one_line(note)}" for note in notes),
+        _summary(changes, contracts, mode, tests, ink),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def as_json(
+    changes: Sequence[Change], contracts: Sequence[Run], notes: Sequence[str], result: str
+) -> dict[str, Any]:
+    return {
+        "formatVersion": json.FORMAT_VERSION,
+        "result": result,
+        "changes": [
+            {"path": each.path.as_posix(), "action": each.action, "diff": each.diff} for each in changes
+        ],
+        "gaps": [json.gap(gap) for run in contracts for gap in run.gaps],
+        "findings": [finding_as_json(finding) for run in contracts for finding in run.findings],
+        "errors": [run.error for run in contracts if run.error],
+        "notes": list(notes),
+    }
+
+
+def _diff(change: Change, ink: Ink) -> Iterator[str]:
+    styles: dict[str, tuple[str, ...]] = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
+    for number, line in enumerate(change.diff.split("\n")):
+        yield ink(line, *(("bold",) if number < 2 else styles.get(line[:1], ())))
+
+
+def _summary(changes: Sequence[Change], contracts: Sequence[Run], mode: str, tests: int, ink: Ink) -> str:
+    counts = sum((run.counts for run in contracts), Counter[str]())
+    files, refused = plural(len(changes), "file"), sum(run.result == "error" for run in contracts)
+    if changes and mode == "check":
+        word, style, what = "Out of date", "red", f"{files} to change, which `troth dbt sync` does"
+    elif changes and mode == "dry run":
+        word, style, what = "Dry run", "cyan", f"{files} to change"
+    else:
+        word, style, what = "Synced" if changes else "Up to date", "green", f"{files} changed"
+    if refused:
+        word, style = (word, style) if style == "red" else ("Not all synced", "magenta")
+        what += f", {plural(refused, 'contract')} left alone for mistakes"
+    details = f"{plural(tests, 'test')} for {plural(len(contracts), 'contract')}"
+    details += f", {counts['unchecked']} unchecked in dbt"
+    return f"{ink(word + ':', 'bold', style)} {what} ({details})"

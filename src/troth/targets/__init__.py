@@ -1,0 +1,1 @@
+"""Enforcement in other tools, generated from compiled checks."""

@@ -1,0 +1,175 @@
+"""Merging generic tests into a `data_tests` list: adding ours, adopting equal ones, and letting go."""
+
+import re
+from collections.abc import Collection, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from troth.dbt_project.layout import Entry
+from troth.targets.dbt import jinja, markers, names
+from troth.targets.dbt.markers import Shape
+from troth.targets.dbt.model import Generic
+
+LOOSENING = ("where", "limit", "error_if", "warn_if", "fail_calc", "enabled")
+"""Settings with which a test no longer says what the contract does."""
+_NOT_ARGUMENTS = (
+    *LOOSENING,
+    *("test_name", "name", "description", "config", "arguments", "severity", "tags", "meta"),
+    *("store_failures", "store_failures_as", "database", "schema", "alias"),
+)
+
+
+@dataclass(frozen=True)
+class Written:
+    """A test as it stands in the YAML, in any of dbt's three spellings."""
+
+    item: Any
+
+    @property
+    def name(self) -> str:
+        if not isinstance(self.item, dict):
+            return str(self.item)
+        return str(self.item.get("test_name") or next(iter(self.item), ""))
+
+    @property
+    def body(self) -> Entry:
+        if not isinstance(self.item, dict):
+            return {}
+        body = self.item if "test_name" in self.item else self.item.get(self.name)
+        return body if isinstance(body, dict) else {}
+
+    @property
+    def arguments(self) -> Entry:
+        nested = self.body.get("arguments")
+        beside = {key: value for key, value in self.body.items() if key not in _NOT_ARGUMENTS}
+        return beside | (nested if isinstance(nested, dict) else {})
+
+    @property
+    def marker(self) -> Entry:
+        return markers.read(self.body)
+
+    @property
+    def severity(self) -> str:
+        return str(markers.get(self.body, "severity") or "error").lower()
+
+    @property
+    def is_loosened(self) -> bool:
+        return any(markers.get(self.body, key) not in (None, True) for key in LOOSENING)
+
+    @property
+    def meaning(self) -> object:
+        """All that decides what it checks, whichever version of dbt it is spelt for."""
+        return self.name, _comparable(self.arguments), self.severity, self.is_loosened, self.marker
+
+    def says(self, test: Generic) -> bool:
+        return self.name == test.name and _comparable(self.arguments) == _comparable(dict(test.arguments))
+
+    def was(self, test: Generic) -> bool:
+        """Whether it stood for this check before the contract changed, and with it the hash in the key."""
+        keys = {re.sub(r"_[0-9a-f]{6}$", "", str(key)) for key in (self.marker.get("check"), test.key)}
+        return self.name == test.name and len(keys) == 1
+
+    def with_body(self, body: Entry) -> Any:
+        return body if "test_name" in body else {self.name: body} if body else self.name
+
+
+def listed(holder: Entry) -> list[Written]:
+    return [Written(item) for item in holder.get(_key(holder)) or []]
+
+
+def adoptable(written: Written, test: Generic) -> bool:
+    """Adoption never weakens or tightens someone's test. Once adopted, it follows the contract."""
+    if written.marker:
+        return (
+            not written.marker.get("generated")
+            and written.name == test.name
+            and (written.says(test) or written.was(test))
+        )
+    return (
+        written.says(test)
+        and not written.is_loosened
+        and written.severity in (test.severity, test.promised_severity)
+    )
+
+
+def merge(holder: Entry, wanted: Sequence[Generic], shape: Shape, crowded: Collection[str] = ()) -> None:
+    """`crowded` names the tests that this column has elsewhere. dbt refuses two alike without a `name`."""
+    existing, items, remaining = listed(holder), [], list(wanted)
+    adopted = {}
+    for position, written in enumerate(existing):
+        if test := next((test for test in remaining if adoptable(written, test)), None):
+            adopted[position] = test
+            remaining.remove(test)
+    kinds = {*crowded, *(written.name for written in existing if not written.marker.get("generated"))}
+    for position, written in enumerate(existing):
+        if position in adopted:
+            items.append(_adopt(written, adopted[position], shape))
+        elif not written.marker.get("generated"):
+            items.append(_release(written))
+        elif test := next((t for t in remaining if written.says(t) or written.was(t)), None):
+            items.append(_generate(test, shape, test.name in kinds))
+            remaining.remove(test)
+    items += [_generate(test, shape, test.name in kinds) for test in remaining]
+    if items:
+        holder[_key(holder)] = items
+    elif existing:
+        del holder[_key(holder)]
+
+
+def _key(holder: Entry) -> str:
+    return "tests" if "tests" in holder and "data_tests" not in holder else "data_tests"
+
+
+def _comparable(arguments: Entry) -> Entry:
+    plain = {key: value for key, value in arguments.items() if key != "quote"}
+    if isinstance(values := plain.get("values"), list):
+        plain["values"] = {str(value).lower() if isinstance(value, bool) else str(value) for value in values}
+    if "to" in plain:
+        plain["to"] = re.sub(r"""[\s'"{}]""", "", str(plain["to"])).replace(",version=", ",v=")
+    return plain
+
+
+def _generate(test: Generic, shape: Shape, named: bool) -> Entry:
+    body: Entry = (
+        {"name": names.file_stem("contract", test.name, "", test.key).replace("____", "__")} if named else {}
+    )
+    _set_arguments(body, dict(test.arguments), shape)
+    body["config"] = {"severity": test.severity, "meta": {markers.KEY: test.marker}}
+    if shape.test_descriptions:
+        body["description"] = jinja.literal(test.description)
+    return {test.name: body}
+
+
+def _set_arguments(body: Entry, arguments: Entry, shape: Shape) -> None:
+    if arguments:
+        body |= {"arguments": arguments} if shape.nested_arguments else arguments
+
+
+def _adopt(written: Written, test: Generic, shape: Shape) -> Any:
+    body = deepcopy(written.body)
+    if not written.says(test):
+        for key in ("arguments", *written.arguments):
+            body.pop(key, None)
+        _set_arguments(body, dict(test.arguments), shape)
+    for key in LOOSENING:
+        if markers.get(body, key) is not True:
+            markers.put(body, key, None, in_config=True)
+    added = written.marker.get("managed") or (markers.get(body, "severity") is None and ["severity"])
+    if added or written.severity not in (test.severity, test.promised_severity):
+        markers.put(body, "severity", test.promised_severity, in_config=True)
+    markers.write(
+        body, test.marker | {"generated": False} | ({"managed": added} if added else {}), in_config=True
+    )
+    return written.with_body(body)
+
+
+def _release(written: Written) -> Any:
+    """An adopted test goes back to how its author left it."""
+    if not written.marker:
+        return written.item
+    body = deepcopy(written.body)
+    if written.marker.get("managed"):
+        markers.put(body, "severity", None, in_config=True)
+    markers.write(body, {}, in_config=True)
+    return written.with_body(body)

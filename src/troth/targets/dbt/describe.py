@@ -1,0 +1,112 @@
+"""What a contract says of a table beside its tests: words, types, a seed's types, a source's freshness."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from troth.checks.measures import Newest
+from troth.checks.model import Check, NoOlderThan
+from troth.contract.model import Column, Logical, Table
+from troth.contract.nodes import Map, Scalar, Seq, plain
+from troth.dbt_project.layout import Entry, Node
+from troth.sql.assumed import type_of
+from troth.sql.flavors.postgres import POSTGRES
+from troth.sql.types import Kind
+from troth.targets.dbt import markers
+from troth.targets.dbt.jinja import Template, literal
+from troth.targets.dbt.merge import setting
+from troth.targets.dbt.model import Wanted
+from troth.targets.dbt.names import needs_quotes
+
+# Without one, dbt guesses a seed's type from its values, and 007 becomes 7.
+_SEED_TYPES = {
+    Logical.STRING: "text",
+    Logical.INTEGER: "bigint",
+    Logical.DATE: "date",
+    Logical.BOOLEAN: "boolean",
+}
+_PERIODS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+
+
+def describe(table: Table, node: Node, entry: Entry, checks: Sequence[Check], template: Template) -> Wanted:
+    """`entry` is the node's as it stands, so that what someone set there on purpose is respected."""
+    wanted = _words(table.node)
+    for column in (column for column in table.columns if not column.is_measure):
+        name = template.render(str(column.field), in_sql=False)
+        own = wanted.columns[name] = _words(column.node)
+        if column.field.physical:  # never from the logical type: dbt's check of types allows no widening
+            own.properties = {"data_type": literal(column.field.physical)} | own.properties
+        path = f"column_types.{name}"
+        if node.kind == "seed" and column.field.physical:
+            wanted.settings[path] = own.properties["data_type"]
+        elif node.kind == "seed" and column.field.logical in _SEED_TYPES and _is_free(entry, path):
+            wanted.settings[path] = _SEED_TYPES[column.field.logical]
+    if node.kind == "source" and _is_free(entry, "loaded_at_field") and _is_free(entry, "loaded_at_query"):
+        wanted.settings |= _freshness(table, checks)
+    return wanted
+
+
+def _is_free(entry: Entry, path: str) -> bool:
+    return setting(entry, path) is None or path in (markers.read(entry).get("managed") or [])
+
+
+def _words(node: Map) -> Wanted:
+    description, tags = node.text("description"), node.get("tags")
+    meta = {**node.custom_properties().entries, "classification": node.get("classification")}
+    return Wanted(
+        properties={"description": literal(description)} if description else {},
+        tags=[
+            literal(tag.written)
+            for tag in (tags.items if isinstance(tags, Seq) else ())
+            if isinstance(tag, Scalar)
+        ],
+        settings={
+            f"meta.{name}": literal(plain(value, resolved=False))
+            for name, value in meta.items()
+            if value and name != markers.KEY
+        },
+    )
+
+
+def _freshness(table: Table, checks: Sequence[Check]) -> dict[str, Any]:
+    """For `dbt source freshness`. It has one column for a table, so the strictest promise chooses it."""
+    ages = [
+        (
+            check.severity != "error",
+            threshold.age.months * 30 * 86_400 + threshold.age.seconds,
+            check.measure.field,
+        )
+        for check in checks
+        if isinstance(check.measure, Newest) and not check.measure.field.parent and "${" not in check.expected
+        for threshold in check.thresholds
+        if isinstance(threshold, NoOlderThan)
+    ]
+    if not ages:
+        return {}
+    ages.sort(key=lambda age: age[:2])
+    column = next(column for column in table.columns if column.field == ages[0][2])
+    if not (loaded_at := _loaded_at(column)):
+        return {}
+    settings: dict[str, Any] = {"loaded_at_field": literal(loaded_at)}
+    for only_warns, seconds, field in ages:
+        if field == column.field:
+            period, size = next((unit for unit in _PERIODS if seconds % unit[1] == 0), _PERIODS[-1])
+            limit = {"count": max(1, math.ceil(seconds / size)), "period": period}
+            settings.setdefault(f"freshness.{'warn' if only_warns else 'error'}_after", limit)
+    return settings
+
+
+def _loaded_at(column: Column) -> str | None:
+    name, type = str(column.field), type_of(column, POSTGRES)
+    sql = POSTGRES.name(name) if needs_quotes(name) else name
+    if column.field.format and type.kind not in (Kind.DATE, Kind.TIMESTAMP):
+        return None  # only the test can read it
+    if type.kind is Kind.DATE:
+        sql = f"(cast({sql} as timestamp) + interval '1 day')"  # a date counts as the end of that day
+    elif type.kind is not Kind.TIMESTAMP:
+        sql = f"cast({sql} as timestamp)"
+    return (
+        f"{sql} at time zone {POSTGRES.text(column.field.zone)}"
+        if column.field.zone and not type.zoned
+        else sql
+    )

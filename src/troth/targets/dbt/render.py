@@ -1,0 +1,134 @@
+"""One contract for dbt. Every promise ends in a test, in dbt's own model contract, or in a gap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from troth.checks import measures as m
+from troth.checks.compiler import Compiled
+from troth.checks.model import Check, Gap
+from troth.contract.model import Contract, Table
+from troth.dbt_project.layout import Entry, Node
+from troth.errors import Mistake, Unsupported
+from troth.targets.dbt import columns, markers
+from troth.targets.dbt.describe import describe
+from troth.targets.dbt.enforce import LEFT_TO_THE_RUNNER, Model, enforce
+from troth.targets.dbt.jinja import Template
+from troth.targets.dbt.model import Generic, Test, Wanted
+from troth.targets.dbt.resolve import Resolver, versions
+from troth.targets.dbt.tests import TestWriter
+
+
+@dataclass(frozen=True)
+class Options:
+    table: str | None = None
+    server: str | None = None
+    prune: bool = False
+    gentle: bool = False
+    """Whether every generated test only warns."""
+    enforce: bool | None = None
+    """None leaves each model as the last sync left it."""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    table: Table
+    node: Node
+    code: Path | None
+    """None for a model that is not written yet."""
+    wanted: Wanted
+    tests: Sequence[Test]
+    enforced: Sequence[Check]
+    """What dbt's own contract checks as it builds."""
+
+
+@dataclass
+class Rendering:
+    contract: Contract
+    tables: list[Rendered] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def has_mistakes(self) -> bool:
+        return any(gap.kind == "mistake" for gap in self.gaps)
+
+
+def render(compiled: Compiled, resolver: Resolver, template: Template, options: Options) -> Rendering:
+    contract = compiled.contract
+    tables = [table for table in contract.tables if options.table is None or table.is_called(options.table)]
+    labels = {None, *(table.label for table in tables)}
+    rendering = Rendering(
+        contract, gaps=[g for g in compiled.gaps if g.kind == "mistake" or g.promise.table in labels]
+    )
+    writer = TestWriter(contract, resolver, template, options.server, options.gentle)
+    for table in tables:
+        # What is said of the whole contract, such as its end of life, is tested with its first table.
+        checks = [check for check in compiled.checks if (check.table or contract.tables[0]) is table]
+        try:
+            rendering.tables.append(_table(table, checks, writer, options, rendering.gaps))
+        except Mistake as mistake:
+            rendering.gaps.append(Gap.of(mistake.finding))
+    return rendering
+
+
+def _table(
+    table: Table, checks: list[Check], writer: TestWriter, options: Options, gaps: list[Gap]
+) -> Rendered:
+    resolver = writer.resolver
+    node = resolver.node(table, writer.contract)
+    described = resolver.layout.described.get(replace(node, version=None))
+    entry = described.entry if described else {}
+    entries = [*(version for version in versions(entry) if str(version["v"]) == node.version), entry]
+    model = Model(resolver.layout, node, resolver.code(node), entries)
+
+    written = list(writer.tests(table, node, checks))
+    gaps += [each for each in written if isinstance(each, Gap)]
+    tests = [each for each in written if isinstance(each, Test)]
+    wanted = describe(table, node, entry, checks, writer.template)
+    for test in tests:
+        if isinstance(test, Generic):
+            wanted.columns[writer.template.render(test.column, in_sql=False)].tests.append(test)
+
+    shape, enforced = [each for each in written if isinstance(each, Check)], []
+    try:
+        if (
+            not (markers.read(entries[0]).get("enforced") if options.enforce is None else options.enforce)
+            and node.kind == "model"
+        ):
+            hint = f"--enforce makes the build check a model's. {LEFT_TO_THE_RUNNER}"
+            raise Unsupported("dbt tests do not look at columns and types.", hint)
+        enforce(wanted, table, checks, model, writer.adapters, constrain=not options.gentle)
+        extra = [] if options.prune else _undeclared(entries, wanted)
+        enforced = [check for check in shape if _is_enforced(check, extra)]
+        reason, hint = "dbt's model contract does not cover this.", "`troth test` checks it."
+        if extra:
+            hint += f" The model's YAML also lists {', '.join(extra)}; --prune removes that."
+    except Unsupported as error:
+        reason, hint = error.message, error.hint or ""
+    gaps += [Gap(check.promise, "unchecked", reason, hint) for check in shape if check not in enforced]
+    return Rendered(table, node, model.code, wanted, tests, enforced)
+
+
+def _undeclared(entries: Sequence[Entry], wanted: Wanted) -> list[str]:
+    """Columns that someone listed in the YAML, which dbt's contract will therefore let through."""
+    declared = {name.casefold() for name in wanted.columns}
+    listed = (
+        column
+        for entry in entries
+        for column in columns.listed(entry)
+        if not markers.read(column).get("generated")
+    )
+    return [str(column["name"]) for column in listed if str(column["name"]).casefold() not in declared]
+
+
+def _is_enforced(check: Check, undeclared: list[str]) -> bool:
+    """dbt holds each column to its physical type. That settles the rest only if the contract states one."""
+    if isinstance(check.measure, m.Undeclared):
+        return not undeclared
+    if isinstance(check.measure, m.TableKind):
+        return False
+    fields = m.fields_of(check.measure)
+    return all(
+        each.lineage[0].physical or (isinstance(check.measure, m.ColumnPresent) and not each.parent)
+        for each in fields
+    )

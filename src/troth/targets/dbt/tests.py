@@ -1,0 +1,209 @@
+"""From a table's checks to its dbt tests. What cannot be one is a gap."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from troth.checks import measures as m
+from troth.checks.model import NONE, Check, Compare, Gap
+from troth.checks.subject import gap
+from troth.contract.model import Contract, Field, Table
+from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
+from troth.dbt_project.layout import Node
+from troth.errors import Mistake, QueryError, Unsupported
+from troth.sql.assertions import Assertion, assertion, now
+from troth.sql.assumed import assume
+from troth.sql.flavor import Flavor
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.flavors.postgres import POSTGRES
+from troth.sql.lowering import Scope
+from troth.sql.relation import Relation
+from troth.sql.shape import ByValues, inspect
+from troth.sql.types import Type
+from troth.targets.dbt import columns, names
+from troth.targets.dbt.generic import as_generic
+from troth.targets.dbt.jinja import Template, reference
+from troth.targets.dbt.model import Generic, Singular, Test
+from troth.targets.dbt.resolve import Resolver
+from troth.targets.dbt.singular import NO_SQL, by_adapter
+
+ADAPTERS: Mapping[str, Flavor] = {"duckdb": DUCKDB, "postgres": POSTGRES}
+_ADAPTER_OF_SERVER = {"local": "duckdb", "postgresql": "postgres"}
+VARIABLE_GAP = (
+    "A variable stands where its value must be known beforehand, and no value is written into dbt's files.",
+    "Write the value in the contract.",
+)
+_ALSO_NONE = ((Compare("<=", NONE[0].value),), (Compare("<", NONE[0].value + 1),))
+
+
+@dataclass
+class TestWriter:
+    """For one contract."""
+
+    contract: Contract
+    resolver: Resolver
+    template: Template
+    server: str | None
+    gentle: bool
+    """Whether every test only warns."""
+
+    @cached_property
+    def adapters(self) -> list[str]:
+        """Those that the contract is meant for. With no server to go by, any that troth knows."""
+        types = [server.type for server in self.contract.servers if self.server in (None, server.name)]
+        return [_ADAPTER_OF_SERVER.get(type, type) for type in types] or list(ADAPTERS)
+
+    def tests(self, table: Table, node: Node, checks: Sequence[Check]) -> Iterator[Test | Gap | Check]:
+        """Yields a check itself if only the catalog can answer it."""
+        scopes = {name: self._scope(table, node, checks, flavor) for name, flavor in ADAPTERS.items()}
+        alike: dict[object, list[Check]] = {}
+        for check in map(_simplified, checks):
+            alike.setdefault((check.measure, check.thresholds, check.percent), []).append(check)
+        for group in alike.values():
+            try:
+                test = self._test(tuple(group), node, scopes)
+                yield from [test] if test else group
+            except (Unsupported, Mistake) as error:
+                yield from (gap(check.promise, error) for check in group)
+            except QueryError as error:
+                yield from (
+                    Gap(check.promise, "mistake", error.message, error.hint, "invalid-sql") for check in group
+                )
+
+    def _test(self, checks: tuple[Check, ...], node: Node, scopes: Mapping[str, Scope]) -> Test | None:
+        check = checks[0]
+        severity = "warn" if self.gentle or all(each.severity == "warning" for each in checks) else "error"
+        key, versions = names.marker_key(check.promise), (self.contract.version or "0",)
+        has_variable = bool(self.template.variables) and (
+            "${" in check.expected or self._mentions_variable(check)
+        )
+
+        def type_of(table: Table, field: Field) -> Type:
+            relation = scopes["postgres"].relations[table]  # the flavor that tells most types apart
+            return relation.columns[relation.find(str(field)) or ""]
+
+        if not (has_variable or _declines_generic(check)) and (
+            generic := as_generic(check, type_of, lambda *column: self._named(check, *column))
+        ):
+            return Generic(key, checks, severity, versions, str(m.fields_of(check.measure)[0]), *generic)
+        variants = {
+            name: self._assertion(check, scope) for name, scope in scopes.items() if name in self.adapters
+        }
+        if not variants and not isinstance(check.measure, m.Shape):
+            hint = "`not_null`, `unique`, `accepted_values` and `relationships` work on any adapter."
+            raise Unsupported(f"troth writes no SQL for {' or '.join(self.adapters)}.", hint)
+        if not (needed := next(filter(None, variants.values()), None)):
+            return None
+        sql = {
+            name: self._sql(check, node, scope, variants.get(name), has_variable)
+            for name, scope in scopes.items()
+        }
+        label = re.sub(
+            r"__(field|servicelevel)_", "__", key.removeprefix(f"{names.slug(check.promise.table or '')}__")
+        )
+        return Singular(key, checks, severity, versions, label, by_adapter(sql), needed.graded)
+
+    def _assertion(self, check: Check, scope: Scope) -> Assertion | None:
+        measure = check.measure
+        if not isinstance(measure, m.Shape):
+            return assertion(check, measure, scope)
+        if (
+            isinstance(measure, m.PhysicalType)
+            and scope.reach(measure.field).value.type.assumed
+            and not measure.field.parent
+        ):
+            return None
+        answer = (
+            inspect(measure, scope.relation, scope.flavor) if isinstance(measure, m.ColumnShape) else None
+        )
+        return assertion(check, answer, scope) if isinstance(answer, ByValues) else None
+
+    def _sql(
+        self, check: Check, node: Node, scope: Scope, known: Assertion | None, has_variable: bool
+    ) -> str:
+        try:
+            found = known or self._assertion(check, scope)
+        except (Unsupported, QueryError):  # on an adapter that the contract is not meant for
+            return NO_SQL
+        sql = self.template.factored(found.sql) if found else f"SELECT 1 FROM {scope.source} WHERE FALSE"
+        in_pattern = has_variable and "Matches" in repr(check.measure)
+        if found and has_variable and (in_pattern or not self.template.has_variable(sql)):
+            raise Unsupported(*VARIABLE_GAP)
+        if self.template.relation(node) not in sql:
+            sql = f"-- depends_on: {self.template.relation(node)}\n{sql}"
+        return self.template.render(sql)
+
+    def _mentions_variable(self, check: Check) -> bool:
+        parts = m.fields_of(check.measure) if isinstance(check.measure, m.Orphans) else check.measure
+        return not isinstance(check.measure, m.Undeclared) and self.template.has_variable(repr(parts))
+
+    def _node(self, table: Table, contract: Contract) -> Node | None:
+        """A table of this contract is in dbt, or will be. Another contract's may lie outside it."""
+        own = contract.path == self.contract.path
+        return (
+            self.resolver.node(table, contract)
+            if own
+            else self.resolver.existing(table, contract, self.contract)
+        )
+
+    def _named(self, check: Check, table: Table, field: Field) -> tuple[Node | None, str]:
+        assert isinstance(check.measure, m.Orphans)
+        node = self._node(table, check.measure.parent_contract)
+        name = columns.spellings(self.resolver.layout, node, [str(field)])[str(field)] if node else ""
+        return node, POSTGRES.name(name) if names.needs_quotes(name) else name
+
+    def _relation(self, table: Table, contract: Contract, beside: Node, flavor: Flavor) -> Relation:
+        if node := self._node(table, contract):
+            relation = assume(table, None, flavor)
+            spelt = columns.spellings(self.resolver.layout, node, relation.columns)
+            types = {spelt[name]: type for name, type in relation.columns.items()}
+            return replace(relation, sql=self.template.relation(node), columns=types)
+        schemas = {schema for server in contract.servers if (schema := server.get("schema"))}
+        return assume(table, schemas.pop() if len(schemas) == 1 else self._part(beside, "schema"), flavor)
+
+    def _part(self, node: Node, part: str) -> str:
+        return self.template.text(f"{reference(node)}.{part}")
+
+    def _scope(self, table: Table, node: Node, checks: Sequence[Check], flavor: Flavor) -> Scope:
+        measures = [check.measure for check in checks]
+        tables = {table: self.contract} | {
+            each.parent: each.parent_contract for each in measures if isinstance(each, m.Orphans)
+        }
+        if any(isinstance(measure, m.Query) for measure in measures):
+            tables |= dict.fromkeys(self.contract.tables, self.contract)
+        relations = {each: self._relation(each, contract, node, flavor) for each, contract in tables.items()}
+        schema, database = self._part(node, "schema"), self._part(node, "database")
+        spelt = {name: schema if name in ("schema", "dataset") else database for name in SERVER_PLACEHOLDERS}
+        spelt |= dict.fromkeys(TABLE_PLACEHOLDERS, self._part(node, "identifier"))
+        own_schemas = [name for server in self.contract.servers if (name := server.get("schema"))]
+
+        def elsewhere(qualifier: str, name: str) -> str | None:
+            if self.template.is_slot(name):
+                return None
+            if found := self.resolver.named("" if qualifier == schema else qualifier, name, own_schemas):
+                return self.template.relation(found)
+            # dbt's session has no search path, so a table that it does not know is taken to lie beside this.
+            is_catalog = name.lower().startswith(("pg_", "duckdb_"))
+            return None if qualifier or is_catalog else flavor.name(schema, name.lower())
+
+        return Scope(flavor, relations[table], relations, self.contract.tables, now(flavor), spelt, elsewhere)
+
+
+def _declines_generic(check: Check) -> bool:
+    """Nothing in a contract shows that a column ignores letter case, so its author can say so."""
+    fields = m.fields_of(check.measure)
+    columns = (
+        column for column in (check.table.columns if check.table else ()) if column.field in fields[:1]
+    )
+    return any(column.node.custom_properties().text("dbtGenericTests") == "false" for column in columns)
+
+
+def _simplified(check: Check) -> Check:
+    """`mustBeLessThan: 1` and 0 percent say what `mustBe: 0` does, and so share its test."""
+    counts = isinstance(check.measure, m.RowsWhere | m.Duplicates)
+    if counts and (
+        check.thresholds in (NONE, _ALSO_NONE[0]) or (check.thresholds == _ALSO_NONE[1] and not check.percent)
+    ):
+        return replace(check, thresholds=NONE, percent=False)
+    return check

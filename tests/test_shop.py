@@ -1,0 +1,69 @@
+"""The example, with real dbt, as the README tells it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from dbt_support import artifact, dbt, postgres_target
+from support import ROOT
+
+import troth
+
+
+@pytest.fixture
+def shop(monkeypatch):
+    shutil.copytree(
+        ROOT / "examples/shop", "shop", ignore=shutil.ignore_patterns("*.duckdb", "target", "logs")
+    )
+    monkeypatch.chdir("shop")
+
+
+def test_the_example_is_valid_and_synced(shop):
+    assert troth.lint().result == "passed"
+    assert troth.dbt_sync(check=True).changes == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["duckdb", "postgres"])
+def test_the_shop_is_green_until_its_data_or_its_shape_breaks(shop, server, request, monkeypatch):
+    where = []
+    if server == "postgres":
+        cluster = request.getfixturevalue("postgres")
+        postgres_target(cluster, "shop")
+        for key, value in {"HOST": cluster.host, "PORT": cluster.port, "USERNAME": "postgres"}.items():
+            monkeypatch.setenv(f"DATACONTRACT_POSTGRES_{key}", str(value))
+        where = ["--postgres", f"postgresql://postgres@{cluster.host}:{cluster.port}/shop"]
+
+    def load(*flags):
+        subprocess.run([sys.executable, "load.py", *where, *flags], check=True)
+
+    def failures(*arguments):
+        dbt("build", "--target", server, *arguments)
+        return [
+            (r["unique_id"], r["message"])
+            for r in artifact("run_results.json")["results"]
+            if r["status"] in ("fail", "error")
+        ]
+
+    load()
+    assert failures() == []
+    assert troth.test(server=server).result == "passed"
+
+    model = Path("models/marts/daily_revenue.sql")
+    sql = model.read_text()
+    for old, new, reason in (
+        ("numeric(12, 2)", "text", "data type mismatch"),
+        ("order_date,", "order_date, 1 as extra,", "missing in contract"),
+    ):
+        model.write_text(sql.replace(old, new))
+        ((name, message),) = failures("--select", "daily_revenue")
+        assert name == "model.shop.daily_revenue" and reason in message
+    model.write_text(sql)
+
+    load("--negative-order")  # that day's total stays positive
+    assert [name for name, _ in failures()] == ["test.shop.shop_orders__1_0_0__orders__total_amount__minimum"]
+    shown = repr(troth.test(server=server)).split("\n\n")[0]
+    assert shown.startswith("FAILED orders.total_amount")
+    assert server == "postgres" or shown in (ROOT / "README.md").read_text(encoding="utf-8")
