@@ -1,0 +1,1 @@
+"""Drafting contracts: what is established is declared, and every doubt becomes a question."""

@@ -1,0 +1,101 @@
+"""The review file: what only a person can settle, in Markdown that people write their answers into."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth.changes import Change
+from troth.errors import TrothError
+from troth.report.text import fenced, markdown
+
+REVIEW_FILE = "REVIEW.md"
+
+_HEADER = """\
+# Contract review
+
+These questions are for a person to settle. Write after **Answer:**, and put what you decide into the
+contract. troth rewrites the questions and their evidence, and keeps the answers.
+"""
+_ANSWER = "**Answer:**"
+_RETIRED = "*This is no longer asked, and is kept for its answer.*"
+
+# Comments mark the parts, since an answer may hold headings of its own.
+_END = "<!-- troth:end -->"
+_QUESTION = re.compile(r"^(?=<!-- troth:question \w+ -->$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Question:
+    subject: str
+    """A table, or `table.column`."""
+    question: str
+    """With the subject, this identifies it from run to run. So figures belong in the evidence."""
+    evidence: str = ""
+    settle_yaml: str = ""
+    """What to add to the contract if the answer is yes."""
+
+
+def review_change(path: Path, section_title: str, questions: Iterable[Question]) -> Change:
+    """Replace one section of a review file. If there is nothing to do, `after` equals `before`."""
+    before = read_existing(path)
+    text = (before or _HEADER).replace("\r\n", "\n")
+    start = f"<!-- troth:section {_key(section_title)} -->\n"
+    head, found, rest = text.partition(start)
+    body, ended, tail = rest.partition(f"\n{_END}")
+    if found and (not ended or "\n<!-- troth:section " in body):
+        raise TrothError(f"In {path}, the section `{section_title}` has no end.", f"Put {_END} after it.")
+
+    title = f"## {markdown(section_title)}"
+    preamble, *old = (block.strip() for block in _QUESTION.split(body if found else title))
+    blocks = _merged(old, questions)
+    if not blocks and not found:
+        return Change(path, before, before)
+    if not blocks and preamble == title:
+        parts = [head, tail]
+    else:
+        parts = [head, "\n\n".join([start + preamble, *blocks, _END]), tail]
+    after = "\n\n".join(part.strip("\n") for part in parts if part.strip()) + "\n"
+    return Change(path, before, after.replace("\n", "\r\n") if before and "\r\n" in before else after)
+
+
+def read_existing(path: Path) -> str | None:
+    """A file's exact text, or None if there is no such file."""
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return None
+    except UnicodeError:
+        raise TrothError(f"{path} is not UTF-8 text.") from None
+    except OSError as error:
+        raise TrothError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _merged(old: list[str], questions: Iterable[Question]) -> list[str]:
+    """Today's questions with their answers so far, then the answered ones that are no longer asked."""
+    asked = {f"<!-- troth:question {_key(each.subject, each.question)} -->": each for each in questions}
+    answers: dict[str, str] = {}
+    retired = []
+    for block in old:
+        marker = block.partition("\n")[0]
+        question, found, answer = block.partition(f"\n{_ANSWER}")
+        if not found:  # someone has rewritten it, so no part of it is known to be ours
+            asked.pop(marker, None)
+            retired.append(block)
+        elif marker in asked:
+            answers[marker] = answers.get(marker, "") + answer
+        elif answer:
+            retired.append(block if _RETIRED in question else f"{question}\n{_RETIRED}\n\n{_ANSWER}{answer}")
+    return [*(f"{mark}\n{_render(each)}{answers.get(mark, '')}" for mark, each in asked.items()), *retired]
+
+
+def _render(question: Question) -> str:
+    parts = [f"### {markdown(question.subject)}: {markdown(question.question)}", markdown(question.evidence)]
+    if question.settle_yaml:
+        parts += ["If so:", fenced(question.settle_yaml.rstrip("\n"), "yaml")]
+    return "\n\n".join([*filter(None, parts), _ANSWER])
+
+
+def _key(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:10]
