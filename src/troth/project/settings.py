@@ -19,9 +19,25 @@ T = TypeVar("T")
 
 FILE = "troth.toml"
 LEVELS = ("error", "warning", "info", "off")
-_KEYS = ("contracts", "server", "undeclared_columns", "servers", "lint", "dbt")
+_KEYS = ("contracts", "exempt", "domain", "server", "undeclared_columns", "servers", "lint", "dbt")
 _DBT_KEYS = ("project_dir", "enforce", "severity", "version")
+_DOMAIN_KEYS = ("models", "ontology", "gold")
 _TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Stated:
+    """A value with its place, for the settings that lint can find fault with."""
+
+    text: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Domain:
+    models: tuple[Stated, ...] = ()
+    ontology: Stated | None = None
+    gold: tuple[Stated, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,9 @@ class Project:
     servers: tuple[Server, ...] = ()
     lint: Mapping[str, str] = field(default_factory=dict)
     """A level for each rule that is not to have its own."""
+    exempt: tuple[Stated, ...] = ()
+    domain: Domain = Domain()
+    has_dbt_table: bool = False
     dbt_project_dir: Path | None = None
     dbt_enforce: bool | None = None
     dbt_severity: str | None = None
@@ -68,11 +87,24 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
         undeclared_is_error=top.choice("undeclared_columns", ("warning", "error")) == "error",
         servers=tuple(_server(name, servers.table(name), environment, variables) for name in servers.values),
         lint={rule: lint.choice(rule, LEVELS) or "" for rule in lint.values},
+        exempt=top.texts("exempt"),
+        domain=_domain(top.table("domain")),
+        has_dbt_table="dbt" in top.values,
         dbt_project_dir=None if dbt_folder is None else file.parent / dbt_folder,
         dbt_enforce=dbt.get("enforce", bool),
         dbt_severity=dbt.choice("severity", ("warn", "error")),
         dbt_version=dbt.get("version", str),
         variables=variables,
+    )
+
+
+def _domain(table: "_Table") -> Domain:
+    table.only(_DOMAIN_KEYS)
+    ontology = table.get("ontology", str)
+    return Domain(
+        table.texts("models"),
+        Stated(ontology, table.span("ontology")) if ontology else None,
+        table.texts("gold"),
     )
 
 
@@ -102,6 +134,14 @@ class _Table:
         if value is not None and not isinstance(value, kind):
             raise self.error(key, f"must be {_TYPE_NAMES[kind]}")
         return value
+
+    def texts(self, key: str) -> tuple[Stated, ...]:
+        """A list of text. Text on its own is a list of one."""
+        value = self.values.get(key)
+        values = [value] if isinstance(value, str) else self.get(key, list) or []
+        if not all(isinstance(each, str) and each.strip() for each in values):
+            raise self.error(key, "must be a list of text in quotes, none of it empty")
+        return tuple(Stated(each, self.span(key)) for each in values)
 
     def table(self, key: str) -> "_Table":
         return _Table(self.get(key, dict) or {}, self.file, self.text)
