@@ -10,6 +10,7 @@ from troth.version import __version__
 
 if TYPE_CHECKING:
     from troth.api.dbt import dbt_sync, dbt_test
+    from troth.api.dlt import dlt_sync
     from troth.api.init import init
     from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
     from troth.api.lint import lint
@@ -36,6 +37,7 @@ __all__ = [
     "__version__",
     "dbt_sync",
     "dbt_test",
+    "dlt_sync",
     "impact",
     "init",
     "lineage",
@@ -45,6 +47,7 @@ __all__ = [
 
 _HOMES = {
     "api.dbt": ("dbt_sync", "dbt_test"),
+    "api.dlt": ("dlt_sync",),
     "api.init": ("init",),
     "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),
     "api.lint": ("lint",),

@@ -85,7 +85,9 @@ class SyncReport:
     notes: tuple[str, ...]
     mode: Literal["write", "dry run", "check"]
     tests: int
+    """For dlt, the promises that its hints enforce."""
     _contracts: tuple[Run, ...]
+    _tool: Literal["dbt", "dlt"] = "dbt"
 
     @property
     def gaps(self) -> list[Gap]:
@@ -105,7 +107,9 @@ class SyncReport:
         return sync_report.as_json(self.changes, self._contracts, self.notes, self.result)
 
     def _text(self, color: bool) -> str:
-        return sync_report.as_text(self.changes, self._contracts, self.notes, self.mode, self.tests, color)
+        return sync_report.as_text(
+            self.changes, self._contracts, self.notes, self.mode, self.tests, self._tool, color
+        )
 
     def __bool__(self) -> bool:
         return self.ok

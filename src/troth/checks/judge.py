@@ -17,6 +17,7 @@ from troth.checks.measures import (
     RowCount,
     RowsWhere,
     Shape,
+    Undelivered,
 )
 from troth.checks.model import Between, Check, Compare, NoOlderThan, Operator, Threshold
 from troth.checks.results import Outcome, Status
@@ -93,6 +94,8 @@ def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: d
             if check.promise.category == "quality" or observed > rows:
                 return f"{observed:,} in {plural(rows, 'row')}{share}"
             return f"{plural(int(observed), f'{kind} row')} in {rows:,}"
+        case Undelivered():
+            return "no value in it" if observed else "a value in it" if rows else "no load"
         case RowCount():
             return f"{observed:,}"
     return f"{observed:f}"

@@ -52,6 +52,13 @@ class Orphans:
 
 
 @dataclass(frozen=True)
+class Undelivered:
+    """1 if the column has no value in the rows of dlt's latest load, else 0."""
+
+    field: Field
+
+
+@dataclass(frozen=True)
 class Query:
     """A rule's own SQL, placeholders and all."""
 
@@ -108,7 +115,7 @@ class ElementType:
     name: str
 
 
-DataMeasure = RowCount | RowsWhere | Newest | Oldest | Duplicates | Orphans | Query
+DataMeasure = RowCount | RowsWhere | Newest | Oldest | Duplicates | Orphans | Undelivered | Query
 ColumnShape = ColumnPresent | LogicalType | PhysicalType | Zoned | ElementType
 Shape = TablePresent | TableKind | Undeclared | ColumnShape
 """Answered by the catalog, except where the engine keeps no type and the values must be judged."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from troth.checks.conditions import IsNull
 from troth.checks.durations import Duration
-from troth.checks.measures import Measure
-from troth.contract.model import Table
+from troth.checks.measures import Measure, RowsWhere
+from troth.contract.model import Field, Table
 from troth.findings import Finding, Span
 
 Category = Literal["schema", "quality", "servicelevel", "custom"]
@@ -69,6 +70,14 @@ class Check:
     thresholds: tuple[Threshold, ...] = NONE
     percent: bool = False
     severity: Literal["error", "warning"] = "error"
+
+    @property
+    def required_field(self) -> Field | None:
+        """The field in which a single NULL fails this check, if it is such a check."""
+        measure, is_strict = self.measure, self.thresholds == NONE and self.severity == "error"
+        if is_strict and isinstance(measure, RowsWhere) and measure.condition == IsNull():
+            return measure.field
+        return None
 
 
 @dataclass(frozen=True)

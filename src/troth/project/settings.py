@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 FILE = "troth.toml"
 LEVELS = ("error", "warning", "info", "off")
-_KEYS = ("contracts", "exempt", "domain", "server", "undeclared_columns", "servers", "lint", "dbt")
+_KEYS = ("contracts", "exempt", "domain", "server", "undeclared_columns", "servers", "lint", "dbt", "dlt")
 _DBT_KEYS = ("project_dir", "enforce", "severity", "version")
 _DOMAIN_KEYS = ("models", "ontology", "gold")
 _TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
@@ -56,6 +56,7 @@ class Project:
     dbt_enforce: bool | None = None
     dbt_severity: str | None = None
     dbt_version: str | None = None
+    dlt_schema_dir: Path | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
@@ -80,6 +81,9 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
     dbt = top.table("dbt")
     dbt.only(_DBT_KEYS)
     dbt_folder = dbt.get("project_dir", str)
+    dlt = top.table("dlt")
+    dlt.only(("schema_dir",))
+    dlt_folder = dlt.get("schema_dir", str)
     return Project(
         file,
         contracts=tuple(file.parent / str(path) for path in paths),
@@ -94,6 +98,7 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
         dbt_enforce=dbt.get("enforce", bool),
         dbt_severity=dbt.choice("severity", ("warn", "error")),
         dbt_version=dbt.get("version", str),
+        dlt_schema_dir=None if dlt_folder is None else file.parent / dlt_folder,
         variables=variables,
     )
 

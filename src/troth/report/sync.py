@@ -12,6 +12,7 @@ from troth.report.findings import finding_as_json
 from troth.report.text import Ink, one_line
 
 _SIGNS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+_ENFORCERS = {"dbt": "test", "dlt": "enforced promise"}
 
 
 def as_text(
@@ -20,6 +21,7 @@ def as_text(
     notes: Sequence[str],
     mode: str,
     tests: int,
+    tool: str,
     color: bool = False,
 ) -> str:
     ink = Ink(color)
@@ -30,7 +32,7 @@ def as_text(
         *([listed] if mode == "write" else ("\n".join(_diff(change, ink)) for change in changes)),
         *terminal.problems(contracts, ink),
         "\n".join(f"{ink('NOTE', 'dim')} {one_line(note)}" for note in notes),
-        _summary(changes, contracts, mode, tests, ink),
+        _summary(changes, contracts, mode, tests, tool, ink),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -57,11 +59,13 @@ def _diff(change: Change, ink: Ink) -> Iterator[str]:
         yield ink(line, *(("bold",) if number < 2 else styles.get(line[:1], ())))
 
 
-def _summary(changes: Sequence[Change], contracts: Sequence[Run], mode: str, tests: int, ink: Ink) -> str:
+def _summary(
+    changes: Sequence[Change], contracts: Sequence[Run], mode: str, tests: int, tool: str, ink: Ink
+) -> str:
     counts = sum((run.counts for run in contracts), Counter[str]())
     files, refused = plural(len(changes), "file"), sum(run.result == "error" for run in contracts)
     if changes and mode == "check":
-        word, style, what = "Out of date", "red", f"{files} to change, which `troth dbt sync` does"
+        word, style, what = "Out of date", "red", f"{files} to change, which `troth {tool} sync` does"
     elif changes and mode == "dry run":
         word, style, what = "Dry run", "cyan", f"{files} to change"
     else:
@@ -69,6 +73,6 @@ def _summary(changes: Sequence[Change], contracts: Sequence[Run], mode: str, tes
     if refused:
         word, style = (word, style) if style == "red" else ("Not all synced", "magenta")
         what += f", {plural(refused, 'contract')} left alone for mistakes"
-    details = f"{plural(tests, 'test')} for {plural(len(contracts), 'contract')}"
-    details += f", {counts['unchecked']} unchecked in dbt"
+    details = f"{plural(tests, _ENFORCERS[tool])} for {plural(len(contracts), 'contract')}"
+    details += f", {counts['unchecked']} unchecked in {tool}"
     return f"{ink(word + ':', 'bold', style)} {what} ({details})"

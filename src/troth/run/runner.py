@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from troth.checks.compiler import Compiled
+from troth.checks.deliveries import LOAD_ID, delivery_checks
 from troth.checks.measures import Orphans, Query, RowCount
 from troth.checks.model import Check, Compare, Gap
 from troth.checks.results import Outcome, Run
@@ -15,6 +16,7 @@ from troth.engines.protocol import Engine, Located, Source
 from troth.engines.registry import Connections, flavor_of
 from troth.errors import Mistake, TrothError, Unreachable, Unreadable, Unsupported
 from troth.run.binding import READABLE, Binder, Bound, Task, skipped
+from troth.run.deliveries import weigh
 from troth.run.execution import Executor
 from troth.run.options import Options
 from troth.run.secrets import concealed
@@ -128,13 +130,13 @@ class Runner:
         contract = self.compiled.contract
         tested = {check.table: None for check in selected if check.table}
         extra = [entry for table in tested for entry in self._of_the_store(table, located[table])]
-        readable = [entry for entry in extra if isinstance(entry, Check)]
+        implied = [entry for entry in extra if isinstance(entry, Check)]
         checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
         binder = Binder(
             flavor, contract, self.server, located, self.options.predicates(contract), self.options
         )
         return [
-            *binder.bind([*checks, *readable], [*selected, *readable]),
+            *binder.bind([*checks, *implied], [*selected, *implied]),
             *(e for e in extra if isinstance(e, Gap)),
         ]
 
@@ -146,6 +148,9 @@ class Runner:
             yield subject.check(
                 promise, RowCount(), "every row to parse", thresholds=(Compare(">=", Decimal(0)),)
             )
+        if isinstance(found, Relation) and found.find(LOAD_ID):
+            checks = delivery_checks(subject, self.compiled.checks)
+            yield from (c for c in checks if self.options.selection.admits(c.promise, subject.contract))
         if isinstance(found, Relation) and found.hidden:
             promise = subject.promise("records_visible", table.node.span)
             yield Gap(promise, "unchecked", found.hidden, "Test with a role that sees them all.")
@@ -178,8 +183,11 @@ class Runner:
         for done, query in enumerate(queries):
             self.progress(done / len(queries))
             executor.run(query)
+        weighed = weigh([entry for entry in bound if isinstance(entry, Task)], executor)
         outcomes = [
-            decide(e, executor, self.options) if isinstance(e, Task) else e
+            (weighed.get(e.check.promise.key) or decide(e, executor, self.options))
+            if isinstance(e, Task)
+            else e
             for e in bound
             if not isinstance(e, Gap)
         ]

@@ -10,6 +10,7 @@ from troth.contract.model import Field, Logical, Table
 from troth.contract.references import match_name
 from troth.contract.variables import COLUMN_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.errors import QueryError, Unsupported
+from troth.sql import loads
 from troth.sql.flavor import Flavor
 from troth.sql.plan import Aggregate, Measurement, Statement
 from troth.sql.predicates import either
@@ -92,6 +93,10 @@ def lower(measure: m.DataMeasure | ByValues, scope: Scope) -> Lowered:
             return _duplicates(fields, scope)
         case m.Orphans():
             return _orphans(measure, scope)
+        case m.Undelivered(field):
+            load, column = scope.reach(loads.LOAD).value, scope.reach(field).value
+            aggregate = Aggregate(scope.source, loads.undelivered(load, column))
+            return Lowered(aggregate, loads.by_load(scope.source, load, [column]))
         case m.Query():
             return _query(measure, scope)
         case _:

@@ -1,0 +1,197 @@
+"""Generating dlt's enforcement from contracts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from troth import changes
+from troth.api.contracts import Prepared, prepare
+from troth.api.reports import SyncReport
+from troth.api.workspace import StrPath, Workspace
+from troth.checks.results import Run
+from troth.contract.document import read_text
+from troth.contract.model import Contract, Table
+from troth.errors import Mistake, TrothError
+from troth.findings import did_you_mean
+from troth.project.discovery import find_contracts
+from troth.project.servers import choose_servers
+from troth.sql.flavor import Flavor
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.flavors.postgres import POSTGRES
+from troth.targets.dlt import names
+from troth.targets.dlt.plan import Planner
+from troth.targets.dlt.render import Home, Rendering, render
+from troth.targets.dlt.schema_file import Entry, read_folder
+
+DEFAULT_FOLDER = Path("schemas", "import")
+
+
+def dlt_sync(
+    *paths: StrPath,
+    source: str | None = None,
+    schema_dir: StrPath | None = None,
+    dry_run: bool = False,
+    check: bool = False,
+    config_file: StrPath | None = None,
+) -> SyncReport:
+    """Write contracts' columns, under a freeze, as dlt's import schemas: one file for each source.
+
+    With `dry_run` or `check` nothing is written, and with `check` any change makes the report false.
+    Raises `TrothError` if no contract has a dlt source and nothing is left over from one that had.
+    """
+    if source is not None and not names.is_source_name(source):
+        raise TrothError(f"--source must be {names.SOURCE_NAME}.")
+    scope = _Scope(paths, source, schema_dir, Workspace.here(config_file))
+    chosen = list(scope.rendered())
+    renderings = [rendering for _, rendering in chosen if rendering]
+    planned = Planner(scope.folder, scope.files, scope.stays).plan(renderings)
+    if not (chosen or planned):
+        raise scope.nothing_to_do()
+    if not (dry_run or check):
+        changes.apply(planned)
+    return SyncReport(
+        changes=tuple(planned),
+        notes=tuple(_notes(planned)),
+        mode="check" if check else "dry run" if dry_run else "write",
+        tests=sum(len(each.enforced) for each in renderings if not each.has_mistakes),
+        _contracts=tuple(replace(run, gaps=(*each.gaps,)) if each else run for run, each in chosen),
+        _tool="dlt",
+    )
+
+
+def _notes(planned: Sequence[changes.Change]) -> Iterator[str]:
+    for change in planned:
+        folder, source = change.path.parent.as_posix(), change.path.name.split(".")[0]
+        if change.action == "create":
+            yield f'The source `{source}` is frozen once its pipeline has import_schema_path="{folder}".'
+        elif change.action == "delete":
+            yield f"A pipeline that has loaded `{source}` keeps its own copy of the frozen schema."
+
+
+class _Scope:
+    """Which contracts a sync is about, and which tables in the files it may touch."""
+
+    def __init__(
+        self, paths: Sequence[StrPath], source: str | None, folder: StrPath | None, workspace: Workspace
+    ) -> None:
+        project = workspace.project
+        root = project.file.parent if project.file else Path()
+        self.workspace, self.source = workspace, source
+        self.folder = Path(folder) if folder else project.dlt_schema_dir or root / DEFAULT_FOLDER
+        self.files = read_folder(self.folder)
+        self.named = {Path(path).resolve() for path in paths if isinstance(path, str | Path)}
+        self.found = find_contracts(paths, project, may_be_none=True)
+        self.entries = [
+            (name, entry) for name, file in self.files.items() for entry in (file.entries or {}).values()
+        ]
+        self._origins = {
+            entry.path: (self.folder.resolve() / entry.path).resolve() for _, entry in self.entries
+        }
+
+    def rendered(self) -> Iterator[tuple[Run, Rendering | None]]:
+        """Contracts that have nothing to do with dlt are not even parsed, unless one may have been moved."""
+        for path in self.found:
+            held = self._held(path)
+            if path in self._mentioning or held or self._adopts(path):
+                prepared = prepare(path, self.workspace)
+                rendering = self._render(prepared, path, held)
+                if self._is_wanted(rendering, held) or (self._adopts(path) and prepared.has_mistakes):
+                    yield prepared.blank, rendering
+
+    def stays(self, entry: Entry, rendered: Sequence[Rendering]) -> bool:
+        fresh = {rendering.contract.path.resolve() for rendering in rendered}
+        if self._origins[entry.path].is_file():
+            return self._origins[entry.path] not in fresh
+        if any(rendering.contract.id == entry.contract_id for rendering in rendered):
+            return False
+        if self.source and (self.source, entry) not in self.entries:
+            return True
+        # Its file is gone. It is an orphan, unless the contract may have moved to one that is left alone.
+        return any(
+            self._id(path) in (entry.contract_id, None) for path in self._known if path.resolve() not in fresh
+        )
+
+    def nothing_to_do(self) -> TrothError:
+        hint = f"Give it the custom property `{names.PROPERTY}`, or name its file and pass --source."
+        if not self.source:
+            return TrothError("No contract names a dlt source.", hint)
+        message = f"No contract belongs to the dlt source `{self.source}`."
+        return TrothError(message, did_you_mean(self.source, self.files) or hint)
+
+    def _render(self, prepared: Prepared, path: Path, held: list[tuple[str, Entry]]) -> Rendering | None:
+        if not prepared.compiled:
+            return None
+        contract = prepared.compiled.contract
+        remembered = next((source for source, entry in held if entry.adopted), None)
+        try:
+            homes = dict(_homes(contract, self.source if self._adopts(path) else remembered))
+        except Mistake as mistake:
+            rendering = Rendering(contract)
+            rendering.refuse(mistake)
+        else:
+            rendering = render(prepared.compiled, homes, self._flavor(contract))
+        rendering.gaps[:0] = prepared.blank.gaps
+        return rendering
+
+    def _is_wanted(self, rendering: Rendering | None, held: list[tuple[str, Entry]]) -> bool:
+        if rendering is None or rendering.has_mistakes:
+            return True  # there is no telling which source it means
+        sources = {*(table.home.source for table in rendering.tables), *(source for source, _ in held)}
+        return self.source in sources if self.source else bool(sources)
+
+    def _adopts(self, path: Path) -> bool:
+        """Where contracts name their sources, --source must not sweep in those of every other relation."""
+        return bool(self.source) and (path.resolve() in self.named or not self._mentioning)
+
+    def _held(self, path: Path) -> list[tuple[str, Entry]]:
+        """The tables that earlier syncs generated from a contract, each with its source."""
+        here = path.resolve()
+        return [
+            (source, entry)
+            for source, entry in self.entries
+            if self._origins[entry.path] == here
+            or (entry.path in self._lost and self._id(path) == entry.contract_id)
+        ]
+
+    def _id(self, path: Path) -> str | None:
+        with suppress(TrothError):
+            return self.workspace.library.load(path).id
+        return None
+
+    def _flavor(self, contract: Contract) -> Flavor:
+        servers = contract.servers or self.workspace.project.servers
+        with suppress(TrothError):
+            servers = tuple(choose_servers(contract, None, self.workspace.project))
+        is_postgres = servers and (servers[0].node.text("type") or "").lower().startswith("postgres")
+        return POSTGRES if is_postgres else DUCKDB
+
+    @cached_property
+    def _lost(self) -> set[str]:
+        return {path for path, origin in self._origins.items() if not origin.is_file()}
+
+    @cached_property
+    def _known(self) -> list[Path]:
+        with suppress(TrothError):
+            return [*self.found, *find_contracts((), self.workspace.project)]
+        return self.found
+
+    @cached_property
+    def _mentioning(self) -> set[Path]:
+        return set(filter(_mentions_a_source, self.found))
+
+
+def _mentions_a_source(path: Path) -> bool:
+    try:
+        return bool(names.LIKE_PROPERTY.search(read_text(path)))
+    except TrothError:
+        return True  # reading it will say why not
+
+
+def _homes(contract: Contract, otherwise: str | None) -> Iterator[tuple[Table, Home]]:
+    for table in contract.tables:
+        if stated := names.stated_source(table, contract):
+            yield table, Home(stated)
+        elif otherwise:
+            yield table, Home(otherwise, adopted=True)

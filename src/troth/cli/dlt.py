@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.dlt import dlt_sync
+from troth.cli import common
+
+_FORMATS = ("json",)
+
+
+@click.group("dlt")
+def command() -> None:
+    """Generate dlt's enforcement from contracts."""
+
+
+@command.command("sync")
+@common.paths
+@click.option("--source", metavar="NAME", help="Only this dlt source. It takes in contracts that name none.")
+@click.option(
+    "--schema-dir",
+    type=Path,
+    metavar="DIR",
+    help="The pipeline's import_schema_path. By default that of troth.toml, else schemas/import.",
+)
+@common.switch("dry-run", "Show the changes as a diff, and write nothing.")
+@click.option("--check", is_flag=True, help="The same, and exit 1 if there are any.")
+@common.outputs(*_FORMATS)
+@common.fail_on
+@common.config_file
+@common.debug
+def sync(
+    paths: tuple[str, ...], output: Path | None, output_format: str | None, fail_on: str, **options: Any
+) -> int:
+    """Write contracts' columns, under a freeze, as dlt's import schemas.
+
+    A contract, or one of its tables, names its source with the custom property `dltSource`.
+
+    Example: troth dlt sync orders.odcs.yaml --source shop
+    """
+    format = common.choose_format(output, output_format, _FORMATS)
+    report = dlt_sync(*paths, **options)
+    common.emit(output, format, {"json": report.to_json}, report._text)
+    return common.exit_code(report.result, fail_on)

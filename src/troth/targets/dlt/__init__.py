@@ -1,0 +1,1 @@
+"""Checks as dlt's import schema: column hints under a freeze."""

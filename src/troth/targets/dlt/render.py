@@ -1,0 +1,172 @@
+"""One contract for dlt. Every promise ends in a hint or in a gap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from troth.checks import measures as m
+from troth.checks.compiler import Compiled
+from troth.checks.model import Check, Gap
+from troth.contract.model import Column, Contract, Field, Table
+from troth.contract.nodes import Map
+from troth.errors import Mistake, Unsupported
+from troth.findings import Span
+from troth.sql.flavor import Flavor
+from troth.sql.relation import Relation
+from troth.sql.shape import Seen, inspect
+from troth.targets.dlt.names import RULE, normal
+from troth.targets.dlt.types import Hint, created, type_hint
+
+OWN_PREFIX = "_dlt_"
+"""Of the tables and columns that dlt adds, and hints, by itself."""
+
+# Set on each table, so it leaves the source's other tables free. `tables` refuses an undeclared list,
+# which would otherwise become a nested table.
+_FREEZE = {"tables": "freeze", "columns": "freeze", "data_type": "freeze"}
+_NO_HINT = ("dlt's hints hold only names, types and NULLs.", "`troth test` checks this after the load.")
+
+
+@dataclass(frozen=True)
+class Home:
+    """The source that a table is loaded by."""
+
+    source: str
+    adopted: bool = False
+    """It was given by --source, so only the generated file remembers it."""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    home: Home
+    name: str
+    span: Span
+    entry: dict[str, Any]
+    """The table, as dlt's schema has it."""
+    needs_parent: bool
+
+
+@dataclass
+class Rendering:
+    contract: Contract
+    tables: list[Rendered] = field(default_factory=list)
+    enforced: list[Check] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def has_mistakes(self) -> bool:
+        return any(gap.kind == "mistake" for gap in self.gaps)
+
+    def refuse(self, mistake: Mistake) -> None:
+        self.gaps.append(Gap.of(mistake.finding))
+
+
+def render(compiled: Compiled, homes: Mapping[Table, Home], flavor: Flavor) -> Rendering:
+    """Only the tables in `homes` are dlt's business."""
+    labels = {None, *(table.label for table in homes)} if homes else set()
+    gaps = [gap for gap in compiled.gaps if gap.kind == "mistake" or gap.promise.table in labels]
+    rendering = Rendering(compiled.contract, gaps=gaps)
+    if rendering.has_mistakes:  # a misspelt type must not also be reported as a missing one
+        return rendering
+    for table, home in homes.items():
+        try:
+            _table(table, home, [c for c in compiled.checks if c.table is table], flavor, rendering)
+        except Mistake as mistake:
+            rendering.refuse(mistake)
+    if homes:
+        rendering.gaps += [Gap(c.promise, "unchecked", *_NO_HINT) for c in compiled.checks if c.table is None]
+    return rendering
+
+
+def _table(table: Table, home: Home, checks: Sequence[Check], flavor: Flavor, rendering: Rendering) -> None:
+    name, hints = _name(table.physical_name.split(".")[-1], table.node), _hints(table, checks, flavor)
+    columns = {column: hint for column, hint in hints.items() if not column.startswith(OWN_PREFIX)}
+    if name.startswith(OWN_PREFIX):
+        raise Mistake(RULE, f"`{table.label}` is dlt's own table, so it cannot be frozen.", table.node.span)
+    if not columns:
+        message = f"`{table.label}` declares no column, so a freeze would refuse every row."
+        raise Mistake(RULE, message, table.node.span, "List its `properties`.")
+    entry = {**_words(table.node), "schema_contract": dict(_FREEZE), "columns": columns}
+    rendering.tables.append(Rendered(home, name, table.node.span, entry, "_dlt_parent_id" in hints))
+
+    types = {column: created(hint, flavor) for column, hint in hints.items()}
+    loaded = Relation(name, types, name=name)
+    for check in checks:
+        try:
+            _require_enforced(check, loaded, flavor)
+            rendering.enforced.append(check)
+        except Unsupported as error:
+            rendering.gaps.append(Gap(check.promise, "unchecked", error.message, error.hint))
+
+
+def _hints(table: Table, checks: Sequence[Check], flavor: Flavor) -> dict[str, Hint]:
+    measures = [check.measure for check in checks]
+    present = {each.field for each in measures if isinstance(each, m.ColumnPresent)}
+    zones = {each.field: each.zoned for each in measures if isinstance(each, m.Zoned)}
+    required = {check.required_field for check in checks}
+    key = _primary_key(checks)
+    hints: dict[str, Hint] = {}
+    for column in (column for column in table.columns if column.field in present):
+        if (name := _name(str(column.field), column.node)) in hints:
+            message = f"dlt would load two columns of `{table.label}` as `{name}`."
+            raise Mistake(RULE, message, column.node.span, "Rename one of them in the source.")
+        hints[name] = {
+            **_type(column, name, zones.get(column.field), flavor),
+            "nullable": column.field not in required,  # for Arrow data, leaving it out is a change of type
+            **({"primary_key": True} if column.field in key else {}),
+            **_words(column.node),
+        }
+    return hints
+
+
+def _primary_key(checks: Sequence[Check]) -> tuple[Field, ...]:
+    """Whole or not at all: under `merge`, a part of a key would have dlt discard rows."""
+    for check in checks:
+        if check.promise.type.endswith("primary_key_unique"):
+            parts = m.fields_of(check.measure)
+            return () if any(part.parent or str(part).startswith(OWN_PREFIX) for part in parts) else parts
+    return ()
+
+
+def _type(column: Column, name: str, zoned: bool | None, flavor: Flavor) -> Hint:
+    if name.startswith(OWN_PREFIX):
+        return {"data_type": "bigint" if name == "_dlt_list_idx" else "text"}
+    if hint := type_hint(column.field, zoned, flavor):
+        return hint
+    message = f"`{column.label}` has no type that dlt knows, so a freeze would refuse its every value."
+    raise Mistake(RULE, message, column.node.span, "Give it a `logicalType`.")
+
+
+def _name(name: str, node: Map) -> str:
+    if not (loaded := normal(name)):
+        raise Mistake(RULE, f"dlt can make no name of `{name}`.", node.span)
+    return loaded
+
+
+def _words(node: Map) -> dict[str, str]:
+    return {"description": text} if (text := node.text("description")) else {}
+
+
+def _require_enforced(check: Check, loaded: Relation, flavor: Flavor) -> None:
+    """A shape is enforced if the table that dlt creates from the hints would pass the check."""
+    measure, fields = check.measure, m.fields_of(check.measure)
+    if any(each.parent for each in fields) or not (isinstance(measure, m.Shape) or check.required_field):
+        raise Unsupported(*_NO_HINT)
+    if isinstance(measure, m.TablePresent):
+        assert check.table
+        _require_name(check.table.physical_name.split(".")[-1])
+    for each in fields:
+        _require_name(str(each))
+    if not isinstance(measure, m.Shape) or isinstance(measure, m.Undeclared):
+        return
+    answer = inspect(measure, loaded, flavor)
+    if not isinstance(answer, Seen):
+        raise Unsupported(*_NO_HINT)
+    if not answer.holds:
+        hint = "`troth test` will report the difference. Declare what dlt creates."
+        raise Unsupported(f"dlt creates this as {answer.found}, and no hint gives {check.expected}.", hint)
+
+
+def _require_name(name: str) -> None:
+    if (loaded := normal(name)) != name.casefold():
+        hint = f"Add `physicalName: {loaded}`, or `troth test` will not find it."
+        raise Unsupported(f"dlt loads `{name}` as `{loaded}`.", hint)
