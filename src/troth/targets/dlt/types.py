@@ -62,7 +62,7 @@ def _details(declared: Type) -> Hint:
 
 def created(hint: Hint, flavor: Flavor) -> Type:
     """As the catalog will have it."""
-    name, precision = hint["data_type"], hint.get("precision")
+    name, precision = str(hint["data_type"]), hint.get("precision")
     size = f"({precision})" if precision is not None else ""
     spellings = {
         "text": f"varchar{size}" if flavor.keeps_length else "varchar",
