@@ -6,6 +6,7 @@ from support import contract, write
 
 import troth
 from troth.contract import validity
+from troth.linting import project_rules
 from troth.linting.linter import RULES
 
 
@@ -120,7 +121,7 @@ def test_every_rule_is_covered():
         "version-not-semver",
         "repeated-contract-id",
     }
-    assert covered == RULES.keys() - validity.RULES.keys()
+    assert covered == RULES.keys() - validity.RULES.keys() - project_rules.RULES.keys()
 
 
 def test_all_faults_of_all_files_come_at_once_with_their_source(cli):
@@ -141,7 +142,7 @@ def test_all_faults_of_all_files_come_at_once_with_their_source(cli):
 def test_the_project_sets_a_rule_s_level(cli, level, code, severities):
     contract(second_column("name: c"))
     write("troth.toml", f'[lint]\nrepeated-name = "{level}"')
-    done = cli("lint", "--output-format", "json")
+    done = cli("lint", "c.odcs.yaml", "--output-format", "json")
     assert done.code == code
     assert [finding["severity"] for finding in json.loads(done.out)["findings"]] == severities
 

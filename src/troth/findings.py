@@ -30,6 +30,22 @@ class Finding:
     hint: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How many of one schema's relations have a contract."""
+
+    schema: str
+    contracted: int
+    exempt: int
+    missing: int
+    pending: int
+    """Drafts that await their code. They are not relations yet."""
+
+    @property
+    def relations(self) -> int:
+        return self.contracted + self.exempt + self.missing
+
+
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that this one is probably a misspelling of."""
     from difflib import get_close_matches

@@ -42,3 +42,6 @@ schema:
         physicalType: text
         logicalTypeOptions:
           pattern: ^[A-Z]{2}$
+
+team:
+  name: Accounts

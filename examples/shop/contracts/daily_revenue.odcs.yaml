@@ -60,3 +60,6 @@ slaProperties:
 support:
   - channel: "#revenue-data"
     tool: slack
+
+team:
+  name: Analytics

@@ -59,3 +59,6 @@ slaProperties:
     value: 2
     unit: d
     element: orders.order_date
+
+team:
+  name: Checkout

@@ -7,6 +7,7 @@ sources:
           meta:
             datacontract_cli:
               contract_id: shop-customers
+              owner: Accounts
         columns:
           - name: customer_id
             data_type: integer
@@ -86,6 +87,7 @@ sources:
           meta:
             datacontract_cli:
               contract_id: shop-orders
+              owner: Checkout
               managed:
                 - loaded_at_field
                 - freshness.error_after

@@ -11,7 +11,7 @@ from troth.checks.model import Gap
 from troth.checks.results import Run
 from troth.contract.validity import validate
 from troth.errors import Mistake, TrothError
-from troth.findings import did_you_mean
+from troth.findings import Finding, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Prepared:
 
 
 def prepare(path: Path, workspace: Workspace) -> Prepared:
-    now = datetime.now(UTC)
-    blank = Run(path.as_posix(), now, now, now)
+    blank = _blank(path)
     try:
         contract = workspace.library.load(path)
     except Mistake as mistake:
@@ -36,22 +35,32 @@ def prepare(path: Path, workspace: Workspace) -> Prepared:
     except TrothError as error:
         return Prepared(replace(blank, error=str(error)))
     compiled = compile_contract(contract, workspace.library, workspace.project.undeclared_is_error)
+    return prepared_from(path, compiled, validate(contract.node), workspace)
 
+
+def prepared_from(
+    path: Path, compiled: Compiled, findings: Sequence[Finding], workspace: Workspace
+) -> Prepared:
+    """For a contract that is already compiled and validated."""
     # A misspelt key may be a promise that is lost. Any other fault of form leaves the meaning plain,
     # or the compiler has reported it as a mistake.
-    findings = validate(contract.node)
     misspelt = [finding for finding in findings if finding.rule.endswith("misspelt-key")]
     said = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
     silenced = {rule for rule, level in workspace.project.lint.items() if level in ("off", "info")}
     form = (f for f in findings if f not in misspelt and f.span.line not in said and f.rule not in silenced)
     blank = replace(
-        blank,
-        contract_id=contract.id,
-        contract_version=contract.version,
+        _blank(path),
+        contract_id=compiled.contract.id,
+        contract_version=compiled.contract.version,
         gaps=tuple(map(Gap.of, misspelt)),
         findings=tuple(replace(finding, severity="warning") for finding in form),
     )
     return Prepared(blank, compiled)
+
+
+def _blank(path: Path) -> Run:
+    now = datetime.now(UTC)
+    return Run(path.as_posix(), now, now, now)
 
 
 def require_table(name: str, prepared: Sequence[Prepared]) -> None:

@@ -1,6 +1,6 @@
 """Which contracts a dbt command is about, and what the project should hold for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -45,18 +45,31 @@ class Plan:
 
 class DbtScope:
     def __init__(
-        self, paths: Sequence[StrPath], project_dir: StrPath | None, config_file: StrPath | None
+        self,
+        paths: Sequence[StrPath],
+        project_dir: StrPath | None,
+        config_file: StrPath | None,
+        ready: Mapping[Path, Prepared | None] | None = None,
     ) -> None:
+        """`ready` is all of the project's contracts, each with what the caller has prepared of it."""
         plain = Workspace.here(config_file)
         self.variables = Deferred(plain.library.environment)
         self.plain, self.workspace = plain, replace(plain, library=Library(self.variables))
         self.folder = find_dbt_project(Path(project_dir) if project_dir else None, plain.project)
         self.paths = paths
-        files = find_contracts(paths, plain.project) if paths else self._discovered
-        self.chosen = [self._prepare(file) for file in files]
+        if ready is None:
+            ready = dict.fromkeys(find_contracts(paths, plain.project) if paths else self._discovered)
+        self.chosen = [prepared or self._prepare(file) for file, prepared in ready.items()]
 
-    def plan(self, options: Options, by_physical_name: bool, version: Version | None = None) -> Plan:
-        layout = Layout(self.folder)
+    def plan(
+        self,
+        options: Options,
+        by_physical_name: bool,
+        version: Version | None = None,
+        layout: Layout | None = None,
+    ) -> Plan:
+        """A `layout` that is given is edited, and is of no further use."""
+        layout = layout or Layout(self.folder)
         resolver, renderings = Resolver(layout, by_physical_name), {}
         for each in (*self.chosen, *self._other_versions):
             if each.compiled:

@@ -5,6 +5,8 @@ from pathlib import Path
 from troth import atomic
 from troth.api.workspace import StrPath
 from troth.errors import TrothError
+from troth.project.settings import FILE
+from troth.project.starter import starter_settings
 
 DEFAULT_FILE = "datacontract.yaml"
 
@@ -57,9 +59,27 @@ schema:
 """
 
 
-def init(path: StrPath = DEFAULT_FILE, *, overwrite: bool = False) -> Path:
-    """Write a contract to start from, for a table named after the file."""
-    file = Path(path)
+def init(path: StrPath | None = None, *, overwrite: bool = False, project: bool = False) -> Path:
+    """Write a contract to start from, for a table named after the file.
+
+    With `project`, write instead a troth.toml for what is found in the folder `path`, or here.
+    """
+    return (
+        _project(Path(path or ""), overwrite) if project else _contract(Path(path or DEFAULT_FILE), overwrite)
+    )
+
+
+def _project(folder: Path, overwrite: bool) -> Path:
+    if not folder.is_dir():
+        raise TrothError(f"{folder} is not a folder.", "--project takes the repository's folder, or nothing.")
+    file = folder / FILE
+    if file.exists() and not overwrite:
+        raise TrothError(f"{file} already exists.", "Edit it, or pass --overwrite.")
+    atomic.write_text(file, starter_settings(folder))
+    return file
+
+
+def _contract(file: Path, overwrite: bool) -> Path:
     if file.is_dir():
         file /= DEFAULT_FILE
     if file.suffix not in (".yaml", ".yml"):

@@ -1,22 +1,62 @@
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from troth.api.reports import LintReport
 from troth.api.workspace import StrPath, Workspace
-from troth.linting.linter import lint_files
+from troth.errors import TrothError
+from troth.linting.linter import leveled, lint_file, repeated_contracts, require_rules
 from troth.project.discovery import find_contracts
+from troth.project.settings import Project
 
 
 def lint(
-    *paths: StrPath, json_schema: StrPath | None = None, config_file: StrPath | None = None
+    *paths: StrPath,
+    fix: bool = False,
+    json_schema: StrPath | None = None,
+    config_file: StrPath | None = None,
 ) -> LintReport:
     """Find every fault in contracts, without touching data.
 
-    `paths` are files, folders or globs; with none, the project's contracts. `json_schema` is a JSON Schema
+    `paths` are files, folders or globs; with none, the project's contracts, and its structure if it has a
+    troth.toml. `fix` first writes the domain model's logical types into them. `json_schema` is a JSON Schema
     to validate against in place of the standard's. Raises `TrothError` if there is nothing to lint.
     """
     workspace = Workspace.here(config_file)
-    files = find_contracts(paths, workspace.project)
-    findings = lint_files(
-        files, workspace.library, workspace.project.lint, Path(json_schema) if json_schema else None
-    )
-    return LintReport(tuple(file.as_posix() for file in files), tuple(findings))
+    project = workspace.project
+    require_rules(project.lint)
+    is_whole = bool(project.file and not paths)
+    files = _all_contracts(project) if is_whole else find_contracts(paths, project)
+    schema = Path(json_schema) if json_schema else None
+    linted = [lint_file(file, workspace.library, schema) for file in files]
+    findings = [finding for each in linted for finding in each.findings]
+    findings += repeated_contracts(each.compiled.contract for each in linted if each.compiled)
+    report = LintReport(tuple(file.as_posix() for file in files), tuple(leveled(findings, project.lint)))
+    if not (is_whole or project.domain.models or project.domain.ontology):
+        return report
+
+    from troth.api.structure import ProjectLint
+
+    whole = ProjectLint(workspace, linted, is_whole, config_file)
+    fixed = whole.fix() if fix else ()
+    if fixed:  # lines have moved, and a new type may not suit the property's options
+        again = lint(*paths, fix=fix, json_schema=json_schema, config_file=config_file)
+        return replace(again, fixed=(*fixed, *again.fixed))
+    report = replace(report, findings=tuple(whole.findings(findings)), coverage=whole.coverage)
+    if not files and report.ok:
+        raise TrothError("The project has no contract.", "Start one with `troth init` or `troth import`.")
+    return report
+
+
+def _all_contracts(project: Project) -> Sequence[Path]:
+    """A project that has none yet can still be told which it lacks."""
+    if project.contracts and not any(_holds_contracts(path, project) for path in project.contracts):
+        return []
+    return find_contracts((), project, project.root, may_be_none=True)
+
+
+def _holds_contracts(path: Path, project: Project) -> bool:
+    try:
+        return bool(find_contracts([path], project))
+    except TrothError:
+        return False

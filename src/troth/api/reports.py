@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from troth.changes import Change
 from troth.checks.model import Gap
 from troth.checks.results import RESULTS, Outcome, Result, Run
-from troth.findings import Finding
+from troth.findings import Coverage, Finding
 from troth.report import findings as findings_report
 from troth.report import json as json_report
 from troth.report import sync as sync_report
@@ -58,6 +58,9 @@ class TestReport:
 class LintReport:
     paths: tuple[str, ...]
     findings: tuple[Finding, ...]
+    coverage: tuple[Coverage, ...] = ()
+    """By schema, when a whole project was linted."""
+    fixed: tuple[Finding, ...] = ()
 
     @property
     def result(self) -> Result:
@@ -69,13 +72,13 @@ class LintReport:
 
     def to_json(self) -> Any:
         """What `--output-format json` writes."""
-        return findings_report.as_json(self.findings)
+        return findings_report.as_json(self.findings, self.coverage, self.fixed)
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        return findings_report.as_text(self.findings, len(self.paths))
+        return findings_report.as_text(self.findings, len(self.paths), False, self.coverage, self.fixed)
 
 
 @dataclass(frozen=True, repr=False)

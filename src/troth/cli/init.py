@@ -2,19 +2,25 @@ from pathlib import Path
 
 import click
 
-from troth.api.init import DEFAULT_FILE, init
+from troth.api.init import init
 from troth.cli import common
 from troth.report.text import printable
 
 
 @click.command("init")
-@click.argument("file", type=Path, default=DEFAULT_FILE)
+@click.argument("file", type=Path, required=False)
+@click.option("--project", is_flag=True, help="Write a troth.toml for the repository found here instead.")
 @common.switch("overwrite", "Replace an existing file.")
 @common.debug
-def command(file: Path, overwrite: bool) -> None:
-    """Write a contract to start from.
+def command(file: Path | None, project: bool, overwrite: bool) -> None:
+    """Write a contract to start from, or a project's troth.toml.
+
+    FILE is datacontract.yaml by default.
 
     Example: troth init orders.odcs.yaml
     """
-    written = printable(str(init(file, overwrite=overwrite)))
-    common.say(f"Wrote {written}. Describe your table in it, then run: troth test {written} --data FILE")
+    written = printable(str(init(file, overwrite=overwrite, project=project)))
+    if project:
+        common.say(f"Wrote {written}. Look it over, then run: troth lint")
+    else:
+        common.say(f"Wrote {written}. Describe your table in it, then run: troth test {written} --data FILE")

@@ -19,6 +19,7 @@ FORMATS = ("json", "sarif", "markdown")
 @click.option(
     "--all-errors", is_flag=True, hidden=True, expose_value=False
 )  # datacontract-cli has to be asked
+@click.option("--fix", is_flag=True, help="Write the domain model's logical types into the contracts.")
 @common.fail_on
 @common.outputs(*FORMATS)
 @common.config_file
@@ -28,7 +29,8 @@ def command(
 ) -> int:
     """Find every fault in contracts, without touching data.
 
-    A PATH is a file, a folder or a glob. With none, the project's contracts.
+    A PATH is a file, a folder or a glob. With none, the project's contracts, and with a troth.toml also
+    the project's structure.
 
     Example: troth lint contracts/ --output lint.sarif
     """
@@ -38,7 +40,12 @@ def command(
     renderers = {
         "json": report.to_json,
         "sarif": lambda: findings.as_sarif(found, {id: purpose for id, (_, purpose) in RULES.items()}),
-        "markdown": lambda: findings.as_markdown(found, files),
+        "markdown": lambda: findings.as_markdown(found, files, report.coverage),
     }
-    common.emit(output, format, renderers, lambda color: findings.as_text(found, files, color))
+    common.emit(
+        output,
+        format,
+        renderers,
+        lambda color: findings.as_text(found, files, color, report.coverage, report.fixed),
+    )
     return common.exit_code(report.result, fail_on)

@@ -105,8 +105,19 @@ class Layout:
     def setting_in_project(self, path: Path, key: str) -> Any:
         """What dbt_project.yml says for a model's file. The innermost folder wins."""
         base = next((folder for folder in self.model_folders if path.is_relative_to(folder)), path.parent)
-        level, value = self.settings.get("models"), None
-        for name in (self.package, *path.relative_to(base).parent.parts, path.stem, None):
+        return self._setting("models", (*path.relative_to(base).parent.parts, path.stem), key)
+
+    def setting_of(self, node: Node, key: str) -> Any:
+        """The same for a node of any kind that is written."""
+        path = self.code[node]
+        folders = self._folders(*_FOLDERS["model" if node.kind == "source" else node.kind][:2])
+        base = next((folder for folder in folders if path.is_relative_to(folder)), path.parent)
+        names = (*path.relative_to(base).parent.parts, *filter(None, (node.source, node.name)))
+        return self._setting(f"{node.kind}s", names, key)
+
+    def _setting(self, section: str, names: tuple[str, ...], key: str) -> Any:
+        level, value = self.settings.get(section), None
+        for name in (self.package, *names, None):
             if not isinstance(level, dict):
                 break
             value, level = level.get(f"+{key}", level.get(key, value)), level.get(name)

@@ -13,7 +13,7 @@ Version = tuple[int, ...]
 LATEST: Version = (99,)
 
 
-def dbt_version(layout: Layout, stated: str | None) -> Version:
+def dbt_version(layout: Layout, stated: str | None, may_run: bool = True) -> Version:
     """The stated one; else the dbt on PATH, if the project allows it; else the oldest that it allows."""
     if stated:
         if not (version := _parse(stated)):
@@ -31,19 +31,21 @@ def dbt_version(layout: Layout, stated: str | None) -> Version:
     limit = min(
         filter(None, (_parse(clause) for clause in clauses if clause.startswith("<"))), default=LATEST
     )
-    installed = _installed()
+    installed = installed_version(may_run)
     if installed and (lowest or ()) <= installed <= limit:
         return installed
     return lowest or (LATEST if limit == LATEST else (limit[0], limit[1] - 1, 99))
 
 
-def _installed() -> Version | None:
+def installed_version(may_run: bool) -> Version | None:
     if not (program := shutil.which("dbt")):
         return None
     environment = Path(program).resolve().parent.parent
     for pattern in ("lib/python*/site-packages", "Lib/site-packages"):  # dbt takes seconds to say it itself
         for package in environment.glob(f"{pattern}/dbt_core-*.dist-info"):
             return _parse(package.name)
+    if not may_run:
+        return None
     with suppress(OSError, subprocess.SubprocessError):
         answer = subprocess.run(
             [program, "--version"], capture_output=True, text=True, timeout=30, check=False

@@ -1,18 +1,18 @@
 """Every fault in a contract at once, each at the level that the project sets for its rule."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from troth.checks.compiler import compile_contract
+from troth.checks.compiler import Compiled, compile_contract
 from troth.contract import validity
 from troth.contract.model import Contract
 from troth.contract.reader import Library
 from troth.contract.variables import conceal
 from troth.errors import Mistake, TrothError
 from troth.findings import Finding, Severity, Span, did_you_mean
-from troth.linting import sense
+from troth.linting import project_rules, sense
 
 MISTAKES: Mapping[str, tuple[Severity, str]] = {
     "yaml-syntax": ("error", "The file is not one YAML or JSON document."),
@@ -37,41 +37,50 @@ RULES: Mapping[str, tuple[Severity, str]] = {
     **MISTAKES,
     **{id: (rule.severity, rule.purpose) for id, rule in sense.RULES.items()},
     "repeated-contract-id": ("warning", "Two contracts have the same `id` and major version."),
+    **project_rules.RULES,
 }
 
 
-def lint_files(
-    paths: Iterable[Path], library: Library, levels: Mapping[str, str], json_schema: Path | None = None
-) -> list[Finding]:
+@dataclass(frozen=True)
+class Linted:
+    path: Path
+    findings: Sequence[Finding]
+    compiled: Compiled | None = None
+    """None for a file that is no contract."""
+    invalid: Sequence[Finding] = ()
+    """Those of its findings that come from the schema."""
+
+
+def require_rules(levels: Mapping[str, str]) -> None:
     for id in levels.keys() - RULES.keys():
         raise TrothError(
             f"troth.toml sets a level for `{id}`, which is not a lint rule.", did_you_mean(id, RULES)
         )
-    findings: list[Finding] = []
-    contracts = []
-    for path in paths:
-        try:
-            contracts.append(contract := library.load(path))
-        except Mistake as mistake:
-            findings.append(mistake.finding)
-        except TrothError as error:
-            findings.append(
-                Finding("not-a-contract", "error", error.message, Span(path.as_posix()), error.hint)
-            )
-        else:
-            findings += _lint(contract, library, json_schema)
-    findings += _repeated_contracts(contracts)
-    leveled = ((finding, levels.get(finding.rule, finding.severity)) for finding in dict.fromkeys(findings))
-    kept = (replace(finding, severity=cast(Severity, level)) for finding, level in leveled if level != "off")
+
+
+def lint_file(path: Path, library: Library, json_schema: Path | None = None) -> Linted:
+    try:
+        contract = library.load(path)
+    except Mistake as mistake:
+        return Linted(path, [mistake.finding])
+    except TrothError as error:
+        return Linted(
+            path, [Finding("not-a-contract", "error", error.message, Span(path.as_posix()), error.hint)]
+        )
+    root = contract.node
+    invalid = validity.validate_against(root, json_schema) if json_schema else validity.validate(root)
+    compiled = compile_contract(contract, library)
+    return Linted(path, [*invalid, *_beyond_the_schema(compiled, invalid)], compiled, invalid)
+
+
+def leveled(findings: Iterable[Finding], levels: Mapping[str, str]) -> list[Finding]:
+    """Each finding once, in the order of the files, at the level that the project sets."""
+    pairs = ((finding, levels.get(finding.rule, finding.severity)) for finding in dict.fromkeys(findings))
+    kept = (replace(finding, severity=cast(Severity, level)) for finding, level in pairs if level != "off")
     return sorted(kept, key=lambda finding: finding.span)
 
 
-def _lint(contract: Contract, library: Library, json_schema: Path | None) -> Iterator[Finding]:
-    root = contract.node
-    invalid = validity.validate_against(root, json_schema) if json_schema else validity.validate(root)
-    yield from invalid
-
-    compiled = compile_contract(contract, library)
+def _beyond_the_schema(compiled: Compiled, invalid: Sequence[Finding]) -> Iterator[Finding]:
     said = {finding.span.line for finding in invalid if finding.severity == "error"}
     for gap in compiled.gaps:
         # The schema objects to most values that the compiler cannot read, and once is enough.
@@ -83,10 +92,10 @@ def _lint(contract: Contract, library: Library, json_schema: Path | None) -> Ite
             yield Finding(gap.rule, MISTAKES[gap.rule][0], gap.reason, gap.promise.span, gap.hint)
     for id, rule in sense.RULES.items():
         for message, span, hint in rule.find(compiled):
-            yield Finding(id, rule.severity, conceal(message, contract.variables), span, hint)
+            yield Finding(id, rule.severity, conceal(message, compiled.contract.variables), span, hint)
 
 
-def _repeated_contracts(contracts: Iterable[Contract]) -> Iterator[Finding]:
+def repeated_contracts(contracts: Iterable[Contract]) -> Iterator[Finding]:
     """Two major versions of one contract may stand side by side while its consumers move."""
     seen: dict[tuple[str, str], Contract] = {}
     for contract in contracts:

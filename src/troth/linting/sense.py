@@ -74,19 +74,19 @@ def _repeated_name(compiled: Compiled) -> Iterator[Fault]:
 @rule("repeated-id", "error")
 def _repeated_id(compiled: Compiled) -> Iterator[Fault]:
     """Two entries of one list have the same `id`."""
-    for _, _, node in _entries(compiled.contract.node):
+    for _, _, node in entries(compiled.contract.node):
         if isinstance(node, Seq):
-            entries = (entry for entry in node.items if isinstance(entry, Map))
-            yield from _repeats("id", ((entry.text("id") or "", entry.span_of("id")) for entry in entries))
+            maps = (entry for entry in node.items if isinstance(entry, Map))
+            yield from _repeats("id", ((entry.text("id") or "", entry.span_of("id")) for entry in maps))
 
 
 @rule("repeated-enum-value", "warning")
 def _repeated_enum_value(compiled: Compiled) -> Iterator[Fault]:
     """An `enum` lists one value twice."""
-    for key, _, node in _entries(compiled.contract.node):
+    for key, _, node in entries(compiled.contract.node):
         if key == "enum" and isinstance(node, Seq):
-            entries = (entry for entry in node.items if isinstance(entry, Map))
-            yield from _repeats("value", ((entry.text("value") or "", entry.span) for entry in entries))
+            maps = (entry for entry in node.items if isinstance(entry, Map))
+            yield from _repeats("value", ((entry.text("value") or "", entry.span) for entry in maps))
 
 
 @rule("minimum-above-maximum", "error")
@@ -97,9 +97,9 @@ def _minimum_above_maximum(compiled: Compiled) -> Iterator[Fault]:
         match check.measure:
             case RowsWhere(field, c.Not(c.InRange() | c.LengthIn() | c.ItemsIn() | c.MembersIn() as limit)):
                 limits.setdefault((check.table, field, type(limit)), []).append((limit, check))
-    for entries in limits.values():
-        for low, first in entries:
-            for high, second in entries:
+    for bounds in limits.values():
+        for low, first in bounds:
+            for high, second in bounds:
                 if _excludes(low.low, high.high):
                     message = (
                         f"{first.promise.subject} cannot have both {first.expected} and {second.expected}."
@@ -146,7 +146,7 @@ def _version_not_semver(compiled: Compiled) -> Iterator[Fault]:
 @rule("empty-section", "warning")
 def _empty_section(compiled: Compiled) -> Iterator[Fault]:
     """A section is present with nothing in it, and so claims a promise that nobody made."""
-    for key, parent, node in _entries(compiled.contract.node):
+    for key, parent, node in entries(compiled.contract.node):
         content = (
             node.entries if isinstance(node, Map) else node.items if isinstance(node, Seq) else node.text
         )
@@ -173,16 +173,16 @@ def _unchecked_promise(compiled: Compiled) -> Iterator[Fault]:
     yield from ((gap.reason, gap.promise.span, gap.hint) for gap in compiled.gaps if gap.kind == "unchecked")
 
 
-def _entries(node: Node) -> Iterator[tuple[str, Map, Node]]:
+def entries(node: Node) -> Iterator[tuple[str, Map, Node]]:
     """Every key, with its mapping and its value, except inside values that the standard leaves free."""
     if isinstance(node, Seq):
         for item in node.items:
-            yield from _entries(item)
+            yield from entries(item)
     elif isinstance(node, Map):
         for key, value in node.entries.items():
             if key not in _FREE_FORM:
                 yield key, node, value
-                yield from _entries(value)
+                yield from entries(value)
 
 
 def _repeats(noun: str, named: Iterable[tuple[str, Span]]) -> Iterator[Fault]:

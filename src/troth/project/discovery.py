@@ -27,12 +27,16 @@ def find_contracts(
     if given := list(paths) or list(project.contracts):
         found = [file for path in given for file in _expand(os.fspath(path))]
     else:
-        found = [file for file in _walk(below) if file.name.lower().endswith(_NAMED)]
+        found = [file for file in walk(below) if file.name.lower().endswith(_NAMED)]
         found = found or list(filter(Path.is_file, [below / "datacontract.yaml"]))
     if not found and not may_be_none:
         hint = "Name one, or start one with `troth init`."
         raise TrothError(f"There is no *.odcs.yaml file in or below {below.resolve()}.", hint)
     return list({file.resolve(): file for file in reversed(found)}.values())[::-1]
+
+
+def contracts_below(folder: Path) -> list[Path]:
+    return list(filter(_is_contract, walk(folder)))
 
 
 def _expand(text: str) -> list[Path]:
@@ -43,17 +47,13 @@ def _expand(text: str) -> list[Path]:
     if not matches:
         siblings = (file.name for file in path.parent.iterdir()) if os.path.isdir(path.parent) else ()  # noqa: PTH112
         raise TrothError(f"No file matches {text}.", did_you_mean(path.name, siblings))
-    files = [
-        file
-        for match in matches
-        for file in (filter(_is_contract, _walk(match)) if match.is_dir() else [match])
-    ]
+    files = [file for match in matches for file in (contracts_below(match) if match.is_dir() else [match])]
     if not files:
         raise TrothError(f"There is no contract in {text}.", "Start one with `troth init`.")
     return files
 
 
-def _walk(top: Path) -> Iterator[Path]:
+def walk(top: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))

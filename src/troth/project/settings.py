@@ -59,6 +59,10 @@ class Project:
     dlt_schema_dir: Path | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    @property
+    def root(self) -> Path:
+        return self.file.parent if self.file else Path()
+
 
 def find_project_file() -> Path | None:
     here = Path.cwd()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from troth.checks.judge import plural
 from troth.checks.results import Result
 from troth.contract.document import read_text
 from troth.errors import TrothError
-from troth.findings import Finding
-from troth.report.text import Ink, markdown_table
+from troth.findings import Coverage, Finding
+from troth.report.text import Ink, markdown_table, one_line
 from troth.version import __version__
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _WIDTH = 160
+_COVERAGE = ("Schema", "Relations", "Contracted", "Exempt", "Missing", "Pending", "Coverage")
 
 
 def result(findings: Sequence[Finding]) -> Result:
@@ -32,7 +34,13 @@ def summary(findings: Sequence[Finding], files: int) -> str:
     return f"{', '.join(parts)} in {plural(files, 'contract')}"
 
 
-def as_text(findings: Sequence[Finding], files: int, color: bool = False) -> str:
+def as_text(
+    findings: Sequence[Finding],
+    files: int,
+    color: bool = False,
+    coverage: Sequence[Coverage] = (),
+    fixed: Sequence[Finding] = (),
+) -> str:
     ink = Ink(color)
 
     @cache
@@ -57,11 +65,22 @@ def as_text(findings: Sequence[Finding], files: int, color: bool = False) -> str
         return "\n".join(parts)
 
     word, style = ("Invalid:", "red") if result(findings) == "failed" else ("Valid:", "green")
-    return "\n\n".join([*map(block, findings), f"{ink(word, 'bold', style)} {summary(findings, files)}"])
+    fixes = "\n".join(f"{ink('Fixed', 'bold', 'green')} {ink(f'{f.span}: {f.message}')}" for f in fixed)
+    verdict = f"{ink(word, 'bold', style)} {summary(findings, files)}"
+    return "\n\n".join(
+        filter(None, [fixes, *map(block, findings), _coverage_as_text(coverage, ink), verdict])
+    )
 
 
-def as_json(findings: Sequence[Finding]) -> dict[str, Any]:
-    return {"result": result(findings), "findings": [finding_as_json(finding) for finding in findings]}
+def as_json(
+    findings: Sequence[Finding], coverage: Sequence[Coverage] = (), fixed: Sequence[Finding] = ()
+) -> dict[str, Any]:
+    extras = {
+        "coverage": [asdict(each) | {"relations": each.relations} for each in coverage],
+        "fixed": [finding_as_json(replace(finding, hint=None)) for finding in fixed],
+    }
+    report = {"result": result(findings), "findings": [finding_as_json(finding) for finding in findings]}
+    return report | {key: entries for key, entries in extras.items() if entries}
 
 
 def finding_as_json(finding: Finding) -> dict[str, Any]:
@@ -95,10 +114,28 @@ def as_sarif(findings: Sequence[Finding], purposes: Mapping[str, str]) -> dict[s
     return {"version": "2.1.0", "runs": [{"tool": tool, "results": [entry(finding) for finding in findings]}]}
 
 
-def as_markdown(findings: Sequence[Finding], files: int) -> str:
+def as_markdown(findings: Sequence[Finding], files: int, coverage: Sequence[Coverage] = ()) -> str:
     rows: list[tuple[str, ...]] = [(f.severity, str(f.span), _with_hint(f), f.rule) for f in findings]
     table = [markdown_table(("Severity", "Where", "What", "Rule"), rows)] if rows else []
-    return "\n\n".join([f"## Lint: {summary(findings, files)}", *table])
+    covered = ["### Coverage", markdown_table(_COVERAGE, _coverage_rows(coverage))] if coverage else []
+    return "\n\n".join([f"## Lint: {summary(findings, files)}", *table, *covered])
+
+
+def _coverage_as_text(coverage: Sequence[Coverage], ink: Ink) -> str:
+    rows = [_COVERAGE, *_coverage_rows(coverage)] if coverage else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows)
+    return "\n".join(ink(line) if index else ink(line, "bold") for index, line in enumerate(lines))
+
+
+def _coverage_rows(coverage: Sequence[Coverage]) -> list[tuple[str, ...]]:
+    def row(name: str, schemas: Sequence[Coverage]) -> tuple[str, ...]:
+        counts = [sum(getattr(each, key.lower()) for each in schemas) for key in _COVERAGE[1:-1]]
+        share = f"{100 * counts[1] // counts[0]}%" if counts[0] else "-"  # rounded down, so 100% means all
+        return (one_line(name), *map(str, counts), share)
+
+    total = [row("Total", coverage)] if len(coverage) > 1 else []
+    return [*(row(each.schema, [each]) for each in coverage), *total]
 
 
 def _with_hint(finding: Finding) -> str:

@@ -9,6 +9,7 @@ models:
       meta:
         datacontract_cli:
           contract_id: shop-daily-revenue
+          owner: Analytics
           enforced: true
           managed:
             - contract.enforced

@@ -1,0 +1,132 @@
+"""Whether generated files are current. Lint asks each sync for its plan, so the two cannot disagree."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+from troth.api.contracts import Prepared, prepared_from
+from troth.api.dbt_scope import DbtScope, Plan
+from troth.api.workspace import StrPath, Workspace
+from troth.changes import Change
+from troth.checks.model import Gap
+from troth.contract.model import Contract
+from troth.contract.nodes import plain
+from troth.dbt_project.layout import Layout
+from troth.dbt_project.version import Version, dbt_version, installed_version
+from troth.errors import TrothError
+from troth.findings import Finding, Span
+from troth.linting.linter import Linted
+from troth.linting.project_rules import found
+from troth.linting.structure import migrating
+from troth.linting.survey import Survey
+from troth.targets.dbt import markers
+from troth.targets.dbt.render import Options
+
+_OLDER_SHAPES: tuple[Version, ...] = ((1, 9, 99), (1, 8, 99))
+_STALE = {
+    "create": "A generated file is missing.",
+    "update": "This file is not what the contracts generate.",
+    "delete": "No contract generates this file any more.",
+}
+
+
+def check_dbt_files(
+    workspace: Workspace,
+    linted: Sequence[Linted],
+    survey: Survey,
+    layout: Layout,
+    faulty: Container[str],
+    config_file: StrPath | None,
+) -> Iterator[Finding]:
+    """`faulty` are the files that already have an error, which is then why sync would refuse them."""
+    if not (workspace.project.has_dbt_table or _was_synced(layout)):
+        return
+    try:
+        plan = _closest_plan(DbtScope((), layout.folder, config_file, _ready(linted, workspace)), layout)
+    except TrothError as error:
+        yield found("cannot-generate", error.message, survey.dbt_file or Span(""), error.hint)
+        return
+    yield from (_stale(change, "dbt") for change in plan.changes)
+    windows = {claim.contract.path: claim.table.node.span for claim in migrating(survey)}
+    for rendering in plan.renderings.values():
+        gaps = rendering.gaps
+        if span := windows.get(rendering.contract.path):
+            rivalry = [gap for gap in gaps if gap.rule == "dbt-node"]
+            gaps = [gap for gap in gaps if gap not in rivalry]
+            message = "Two major versions share one dbt node, so its generated tests follow neither."
+            yield from (found("migration-window", message, span, gap.hint) for gap in rivalry[:1])
+        yield from _refusals(gaps, faulty, "dbt")
+
+
+def check_dlt_files(survey: Survey, faulty: Container[str], config_file: StrPath | None) -> Iterator[Finding]:
+    project = survey.project
+    folder = project.dlt_schema_dir or project.root / "schemas" / "import"
+    has_files = any(folder.glob("*.schema.yaml"))
+    names_a_source = any(claim.dlt_source for claim in survey.claims)
+    if not (has_files or (project.dlt_schema_dir and names_a_source)):
+        return
+
+    from troth.api.dlt import dlt_sync
+
+    try:
+        report = dlt_sync(check=True, config_file=config_file)
+    except TrothError as error:
+        if names_a_source:  # or else the files are not troth's, and there was nothing to do
+            yield found("cannot-generate", error.message, Span(str(project.file)), error.hint)
+        return
+    yield from (_stale(change, "dlt") for change in report.changes)
+    yield from _refusals(report.gaps, faulty, "dlt")
+
+
+def _was_synced(layout: Layout) -> bool:
+    marked = any(markers.read(described.entry) for described in layout.described.values())
+    return marked or any((folder / markers.KEY).is_dir() for folder in layout.test_folders)
+
+
+def _ready(linted: Sequence[Linted], workspace: Workspace) -> dict[Path, Prepared | None]:
+    """Lint's compilation serves sync too, unless a variable has to stay one in what is generated."""
+    if any(each.compiled and _generates_variables(each.compiled.contract) for each in linted):
+        return dict.fromkeys(each.path for each in linted)
+    return {
+        each.path: prepared_from(each.path, each.compiled, each.invalid, workspace) if each.compiled else None
+        for each in linted
+    }
+
+
+def _generates_variables(contract: Contract) -> bool:
+    """Of a server, only the schema reaches a generated file."""
+    promises = [
+        plain(node, resolved=False) for key, node in contract.node.entries.items() if key != "servers"
+    ]
+    return "${" in str([promises, [server.node.text("schema") for server in contract.servers]])
+
+
+def _closest_plan(scope: DbtScope, layout: Layout) -> Plan:
+    """The files are current if they suit any way of syncing that troth.toml and this machine leave open."""
+    project = scope.plain.project
+    options = Options(gentle=project.dbt_severity == "warn", enforce=project.dbt_enforce)
+    version = dbt_version(layout, project.dbt_version, may_run=False)
+    plans = [scope.plan(options, False, version, layout)]
+    if not plans[0].changes:
+        return plans[0]
+    tables = (table for each in plans[0].renderings.values() for table in each.tables)
+    if any(table.code is None and table.table.name != table.table.physical_name for table in tables):
+        plans.append(scope.plan(options, True, version))
+    if not (plans[0].stale or project.dbt_version or installed_version(may_run=False)):
+        plans += (scope.plan(options, False, older) for older in _OLDER_SHAPES if older < version)
+    return min(plans, key=lambda plan: len(plan.changes))
+
+
+def _stale(change: Change, tool: str) -> Finding:
+    pairs = zip_longest((change.before or "").splitlines(), (change.after or "").splitlines())
+    line = next((number for number, (old, new) in enumerate(pairs, 1) if old != new), 1)
+    span = Span(change.path.as_posix(), max(1, min(line, len((change.before or "").splitlines()))))
+    hint = f"Run `troth {tool} sync`; with --check it shows the difference."
+    return found("stale-generated-file", _STALE[change.action], span, hint)
+
+
+def _refusals(gaps: Iterable[Gap], faulty: Container[str], tool: str) -> Iterator[Finding]:
+    for gap in gaps:
+        if gap.kind == "mistake" and gap.promise.span.path not in faulty:
+            message = f"`troth {tool} sync` refuses this contract. {gap.reason}"
+            yield found("cannot-generate", message, gap.promise.span, gap.hint)

@@ -1,0 +1,102 @@
+"""Setting single values in a contract's file, and leaving every other line as it is."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from troth import yamledit
+from troth.changes import Change
+from troth.contract.document import parse
+from troth.contract.model import Contract
+from troth.contract.nodes import Map, Node, Seq, plain
+from troth.errors import TrothError
+
+Route = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    contract: Contract
+    holder: Map
+    key: str
+    value: str | bool
+
+
+def plan_fixes(edits: Sequence[Edit]) -> tuple[list[Change], dict[Edit, str]]:
+    """The files' new text, and why each edit that is not in it could not be made."""
+    changes, refused = [], dict[Edit, str]()
+    for contract in dict.fromkeys(edit.contract for edit in edits):
+        own = [edit for edit in edits if edit.contract is contract]
+        try:
+            before = after = contract.path.read_bytes().decode("utf-8")
+        except (OSError, UnicodeDecodeError):
+            refused |= dict.fromkeys(own, "The file is not in UTF-8.")
+            continue
+        try:
+            after = _edited(before, own)
+        except TrothError:  # one edit that cannot be made should not hold up the rest
+            for edit in own:
+                try:
+                    after = _edited(after, [edit])
+                except TrothError as error:
+                    refused[edit] = error.message
+        if after != before:
+            changes.append(Change(contract.path, before, after))
+    return changes, refused
+
+
+def _edited(text: str, edits: Sequence[Edit]) -> str:
+    """yamledit reads YAML 1.1 and a contract is 1.2, so the result is read back as a contract too."""
+    contract = edits[0].contract
+    routes = dict(_routes(contract.node, ()))
+    data, expected = yamledit.load(text, contract.path.as_posix()), _as_contract(text, contract.path)
+    for edit in edits:
+        if "${" in (edit.holder.text(edit.key) or ""):
+            raise TrothError("The value comes from a variable.")
+        for root in (data, expected):
+            holder = root
+            for step in routes[edit.holder]:
+                holder = holder[step]
+            _put(holder, edit.key, edit.value)
+    after = yamledit.update(text, data, contract.path.as_posix())
+    if contract.path.suffix == ".json":
+        _require_json(after)
+    if _as_contract(after, contract.path) != expected:
+        raise TrothError("The edit would change another value too.")
+    return after
+
+
+def _require_json(text: str) -> None:
+    """yamledit keeps the quotes of a value that it replaces, but writes a new key as YAML."""
+    try:
+        json.loads(text.removeprefix("\ufeff"))
+    except ValueError:
+        raise TrothError("The file would no longer be JSON.") from None
+
+
+def _as_contract(text: str, path: Path) -> Any:
+    return plain(parse(text.removeprefix("\ufeff"), path.as_posix(), {}).root, resolved=False)
+
+
+def _put(holder: dict[str, Any], key: str, value: object) -> None:
+    """A new key goes before `physicalType`, else after `name`, where people write it."""
+    if key in holder:
+        holder[key] = value
+        return
+    keys, items = list(holder), list(holder.items())
+    after_name = keys.index("name") + 1 if "name" in keys else len(keys)
+    items.insert(max(1, keys.index("physicalType")) if "physicalType" in keys else after_name, (key, value))
+    holder.clear()
+    holder.update(items)
+
+
+def _routes(node: Node, route: Route) -> Iterator[tuple[Map, Route]]:
+    if isinstance(node, Map):
+        yield node, route
+        for key, value in node.entries.items():
+            yield from _routes(value, (*route, key))
+    elif isinstance(node, Seq):
+        for index, item in enumerate(node.items):
+            yield from _routes(item, (*route, index))

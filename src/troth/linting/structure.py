@@ -1,0 +1,182 @@
+"""One contract for each relation, on the right platform, with someone to answer for it."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+from troth.contract.model import Contract
+from troth.contract.nodes import Map
+from troth.findings import Finding, did_you_mean
+from troth.linting.project_rules import found
+from troth.linting.survey import Claim, Relation, Survey
+
+# The types of ODCS server that each adapter builds on. Any other adapter has its own name, or `custom`.
+_SERVER_TYPES = {
+    **{name: (name,) for name in ("bigquery", "clickhouse", "duckdb", "hive", "impala", "mysql", "oracle")},
+    **{name: (name,) for name in ("redshift", "snowflake", "synapse", "vertica", "databricks")},
+    "postgres": ("postgres", "postgresql", "cloudsql"),
+    "sqlserver": ("sqlserver",),
+    "fabric": ("sqlserver", "synapse", "custom"),
+    "spark": ("databricks", "hive", "glue", "custom"),
+    "athena": ("athena", "glue"),
+    "trino": ("trino", "presto"),
+}
+_FILE_SERVERS = ("local", "s3", "azure")
+_MART = re.compile(r"(^|[_/])(marts?|gold)([_/]|$)", re.IGNORECASE)
+_STAGING = re.compile(r"(^|[_/])(stg|staging|int|intermediate|base|bronze|silver)([_/]|$)", re.IGNORECASE)
+
+
+def check_structure(survey: Survey, today: date) -> Iterator[Finding]:
+    yield from _missing(survey)
+    yield from _orphans(survey)
+    yield from _duplicates(survey)
+    yield from _platforms(survey)
+    yield from _marts(survey)
+    yield from _unused_exemptions(survey)
+    for contract in survey.contracts:
+        yield from _owners(contract, today)
+
+
+def migrating(survey: Survey) -> list[Claim]:
+    """The claims that share a relation as two major versions of one contract."""
+    return [claim for rivals in _rivals(survey) if _is_migration(rivals) for claim in rivals]
+
+
+def _missing(survey: Survey) -> Iterator[Finding]:
+    hint = "Write one (`troth import dbt` drafts it), or list the path under `exempt` in troth.toml."
+    for relation in survey.relations:
+        if relation not in survey.contracted and not relation.is_ephemeral:
+            yield found("missing-contract", f"The {relation.label} has no contract.", relation.span, hint)
+
+
+def _orphans(survey: Survey) -> Iterator[Finding]:
+    free = [relation.name for relation in survey.relations if relation not in survey.contracted]
+    for claim in survey.claims if survey.dbt_file else ():
+        label, span = claim.table.label, claim.table.node.span
+        if claim.relation:
+            continue
+        if claim.contract.is_draft:
+            yield found("pending-contract", f"`{label}` is pending: its code is not written yet.", span)
+            continue
+        hint = "Remove the contract, set `status: draft` until the code is written, or name a `dltSource`."
+        message = f"`{label}` is no model, seed, snapshot or source of the dbt project."
+        yield found("orphan-contract", message, span, claim.doubt or did_you_mean(claim.name, free) or hint)
+
+
+def _duplicates(survey: Survey) -> Iterator[Finding]:
+    hint = "Keep one. Only two major versions with the same `id` may stand side by side."
+    for first, *others in (rivals for rivals in _rivals(survey) if not _is_migration(rivals)):
+        # The finding goes to both sides, so that exempting one of them does not hide it.
+        for claim, other in ((first, others[0]), *((claim, first) for claim in others)):
+            message = f"`{claim.table.label}` also has a contract in {other.table.node.span}."
+            yield found("duplicate-contract", message, claim.table.node.span, hint)
+
+
+def _rivals(survey: Survey) -> list[list[Claim]]:
+    groups: dict[Hashable, list[Claim]] = {}
+    for claim in survey.claims:
+        groups.setdefault(claim.relation or _address(claim, survey), []).append(claim)
+    return [claims for claims in groups.values() if len(claims) > 1]
+
+
+def _address(claim: Claim, survey: Survey) -> Hashable:
+    """Where a table is that dbt does not know, by the default server or else the first."""
+    servers = sorted(claim.servers, key=lambda server: server.name != survey.project.server)
+    if not servers:
+        return claim.table.physical_name.casefold()
+    node, folder = servers[0].node, servers[0].folder
+    keys = ("host", "account", "project", "catalog", "database", "path", "location")
+    place = [node.text(key) for key in keys]
+    if (node.text("type") or "").lower() in ("local", "duckdb"):
+        place = [part and str((folder / part).absolute().resolve()) for part in place]
+    return (*place, *map(str.casefold, (*claim.schemas[:1], claim.name)))
+
+
+def _is_migration(claims: Sequence[Claim]) -> bool:
+    majors = {(claim.contract.version or "").lstrip("v").split(".")[0] for claim in claims}
+    return len(claims) == len(majors - {""}) == 2 and claims[0].contract.id == claims[1].contract.id
+
+
+def _platforms(survey: Survey) -> Iterator[Finding]:
+    if not survey.dbt_file:
+        return
+    claims = [claim for claim in survey.claims if claim.relation and claim.relation.kind != "dlt"]
+    adapters = " or ".join(survey.adapters)
+    if claims and not adapters:
+        message = "There is no profile and no manifest, so platforms were not compared with dbt's adapter."
+        yield found(
+            "unchecked-structure", message, survey.dbt_file, "Set DBT_PROFILES_DIR, or run `dbt parse`."
+        )
+    for claim in claims:
+        root = claim.contract.node
+        types = [(server.node.text("type") or "").lower() for server in claim.servers]
+        if not types:
+            hint = "Add `servers`, or a [servers.NAME] table to troth.toml."
+            yield found("missing-platform", "The contract declares no platform.", root.span, hint)
+        elif adapters and not set(types) & _platforms_of(claim, survey.adapters):
+            message = f"The contract is for {', '.join(dict.fromkeys(types))}, but dbt builds on {adapters}."
+            hint = "Correct the server's `type`, or add a server."
+            yield found("platform-mismatch", message, claim.servers[0].node.span_of("type"), hint)
+
+
+def _platforms_of(claim: Claim, adapters: Sequence[str]) -> set[str]:
+    types = {type for adapter in adapters for type in _SERVER_TYPES.get(adapter, (adapter, "custom"))}
+    kind = claim.relation.kind if claim.relation else None
+    is_file = kind == "seed" or (kind == "source" and "duckdb" in adapters)
+    return types.union(_FILE_SERVERS) if is_file else types
+
+
+def _owners(contract: Contract, today: date) -> Iterator[Finding]:
+    """The owners are the members with such a role, else all members, else the team as a whole."""
+    root, team = contract.node, contract.node.get("team")
+    listed = team.listed("members") if isinstance(team, Map) else root.listed("team")
+    members = [member for member in listed if member.text("username") or member.text("name")]
+    owners = [member for member in members if "owner" in (member.text("role") or "").lower()] or members
+    if not owners and not (isinstance(team, Map) and team.text("name")):
+        hint = "Give `team` a `name`, or a member with `role: owner`."
+        yield found("no-owner", "The contract has no owner.", root.span_of("team"), hint)
+    elif owners and all(_has_left(owner, today) for owner in owners):
+        last = max(owners, key=lambda owner: owner.text("dateOut") or "")
+        message = f"The owner {last.text('username') or last.text('name')} left on {last.text('dateOut')}."
+        yield found("owner-left", message, last.span_of("dateOut"), "Add a member with `role: owner`.")
+
+
+def _has_left(member: Map, today: date) -> bool:
+    try:
+        return date.fromisoformat((member.text("dateOut") or "")[:10]) < today
+    except ValueError:  # none, or one that the schema objects to
+        return False
+
+
+def _marts(survey: Survey) -> Iterator[Finding]:
+    read = {parent for relation in survey.relations for parent in relation.parents}
+    for claim in survey.claims:
+        relation = claim.relation
+        if not (
+            relation and relation.kind == "model" and _is_mart(claim, relation, survey, relation in read)
+        ):
+            continue
+        ancestors = relation.ancestors()
+        if ancestors and not ancestors & survey.contracted:
+            first = sorted(each.label for each in ancestors if not each.parents or each in relation.parents)
+            message = f"`{claim.table.label}` makes promises, and nothing that it is built from does."
+            hint = f"Start with the {first[-1]}."
+            yield found("no-upstream-contract", message, claim.table.node.span, hint)
+
+
+def _is_mart(claim: Claim, relation: Relation, survey: Survey, is_read: bool) -> bool:
+    """By its schema or folder; else any model that ends a chain and is not named as an early step."""
+    file = Path(relation.span.path).with_suffix("").as_posix()
+    if claim.aliases & survey.gold or any(map(_MART.search, (file, *claim.aliases))):
+        return True
+    return not is_read and not _STAGING.search(file)
+
+
+def _unused_exemptions(survey: Survey) -> Iterator[Finding]:
+    paths = {relation.span.path for relation in survey.relations}
+    paths |= {contract.path.as_posix() for contract in survey.contracts}
+    for pattern in survey.project.exempt:
+        if not any(survey.matches(pattern.text, path) for path in paths):
+            message = f"`{pattern.text}` matches no relation and no contract."
+            yield found("unused-exemption", message, pattern.span, "Paths start at troth.toml's folder.")
