@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from troth.api.init import init
     from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
     from troth.api.lint import lint
+    from troth.api.profile import ProfileReport, profile
     from troth.api.reports import LintReport, SyncReport, TestReport
     from troth.api.test import test
     from troth.checks.model import Gap, Promise
@@ -28,6 +29,7 @@ __all__ = [
     "LineageReport",
     "LintReport",
     "Outcome",
+    "ProfileReport",
     "Promise",
     "Run",
     "Span",
@@ -42,6 +44,7 @@ __all__ = [
     "init",
     "lineage",
     "lint",
+    "profile",
     "test",
 ]
 
@@ -51,6 +54,7 @@ _HOMES = {
     "api.init": ("init",),
     "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),
     "api.lint": ("lint",),
+    "api.profile": ("ProfileReport", "profile"),
     "api.test": ("test",),
     "api.reports": ("LintReport", "SyncReport", "TestReport"),
     "checks.model": ("Gap", "Promise"),

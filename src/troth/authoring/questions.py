@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,25 +39,33 @@ class Question:
 
 def review_change(path: Path, section_title: str, questions: Iterable[Question]) -> Change:
     """Replace one section of a review file. If there is nothing to do, `after` equals `before`."""
+    return sections_change(path, {section_title: questions})
+
+
+def sections_change(path: Path, sections: Mapping[str, Iterable[Question]]) -> Change:
+    """The same for several sections, by title."""
     before = read_existing(path)
-    text = (before or _HEADER).replace("\r\n", "\n")
-    start = f"<!-- troth:section {_key(section_title)} -->\n"
+    text = original = (before or _HEADER).replace("\r\n", "\n")
+    for title, questions in sections.items():
+        text = _with_section(text, title, questions, path)
+    if text == original:
+        return Change(path, before, before)
+    return Change(path, before, text.replace("\n", "\r\n") if before and "\r\n" in before else text)
+
+
+def _with_section(text: str, title: str, questions: Iterable[Question], path: Path) -> str:
+    start = f"<!-- troth:section {_key(title)} -->\n"
     head, found, rest = text.partition(start)
     body, ended, tail = rest.partition(f"\n{_END}")
     if found and (not ended or "\n<!-- troth:section " in body):
-        raise TrothError(f"In {path}, the section `{section_title}` has no end.", f"Put {_END} after it.")
-
-    title = f"## {markdown(section_title)}"
-    preamble, *old = (block.strip() for block in _QUESTION.split(body if found else title))
+        raise TrothError(f"In {path}, the section `{title}` has no end.", f"Put {_END} after it.")
+    heading = f"## {markdown(title)}"
+    preamble, *old = (block.strip() for block in _QUESTION.split(body if found else heading))
     blocks = _merged(old, questions)
     if not blocks and not found:
-        return Change(path, before, before)
-    if not blocks and preamble == title:
-        parts = [head, tail]
-    else:
-        parts = [head, "\n\n".join([start + preamble, *blocks, _END]), tail]
-    after = "\n\n".join(part.strip("\n") for part in parts if part.strip()) + "\n"
-    return Change(path, before, after.replace("\n", "\r\n") if before and "\r\n" in before else after)
+        return text
+    section = "\n\n".join([start + preamble, *blocks, _END]) if blocks or preamble != heading else ""
+    return "\n\n".join(part.strip("\n") for part in (head, section, tail) if part.strip()) + "\n"
 
 
 def read_existing(path: Path) -> str | None:

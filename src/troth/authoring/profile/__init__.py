@@ -1,0 +1,1 @@
+"""Measuring a relation, and turning what its data suggests into questions."""

@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.profile import profile
+from troth.api.test import DEFAULT_TIMEOUT
+from troth.cli import common
+from troth.errors import TrothError
+
+
+@click.command("profile")
+@click.argument("table", metavar="TABLE")
+@click.option(
+    "--data", metavar="SOURCE", help="Where it is: data files, a DuckDB file, or postgresql://host/db."
+)
+@click.option("--server", metavar="NAME", help="Where it is: a server of its contract, or of troth.toml.")
+@click.option("--contract", type=Path, metavar="FILE", help="Its contract. By default, the one that has it.")
+@click.option(
+    "--output", type=Path, metavar="FILE", help="Draft a contract (.yaml), or save the figures (.json)."
+)
+@click.option(
+    "--output-format",
+    type=click.Choice(("json",), case_sensitive=False),
+    help="Without --output, the figures alone go to standard output.",
+)
+@click.option(
+    "--review",
+    type=Path,
+    metavar="FILE",
+    help="For the questions. By default, REVIEW.md beside the contract.",
+)
+@click.option("--values", is_flag=True, help="Let files hold ranges and frequent values, unless classified.")
+@click.option("--overwrite", is_flag=True, help="Replace the contract that --output names.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    help="Cancel a query after this long.",
+)
+@common.config_file
+@common.debug
+def command(table: str, output: Path | None, output_format: str | None, **options: Any) -> int:
+    """Measure a relation, draft its contract, and list the open questions.
+
+    TABLE is a table's name, a data file, or a contract that has one table.
+
+    Example: troth profile sales.orders --data shop.duckdb --output orders.odcs.yaml
+    """
+    draft = output if output and output.suffix.lower() in (".yaml", ".yml") else None
+    figures = None if draft else output
+    if figures and not output_format and figures.suffix.lower() != ".json":
+        raise TrothError(f"Cannot tell a format from {figures}.", "End its name in .odcs.yaml or in .json.")
+    if figures and figures.resolve() in (Path(each).resolve() for each in (table, options["data"] or table)):
+        raise TrothError(f"--output would replace {figures}, which is being profiled.")
+    report = profile(table, output=draft, **options)
+    renderers = {"json": lambda: report.to_json(values=options["values"] or not figures)}
+    common.emit(figures, "json" if figures else output_format, renderers, report._text)
+    return 0

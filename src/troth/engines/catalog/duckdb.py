@@ -1,0 +1,53 @@
+"""DuckDB enforces every constraint that it accepts."""
+
+from troth.engines.catalog.model import Entry, ForeignKey, Place
+from troth.engines.protocol import Engine, Row
+
+_RELATIONS = """
+SELECT schema_name, table_name, comment FROM duckdb_tables() WHERE {0}
+UNION ALL SELECT schema_name, view_name, comment FROM duckdb_views() WHERE {0} AND NOT internal
+ORDER BY 1, 2
+"""
+_COLUMNS = "SELECT schema_name, table_name, column_name, comment FROM duckdb_columns() WHERE {0}"
+_CONSTRAINTS = """
+SELECT schema_name, table_name, constraint_type, constraint_column_names,
+  referenced_table, referenced_column_names, expression, constraint_index
+FROM duckdb_constraints() WHERE {0}
+UNION ALL
+SELECT schema_name, table_name, 'INDEX', TRY_CAST(expressions AS TEXT[]), NULL, NULL, NULL, 1e9 + index_oid
+FROM duckdb_indexes() WHERE {0} AND is_unique
+ORDER BY 8
+"""
+
+
+def read(engine: Engine, wanted: str) -> dict[Place, Entry]:
+    def rows(query: str) -> list[tuple[Place, Row]]:
+        found = engine.fetch(query.format(f"database_name = current_database() AND {wanted}"))
+        return [(Place(*row[:2]), row[2:]) for row in found]
+
+    entries = {place: Entry(place, comment) for place, (comment,) in rows(_RELATIONS)}
+    names: dict[Place, dict[str, str]] = {place: {} for place in entries}
+    for place, (column, comment) in rows(_COLUMNS):
+        if place in entries:
+            names[place] |= {column.lower(): column, engine.flavor.name(column).lower(): column}
+            entries[place].comments |= {column: comment} if comment else {}
+
+    # A constraint keeps names as its author typed them, in any letter case.
+    places = {(place.schema, place.name.lower()): place for place in entries}
+
+    def spelt(columns: list[str] | None, place: Place) -> tuple[str, ...]:
+        return tuple(names[place].get(column.lower(), "") for column in columns or [""])
+
+    for place, (kind, listed, parent_name, parent_columns, condition, _) in rows(_CONSTRAINTS):
+        entry, columns = entries[place], spelt(listed, place)
+        if kind == "NOT NULL":
+            entry.required.update(columns)
+        elif kind == "PRIMARY KEY":
+            entry.primary_key = columns
+        elif kind in ("UNIQUE", "INDEX") and all(columns):  # or it is an index on an expression
+            entry.add_unique(columns)
+        elif kind == "CHECK":
+            entry.checks.append(condition)
+        elif kind == "FOREIGN KEY" and (parent := places.get((place.schema, parent_name.lower()))):
+            entry.add_foreign_key(ForeignKey(columns, parent, spelt(parent_columns, parent)))
+    return entries
