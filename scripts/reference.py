@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from troth.cli import troth
+from troth.diff.rules import RULES as CHANGE_RULES
 from troth.linting.linter import RULES
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -55,7 +56,7 @@ def meaning(option: click.Option) -> str:
 def lint_rules() -> list[str]:
     return [
         "`troth lint` exits 1 if any finding is an error. A rule's id never changes. "
-        "Rules that start with `schema-` are violations of the standard's own schema for the contract's `apiVersion`.",
+        "Rules that start with `schema-` are violations of the standard's own schema for the `apiVersion`.",
         'Set a rule to `"error"`, `"warning"`, `"info"` or `"off"` in `troth.toml`:',
         '```toml\n[lint]\nversion-not-semver = "off"\nempty-section = "error"\n```',
         "That also silences a warning about form in `troth test`, but never a mistake.",
@@ -66,9 +67,18 @@ def lint_rules() -> list[str]:
     ]
 
 
+def change_rules() -> list[str]:
+    rows = [(f"`{id}`", rule.consumer, rule.producer, rule.finds) for id, rule in CHANGE_RULES.items()]
+    return [
+        "What [`troth changelog` and `troth breaking`](changes.md) report. A rule's id never changes.",
+        table(("Rule", "For consumers", "For producers", "Finds"), rows),
+    ]
+
+
 def pages() -> dict[Path, str]:
     content = {
         "commands.md": ["# Commands", *describe(troth)],
+        "change-rules.md": ["# Change rules", *change_rules()],
         "lint-rules.md": ["# Lint rules", *lint_rules()],
     }
     return {DOCS / name: "\n\n".join([NOTICE, *blocks]) + "\n" for name, blocks in content.items()}

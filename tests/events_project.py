@@ -73,7 +73,7 @@ FILES = {
         team:
           name: Checkout
           members:
-            - {{username: ada@example.com, name: Ada, role: owner}}
+            - {{username: checkout@example.com, name: Checkout on-call, role: owner}}
         support:
           - {{channel: "#checkout-data", tool: slack, url: "https://chat.example.com/checkout-data"}}
         schema:
@@ -103,7 +103,7 @@ FILES = {
         team:
           name: Analytics engineering
           members:
-            - {{username: grace@example.com, name: Grace, role: owner}}
+            - {{username: analytics@example.com, name: Analytics on-call, role: owner}}
         support:
           - {{channel: "#analytics", tool: slack, url: "https://chat.example.com/analytics"}}
         schema:

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from troth.version import __version__
 
 if TYPE_CHECKING:
+    from troth.api.changes import ChangeReport, breaking, changelog
     from troth.api.dbt import dbt_sync, dbt_test
     from troth.api.dlt import dlt_sync
+    from troth.api.import_dbt import ImportReport, import_dbt
     from troth.api.init import init
     from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
     from troth.api.lint import lint
@@ -23,9 +25,11 @@ if TYPE_CHECKING:
     from troth.findings import Finding, Span
 
 __all__ = [
+    "ChangeReport",
     "Finding",
     "Gap",
     "ImpactReport",
+    "ImportReport",
     "LineageReport",
     "LintReport",
     "Outcome",
@@ -37,10 +41,13 @@ __all__ = [
     "TestReport",
     "TrothError",
     "__version__",
+    "breaking",
+    "changelog",
     "dbt_sync",
     "dbt_test",
     "dlt_sync",
     "impact",
+    "import_dbt",
     "init",
     "lineage",
     "lint",
@@ -49,8 +56,10 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.changes": ("ChangeReport", "breaking", "changelog"),
     "api.dbt": ("dbt_sync", "dbt_test"),
     "api.dlt": ("dlt_sync",),
+    "api.import_dbt": ("ImportReport", "import_dbt"),
     "api.init": ("init",),
     "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),
     "api.lint": ("lint",),

@@ -44,7 +44,7 @@ def prepared_from(
     """For a contract that is already compiled and validated."""
     # A misspelt key may be a promise that is lost. Any other fault of form leaves the meaning plain,
     # or the compiler has reported it as a mistake.
-    misspelt = [finding for finding in findings if finding.rule.endswith("misspelt-key")]
+    misspelt = _misspelt(findings)
     said = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
     silenced = {rule for rule, level in workspace.project.lint.items() if level in ("off", "info")}
     form = (f for f in findings if f not in misspelt and f.span.line not in said and f.rule not in silenced)
@@ -61,6 +61,15 @@ def prepared_from(
 def _blank(path: Path) -> Run:
     now = datetime.now(UTC)
     return Run(path.as_posix(), now, now, now)
+
+
+def mistakes(compiled: Compiled) -> list[Gap]:
+    misspelt = map(Gap.of, _misspelt(validate(compiled.contract.node)))
+    return [*misspelt, *(gap for gap in compiled.gaps if gap.kind == "mistake")]
+
+
+def _misspelt(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule.endswith("misspelt-key")]
 
 
 def require_table(name: str, prepared: Sequence[Prepared]) -> None:

@@ -42,7 +42,7 @@ def judge(check: Check, observed: Decimal | None, rows: int | None, as_of: datet
     value = Fraction(observed) if observed is not None and observed.is_finite() else None
     if check.percent and value is not None:
         value = 100 * value / rows if rows else Fraction(0)
-    verdicts = [_holds(threshold, value, as_of) for threshold in check.thresholds]
+    verdicts = [holds(threshold, value, as_of) for threshold in check.thresholds]
     status = broken(check) if False in verdicts else "warning" if None in verdicts else "passed"
     counts_rows = isinstance(check.measure, _COUNTS_ROWS) and observed is not None
     return Outcome(
@@ -61,7 +61,7 @@ def broken(check: Check) -> Status:
     return "failed" if check.severity == "error" else "warning"
 
 
-def _holds(threshold: Threshold, value: Fraction | None, as_of: datetime) -> bool | None:
+def holds(threshold: Threshold, value: Fraction | None, as_of: datetime) -> bool | None:
     """None where the contract can be read either way."""
     if value is None:
         return isinstance(threshold, NoOlderThan) and threshold.when_empty

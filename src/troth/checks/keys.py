@@ -7,7 +7,7 @@ from dataclasses import replace
 from troth.checks.measures import Duplicates, Orphans
 from troth.checks.model import Check, Gap
 from troth.checks.subject import Subject, gap
-from troth.contract.model import Column
+from troth.contract.model import Column, Table
 from troth.contract.nodes import Map, Node
 from troth.contract.reader import Library
 from troth.contract.references import Target, follow
@@ -17,7 +17,7 @@ from troth.errors import Mistake, Unsupported
 def compile_primary_key(subject: Subject) -> Iterator[Check | Gap]:
     """That the key's parts are unique together. That each is not NULL is a promise of its column."""
     assert subject.table
-    parts = sorted(filter(_in_key, subject.table.walk()), key=_position)
+    parts = primary_key(subject.table)
     for column in parts:
         if column.field.repeated:
             inner = replace(subject, column=column)
@@ -34,6 +34,10 @@ def compile_primary_key(subject: Subject) -> Iterator[Check | Gap]:
             promise = subject.promise("primary_key_unique", span)
         measure = Duplicates(tuple(column.field for column in parts))
         yield subject.check(promise, measure, f"no duplicates of the primary key ({names})")
+
+
+def primary_key(table: Table) -> list[Column]:
+    return sorted(filter(_in_key, table.walk()), key=_position)
 
 
 def _in_key(column: Column) -> bool:

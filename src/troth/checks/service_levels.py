@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
-from troth.checks.durations import UNITS, parse_duration
+from troth.checks.durations import UNITS, Duration, parse_duration
 from troth.checks.measures import Clock, Newest, Oldest
 from troth.checks.model import Check, Compare, Gap, NoOlderThan, Promise
 from troth.checks.subject import Subject, gap, settle
@@ -33,7 +33,7 @@ def compile_service_level(contract: Contract, entry: Node) -> Iterator[Check | G
         promise = whole.promise("servicelevel", entry.span, "servicelevel")
         yield Gap(promise, "mistake", "A service level needs a `property`.", rule="invalid-value")
         return
-    meaning = _CHECKED.get("".join(filter(str.isalpha, name.lower())))
+    meaning = _meaning(entry)
 
     def promise_of(subject: Subject) -> Promise:
         type = f"servicelevel_{meaning or name}"
@@ -49,6 +49,19 @@ def compile_service_level(contract: Contract, entry: Node) -> Iterator[Check | G
     for subject in subjects if meaning in _AGES else [whole]:
         read = _age if meaning in _AGES else _deadline if meaning else _prose
         yield from settle(promise_of(subject), read, subject, entry, meaning)
+
+
+def stated_age(entry: Map) -> Duration | None:
+    """The length of time in a latency, frequency or retention."""
+    # Nobody keeps data for minutes, or promises it fresh within months.
+    m_stands_for = "mo" if _meaning(entry) == "retention" else "min"
+    if _meaning(entry) not in _AGES:
+        return None
+    return parse_duration(entry.string("value") or "", entry.string("unit"), m_stands_for)
+
+
+def _meaning(entry: Map) -> str | None:
+    return _CHECKED.get("".join(filter(str.isalpha, (entry.text("property") or "").lower())))
 
 
 def _subjects(contract: Contract, entry: Map, use_default: bool) -> list[Subject]:
@@ -73,10 +86,7 @@ def _age(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
     if not subject.column:
         reason = f"`{entry.text('property')}` names no column to take the time from."
         raise Unsupported(reason, "Add `element: table.column`.")
-    # Nobody keeps data for minutes, or promises it fresh within months.
-    age = parse_duration(
-        entry.string("value") or "", entry.string("unit"), "mo" if meaning == "retention" else "min"
-    )
+    age = stated_age(entry)
     written = " ".join(filter(None, (entry.text("value"), entry.text("unit"))))
     if age is None:
         hint = (

@@ -13,7 +13,19 @@ from troth.cli.common import complain
 from troth.errors import TrothError
 from troth.version import __version__
 
-COMMANDS = ("init", "lint", "test", "dbt", "dlt", "lineage", "impact", "profile", "import")
+COMMANDS = (
+    "init",
+    "lint",
+    "test",
+    "dbt",
+    "dlt",
+    "changelog",
+    "breaking",
+    "lineage",
+    "impact",
+    "profile",
+    "import",
+)
 
 
 class _Commands(click.Group):

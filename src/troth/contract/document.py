@@ -44,6 +44,10 @@ def read_text(path: Path) -> str:
         raise TrothError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise TrothError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
+    return decode(data, path)
+
+
+def decode(data: bytes, path: Path) -> str:
     marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if marked else ("utf-8-sig", "cp1252"):
         try:

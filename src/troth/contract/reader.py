@@ -23,8 +23,9 @@ _ISO_FORMATS = ("date", "date-time", "datetime", "time", "timestamp", "iso", "is
 class Library:
     """Contracts by path, each read once however many others refer to it."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], read: Callable[[Path], str] = read_text) -> None:
         self.environment = environment
+        self._read = read
         self._contracts: dict[Path, Contract] = {}
 
     @property
@@ -37,7 +38,7 @@ class Library:
         key = path.resolve()
         if key not in self._contracts:
             path = Path(os.path.normpath(path))
-            self._contracts[key] = read_contract(read_text(path), path, self.environment)
+            self._contracts[key] = read_contract(self._read(path), path, self.environment)
         return self._contracts[key]
 
 

@@ -28,10 +28,15 @@ class Deferred(dict[str, str]):
     replaces with a token of its own. Only what decides the output's structure takes its real value.
     """
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], only_unset: bool = False) -> None:
         super().__init__(environment)
+        self.only_unset = only_unset
+        """For comparing, where a value may be used, and its lack must not hide the promise around it."""
         self.stand_ins: dict[tuple[str, str | None], str] = {}
         """By name and default."""
+
+    def defers(self, name: str, default: str | None, key: str) -> bool:
+        return key not in _STRUCTURAL and not (self.only_unset and (self.get(name) or default is not None))
 
     def stand_in(self, name: str, default: str | None) -> str:
         return self.stand_ins.setdefault((name, default), str(_FIRST_STAND_IN + len(self.stand_ins)))
@@ -51,7 +56,7 @@ def substitute(
         name, default = match[1], match[2]
         if default is None and name in _PLACEHOLDERS.get(key, ()):
             return match[0]
-        if isinstance(environment, Deferred) and key not in _STRUCTURAL:
+        if isinstance(environment, Deferred) and environment.defers(name, default, key):
             return environment.stand_in(name, default)
         if value := environment.get(name, "").encode(errors="replace").decode():  # bytes need not be UTF-8
             used[name] = value

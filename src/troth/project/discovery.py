@@ -61,14 +61,24 @@ def walk(top: Path) -> Iterator[Path]:
 
 def _is_contract(file: Path) -> bool:
     """In a folder that was asked for, a contract is not passed over because of its name."""
-    name = file.name.lower()
-    if name.endswith(_NAMED) or name == "datacontract.yaml":
+    if is_named_as_contract(file):
         return True
-    if not name.endswith((".yaml", ".yml", ".json")):
+    if not file.name.lower().endswith((".yaml", ".yml", ".json")):
         return False
     try:
         with file.open("rb") as stream:
             head = stream.read(_SNIFFED_BYTES)
     except OSError:
         return True  # reading it will say why not
-    return _DECLARES_ITSELF.search(head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")) is not None
+    return declares_itself(head)
+
+
+def is_named_as_contract(file: Path) -> bool:
+    return file.name.lower().endswith(_NAMED) or file.name.lower() == "datacontract.yaml"
+
+
+def declares_itself(data: bytes) -> bool:
+    return (
+        _DECLARES_ITSELF.search(data[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
+        is not None
+    )

@@ -14,12 +14,24 @@ from troth.contract.nodes import Map, Scalar
 from troth.contract.variables import substitute
 from troth.errors import TrothError
 from troth.findings import Span, closest, did_you_mean
+from troth.project.waivers import Waiver, read_waivers
 
 T = TypeVar("T")
 
 FILE = "troth.toml"
 LEVELS = ("error", "warning", "info", "off")
-_KEYS = ("contracts", "exempt", "domain", "server", "undeclared_columns", "servers", "lint", "dbt", "dlt")
+_KEYS = (
+    "contracts",
+    "exempt",
+    "domain",
+    "server",
+    "undeclared_columns",
+    "servers",
+    "lint",
+    "waivers",
+    "dbt",
+    "dlt",
+)
 _DBT_KEYS = ("project_dir", "enforce", "severity", "version")
 _DOMAIN_KEYS = ("models", "ontology", "gold")
 _TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
@@ -57,6 +69,7 @@ class Project:
     dbt_severity: str | None = None
     dbt_version: str | None = None
     dlt_schema_dir: Path | None = None
+    waivers: tuple[Waiver, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -103,6 +116,7 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
         dbt_severity=dbt.choice("severity", ("warn", "error")),
         dbt_version=dbt.get("version", str),
         dlt_schema_dir=None if dlt_folder is None else file.parent / dlt_folder,
+        waivers=read_waivers(top.values.get("waivers", []), file),
         variables=variables,
     )
 

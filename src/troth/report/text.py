@@ -17,9 +17,13 @@ def one_line(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """Text for a table's cell, in which nothing is markup, a link or a mention."""
-    escaped = re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
-    return re.sub(r"@|:(?=//)|(?<=www)\.", lambda match: f"{match[0]}\u200b", escaped)
+    """Text in which nothing is markup or a mention. An underscore within a word is neither."""
+    escaped = re.sub(r"[^\W_]+(?:_+[^\W_]+)*|[\\`*_\[\]<>|&~$]|^#|#$", _escaped, one_line(text))
+    return re.sub(r"(?<!\w)@", "@\u200b", escaped)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[0] if match[0][0].isalnum() else f"\\{match[0]}"
 
 
 def fenced(code: str, language: str = "") -> str:

@@ -1,0 +1,240 @@
+"""What changed between two versions of contracts, whether it breaks, and whom it hits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from troth.api.contracts import mistakes
+from troth.api.evidence import Evidence
+from troth.api.graph import load_dependencies
+from troth.api.model_sql import ModelSql
+from troth.api.paperwork import write_proposal, write_review
+from troth.api.versions import Sides, from_base, from_paths
+from troth.api.workspace import StrPath, Workspace
+from troth.checks.compiler import Compiled
+from troth.checks.results import Result
+from troth.contract.model import Contract, Table
+from troth.contract.reader import Library
+from troth.contract.variables import Deferred
+from troth.diff.contract import compare, status_of
+from troth.diff.notes import Note
+from troth.diff.rules import RULES
+from troth.diff.verdict import Judge
+from troth.differences import Difference, Revision
+from troth.engines.registry import ENGINES
+from troth.errors import TrothError
+from troth.findings import Span, did_you_mean
+from troth.project.dbt import find_dbt_project
+from troth.project.discovery import find_contracts
+from troth.report import differences as report
+from troth.report import findings
+from troth.sql.flavor import Flavor
+from troth.traces import Trace
+
+Perspective = Literal["consumer", "producer"]
+
+
+@dataclass(frozen=True, repr=False)
+class ChangeReport:
+    """True when `troth breaking` would exit 0."""
+
+    revisions: tuple[Revision, ...]
+    """One for each contract that changed."""
+    compared: int
+
+    @property
+    def differences(self) -> list[Difference]:
+        return [each for revision in self.revisions for each in revision.differences]
+
+    @property
+    def result(self) -> Result:
+        return findings.result([each.finding for each in self.differences])
+
+    @property
+    def ok(self) -> bool:
+        return self.result != "failed"
+
+    def to_json(self) -> Any:
+        """What `--output-format json` writes."""
+        return report.as_json(self.revisions, self.result)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return report.as_text(self.revisions, self.compared)
+
+
+def changelog(
+    *paths: StrPath,
+    base: str | None = None,
+    perspective: Perspective = "consumer",
+    config_file: StrPath | None = None,
+) -> ChangeReport:
+    """List what changed: between two files or folders, or since the git commit `base`.
+
+    Raises `TrothError` if a side cannot be read, or the new one has a mistake that the old did not.
+    """
+    workspace, sides = _open(paths, base, config_file)
+    return _report(sides, _revisions(sides, workspace, perspective, None))
+
+
+def breaking(
+    *paths: StrPath,
+    base: str | None = None,
+    perspective: Perspective = "consumer",
+    project_dir: StrPath | None = None,
+    queries: Sequence[StrPath] = (),
+    proposal: StrPath | None = None,
+    review: StrPath | None = None,
+    config_file: StrPath | None = None,
+) -> ChangeReport:
+    """As `changelog`, with each change's impact and, given `base`, the dbt models whose SQL changed.
+
+    `proposal` and `review` are Markdown files to write. What people have written in them is never lost.
+    """
+    workspace, sides = _open(paths, base, config_file)
+    folder = Path(project_dir) if project_dir else None
+    compiled = [*(new for _, new in sides.contracts.pairs), *sides.contracts.added]
+    current = [each.contract for each in compiled]
+    models = None
+    if sides.commit and (dbt := _dbt_project(folder, workspace)):
+        models = ModelSql(dbt, sides.commit, current)
+    revisions = _revisions(sides, workspace, perspective, models)
+    if revisions:
+        revisions = _with_impact(
+            revisions, sides, current, workspace, folder, Evidence([Path(each) for each in queries])
+        )
+    if proposal:
+        write_proposal(Path(proposal), revisions)
+    if review:
+        write_review(Path(review), revisions, compiled)
+    return _report(sides, revisions)
+
+
+def _open(paths: Sequence[StrPath], base: str | None, config_file: StrPath | None) -> tuple[Workspace, Sides]:
+    plain = Workspace.here(config_file)
+    workspace = replace(plain, library=Library(Deferred(plain.library.environment, only_unset=True)))
+    if base is not None:
+        return workspace, from_base(base, paths, workspace)
+    if len(paths) != 2:
+        raise TrothError(
+            "There is nothing to compare with.", "Give two files or folders, OLD and NEW, or --base GIT_REF."
+        )
+    return workspace, from_paths(paths[0], paths[1], workspace)
+
+
+def _report(sides: Sides, revisions: list[Revision]) -> ChangeReport:
+    contracts = sides.contracts
+    return ChangeReport(
+        tuple(revisions), len(contracts.pairs) + len(contracts.added) + len(contracts.removed)
+    )
+
+
+def _revisions(
+    sides: Sides, workspace: Workspace, perspective: Perspective, models: ModelSql | None
+) -> list[Revision]:
+    if perspective not in ("consumer", "producer"):
+        raise TrothError(f"`{perspective}` is not a perspective.", "Use consumer or producer.")
+    for waiver in (waiver for waiver in workspace.project.waivers if waiver.rule not in RULES):
+        raise TrothError(
+            f"troth.toml waives `{waiver.rule}`, which is not a rule.", did_you_mean(waiver.rule, RULES)
+        )
+    judge = Judge(perspective == "producer", workspace.project.waivers, datetime.now(UTC).date())
+
+    revisions = [
+        judge.revision(old.contract, new.contract, _notes(old, new, sides, models))
+        for old, new in sides.contracts.pairs
+    ]
+    for added in (each.contract for each in sides.contracts.added):
+        revisions.append(
+            judge.revision(None, added, [Note("contract-added", f"{added.id} is new.", added.node.span)])
+        )
+    for gone in (each.contract for each in sides.contracts.removed):
+        rule = "contract-withdrawn" if status_of(gone) in ("deprecated", "retired") else "contract-removed"
+        revisions.append(judge.revision(gone, None, [Note(rule, f"{gone.id} is gone.", gone.node.span)]))
+    for path, reason in sides.unreadable.items():
+        name = path.as_posix()
+        note = Note("contract-unreadable", f"At the base, {name} cannot be read. {reason}", Span(name))
+        revisions.append(Revision(name, name, None, None, (judge.difference(note, name),)))
+    return sorted((each for each in revisions if each.differences), key=lambda each: each.path)
+
+
+def _notes(old: Compiled, new: Compiled, sides: Sides, models: ModelSql | None) -> Iterator[Note]:
+    # A mistake hides what its promise says. One that was there before hides it on both sides.
+    known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)}
+    for gap in (gap for gap in mistakes(new) if (gap.promise.subject, gap.rule) not in known):
+        raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "`troth lint` lists every fault.")
+
+    notes = list(compare(old, new, _flavors(old.contract, new.contract)))
+    yield from notes
+    if sides.commit and old.contract.path != new.contract.path:
+        yield Note("contract-moved", f"It was in {old.contract.path.as_posix()}.", new.contract.node.span)
+    told = {note.table for note in notes if RULES[note.rule].consumer == "breaking"}
+    for table in new.contract.tables if models else ():
+        yield from models.notes(table) if models and table.label not in told else ()
+
+
+def _flavors(*contracts: Contract) -> list[Flavor]:
+    """With no server that troth knows, PostgreSQL's names for types stand for SQL's."""
+    types = {
+        (server.node.text("type") or "").lower() for contract in contracts for server in contract.servers
+    }
+    return list({ENGINES.get(type, ENGINES["postgres"])[1] for type in types or {"postgres"}})
+
+
+def _dbt_project(given: Path | None, workspace: Workspace) -> Path | None:
+    if given or workspace.project.dbt_project_dir:
+        return find_dbt_project(given, workspace.project)
+    with suppress(TrothError):
+        return find_dbt_project(None, workspace.project)
+    return None
+
+
+def _with_impact(
+    revisions: list[Revision],
+    sides: Sides,
+    current: list[Contract],
+    workspace: Workspace,
+    folder: Path | None,
+    evidence: Evidence,
+) -> list[Revision]:
+    former = [
+        each.contract for each in (*(old for old, _ in sides.contracts.pairs), *sides.contracts.removed)
+    ]
+    compared = {contract.id for contract in (*current, *former)}
+    others = [contract for contract in _project_contracts(workspace) if contract.id not in compared]
+    dependencies = load_dependencies(
+        workspace, [*current, *others], former=former, project_dir=folder, evidence=evidence
+    )
+
+    @cache
+    def trace(contract: Contract, table: Table, column: str | None) -> Trace:
+        return dependencies.impact(contract, table, column)
+
+    def impact(difference: Difference) -> Iterator[Trace]:
+        """By the old names, which consumers know. A new column has no readers yet, but its table has."""
+        is_new = difference.rule.endswith("column-added")
+        for contract in (contract for contract in former if contract.id == difference.contract):
+            for table in (table for table in contract.tables if difference.table in (None, table.label)):
+                tops = (top for top in table.columns if any(c.label == difference.column for c in top.walk()))
+                yield trace(contract, table, None if is_new else next((str(top.field) for top in tops), None))
+
+    def traced(difference: Difference) -> Difference:
+        is_idle = difference.change == "compatible" and RULES[difference.rule].bump != "minor"
+        return difference if is_idle else replace(difference, _impact=tuple(impact(difference)))
+
+    return [replace(each, differences=tuple(map(traced, each.differences))) for each in revisions]
+
+
+def _project_contracts(workspace: Workspace) -> Iterator[Contract]:
+    """Those beside the compared ones may refer to them."""
+    project = workspace.project
+    with suppress(TrothError):
+        for path in find_contracts((), project, project.file.parent) if project.file else ():
+            with suppress(TrothError):
+                yield workspace.library.load(path)

@@ -1,0 +1,57 @@
+"""dbt models whose SQL changed beneath a contract."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from troth.contract.model import Contract, Table
+from troth.dbt_project.layout import Layout, Node, read
+from troth.diff.claims import sql_tokens
+from troth.diff.notes import Note
+from troth.errors import Mistake
+from troth.project.git import Commit
+from troth.targets.dbt.resolve import Resolver
+
+_REF = re.compile(r"""\bref\(\s*(?:['"][^'"]*['"]\s*,\s*)?['"]([^'"]+)['"]""")
+_JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
+
+
+class ModelSql:
+    def __init__(self, folder: Path, commit: Commit, contracts: Sequence[Contract]) -> None:
+        self.layout = Layout(folder)
+        resolver = Resolver(self.layout, by_physical_name=False)
+        self.files: dict[Table, Path] = {}
+        for contract, table in [(each, table) for each in contracts for table in each.tables]:
+            with suppress(Mistake):
+                node = resolver.existing(table, contract)
+                if node and node.kind in ("model", "snapshot") and (file := resolver.code(node)):
+                    self.files[table] = file
+        code = {path for node, path in self.layout.code.items() if node.kind in ("model", "snapshot")}
+        self.now = {path: read(path) or "" for path in code}
+        # A model is known by its file's name, so one that moved to another folder is still found.
+        names = {path.name for path in code}
+        inside = (
+            path
+            for path in commit.blobs
+            if path.name in names and path.resolve().is_relative_to(folder.resolve())
+        )
+        then = commit.read(sorted(inside, key=lambda path: path in code))
+        self.then = {path.name: data.decode(errors="replace") for path, data in then.items()}
+
+    def notes(self, table: Table) -> Iterator[Note]:
+        """The table's own model, and those without a contract that it is built from."""
+        waiting = list(filter(None, [self.files.get(table)]))
+        seen = {*self.files.values()}
+        while waiting:
+            file = waiting.pop()
+            if file.name in self.then and _tokens(self.then[file.name]) != _tokens(self.now[file]):
+                message = f"{table.label} is built by {file.as_posix()}, which changed."
+                yield Note("model-sql-changed", message, table.node.span, table.label)
+            parents = {self.layout.code.get(Node("model", name)) for name in _REF.findall(self.now[file])}
+            waiting += sorted(parent for parent in parents - seen if parent)
+            seen |= set(filter(None, parents))
+
+
+def _tokens(code: str) -> list[str]:
+    return sql_tokens(_JINJA_COMMENT.sub("", code))

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.changes import breaking
+from troth.cli import common
+from troth.cli.changelog import sides
+from troth.diff.rules import RULES
+from troth.report import differences, findings
+
+FORMATS = ("json", "sarif", "markdown")
+
+
+@click.command("breaking")
+@sides
+@click.option(
+    "--project-dir", type=Path, metavar="DIR", help="The dbt project, for impact and changed models."
+)
+@click.option(
+    "--queries", type=Path, metavar="FILE", multiple=True, help="Query history, as for `troth impact`."
+)
+@click.option("--proposal", type=Path, metavar="FILE", help="Write a change proposal, in Markdown.")
+@click.option(
+    "--review", type=Path, metavar="FILE", help="Add what only a person can judge to this review file."
+)
+@common.fail_on
+@common.outputs(*FORMATS)
+@common.config_file
+@common.debug
+def command(
+    paths: tuple[str, ...], fail_on: str, output: Path | None, output_format: str | None, **options: Any
+) -> int:
+    """Judge what changed. Exits 1 for a breaking change that no major version or waiver covers.
+
+    Example: troth breaking --base origin/main --proposal proposal.md
+    """
+    format = common.choose_format(output, output_format, FORMATS)
+    report = breaking(*paths, **options)
+    changes = report.revisions, report.compared
+    purposes = {id: rule.finds for id, rule in RULES.items()}
+    renderers = {
+        "json": report.to_json,
+        "sarif": lambda: findings.as_sarif([each.finding for each in report.differences], purposes),
+        "markdown": lambda: differences.as_markdown(*changes),
+    }
+    common.emit(output, format, renderers, lambda color: differences.as_text(*changes, color))
+    return common.exit_code(report.result, fail_on)

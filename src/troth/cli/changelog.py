@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.changes import changelog
+from troth.cli import common
+from troth.report import differences
+
+FORMATS = ("json", "markdown")
+
+
+def sides(command: common.F) -> common.F:
+    """What is compared, and for whom."""
+    perspectives = click.Choice(("consumer", "producer"))
+    for option in (
+        click.option(
+            "--perspective",
+            type=perspectives,
+            default="consumer",
+            show_default=True,
+            help="Whom a change must not break.",
+        ),
+        click.option(
+            "--base", metavar="GIT_REF", help="Compare the working tree with this commit, within any PATHs."
+        ),
+        click.argument("paths", nargs=-1, metavar="OLD NEW | [PATH]..."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command("changelog")
+@sides
+@common.outputs(*FORMATS)
+@common.config_file
+@common.debug
+def command(paths: tuple[str, ...], output: Path | None, output_format: str | None, **options: Any) -> None:
+    """List what changed between two files, two folders, or a commit and now. Exits 0 whatever it finds.
+
+    Example: troth changelog --base v1.4.0 --output-format markdown
+    """
+    format = common.choose_format(output, output_format, FORMATS)
+    report = changelog(*paths, **options)
+    changes = report.revisions, report.compared
+    renderers = {"json": report.to_json, "markdown": lambda: differences.as_markdown(*changes, judged=False)}
+    common.emit(output, format, renderers, lambda color: differences.as_text(*changes, color, judged=False))

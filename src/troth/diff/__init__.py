@@ -1,0 +1,1 @@
+"""What changed between two versions of a contract, by meaning, and whether it breaks."""

@@ -1,0 +1,150 @@
+"""Two versions of one contract: their structure side by side, and their checks by implication."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from troth.checks.columns import KEYS
+from troth.checks.compiler import Compiled
+from troth.checks.keys import primary_key
+from troth.checks.measures import fields_of
+from troth.contract.model import Column, Contract, Field, Table
+from troth.diff import pairing, promises, servers, types, unchecked, words
+from troth.diff.claims import claims
+from troth.diff.implication import Claim
+from troth.diff.notes import Note
+from troth.findings import Span
+from troth.sql.flavor import Flavor
+
+_LISTS = ("name", "physicalName", "properties", "quality", "relationships")
+_OF_CONTRACT = ("id", "version", "status", "servers", "schema", "slaProperties", "slaDefaultElement")
+_OF_TABLE = (*_LISTS, "physicalType")
+_OF_COLUMN = (
+    *_LISTS,
+    *KEYS,
+    "primaryKeyPosition",
+    "logicalType",
+    "physicalType",
+    "logicalTypeOptions",
+    "items",
+    "map",
+)
+
+
+def compare(old: Compiled, new: Compiled, flavors: Sequence[Flavor]) -> Iterator[Note]:
+    before, after = old.contract, new.contract
+    if before.id != after.id:
+        yield Note("contract-id-changed", f"The id {before.id} became {after.id}.", after.node.span_of("id"))
+    yield from _status(before, after)
+    yield from servers.compare(before, after)
+    tables = pairing.tables(before, after)
+    for table in tables.removed:
+        yield Note(
+            "table-removed", f"The table {table.label} is gone.", after.node.span_of("schema"), table.label
+        )
+    for table in tables.added:
+        yield Note("table-added", f"The table {table.label} is new.", table.node.span, table.label)
+
+    heirs: dict[tuple[Table, Field | None], Table | Column] = {}
+    for was, now in tables.pairs:
+        heirs[was, None] = now
+        for siblings in pairing.columns(was.columns, now.columns):
+            heirs |= {(was, each.field): heir for each, heir in siblings.pairs}
+    for was, now in tables.pairs:
+        notes = [*_table(was, now, flavors), *_promises(old, new, was, now, heirs)]
+        yield from (replace(note, table=was.label) for note in notes)
+    yield from unchecked.compare(old, new)
+    yield from words.compare(before.node, after.node, "The contract", _OF_CONTRACT)
+
+
+def status_of(contract: Contract) -> str:
+    return (contract.node.text("status") or "active").lower()
+
+
+def _status(old: Contract, new: Contract) -> Iterator[Note]:
+    was, now = status_of(old), status_of(new)
+    if now == "retired":
+        rule = "contract-withdrawn" if was == "deprecated" else "contract-retired"
+    else:
+        rule = "contract-unreleased" if new.is_draft and not old.is_draft else "status-changed"
+    if was != now:
+        yield Note(rule, f"The status {was} became {now}.", new.node.span_of("status"))
+
+
+def _table(old: Table, new: Table, flavors: Sequence[Flavor]) -> Iterator[Note]:
+    if old.label != new.label:
+        yield Note("table-renamed", f"The table {old.label} became {new.label}.", new.node.span)
+    elif old.name != new.name:
+        yield Note("name-changed", f"The table {old.label} is now called {new.name}.", new.node.span)
+    yield from words.compare(old.node, new.node, old.label, _OF_TABLE)
+
+    heirs: dict[Column, Column] = {}
+    for siblings in pairing.columns(old.columns, new.columns):
+        heirs |= dict(siblings.pairs)
+        renamed = " If it was renamed, keep an `id` on it." if siblings.added else ""
+        for column in siblings.removed:
+            message = f"{old.label}.{column.label} is gone.{renamed}"
+            yield Note("column-removed", message, new.node.span_of("properties"), column=column.label)
+        for column in siblings.added:
+            is_required = "true" in (str(column.node.text(key)).lower() for key in ("required", "primaryKey"))
+            rule = "required-column-added" if is_required else "column-added"
+            yield Note(rule, f"{new.label}.{column.label} is new.", column.node.span, column=column.label)
+        for was, now in siblings.pairs:
+            yield from (
+                replace(note, column=was.label)
+                for note in _column(was, now, f"{old.label}.{was.label}", flavors)
+            )
+
+    key, new_key = primary_key(old), primary_key(new)
+    if key and {heirs.get(column) for column in key} != set(new_key):
+        before, after = (", ".join(column.label for column in side) for side in (key, new_key))
+        span = new_key[0].node.span_of("primaryKey") if new_key else new.node.span
+        yield Note(
+            "key-changed",
+            f"The primary key of {old.label} was ({before}), and is {f'({after})' if after else 'gone'}.",
+            span,
+        )
+
+
+def _column(old: Column, new: Column, subject: str, flavors: Sequence[Flavor]) -> Iterator[Note]:
+    if old.field.step != new.field.step:
+        yield Note(
+            "column-renamed",
+            f"{subject} became {new.label}.",
+            new.node.span_of("physicalName" if new.node.get("physicalName") else "name"),
+        )
+    elif old.name != new.name:
+        yield Note("name-changed", f"{subject} is now called {new.name}.", new.node.span_of("name"))
+    if rule := types.compare(old, new, flavors):
+        span = new.node.span_of("physicalType" if old.field.physical != new.field.physical else "logicalType")
+        yield Note(rule, f"{subject} was {types.spelling(old)}, and is now {types.spelling(new)}.", span)
+    yield from words.compare(old.node, new.node, subject, _OF_COLUMN)
+
+
+def _promises(
+    old: Compiled,
+    new: Compiled,
+    was: Table,
+    now: Table,
+    heirs: dict[tuple[Table, Field | None], Table | Column],
+) -> Iterator[Note]:
+    """What is promised of a column that came or went is part of that change, and is not told again."""
+
+    def name(table: Table, field: Field | None) -> str:
+        heir = heirs.get((table, field))
+        return heir.label if heir else str(field or table.label)
+
+    def place(claim: Claim) -> Span:
+        return spans.get(claim.promise.column, now.node.span)
+
+    kept = {
+        field: heir for (table, field), heir in heirs.items() if table is was and isinstance(heir, Column)
+    }
+    spans = {str(field) if field else None: heir.node.span for field, heir in kept.items()}
+    inherited = {heir.field for heir in kept.values()}
+    before = [c for c in old.checks if c.table is was and all(f in kept for f in fields_of(c.measure))]
+    after = [
+        c
+        for c in new.checks
+        if c.table is now and (not (fields := fields_of(c.measure)) or not inherited.isdisjoint(fields))
+    ]
+    yield from promises.compare(list(claims(before, name)), list(claims(after, name)), place)

@@ -1,0 +1,43 @@
+"""Telling which old thing each new one is."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from troth.contract.model import Column, Contract, Table
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Pairing(Generic[T]):
+    pairs: list[tuple[T, T]]
+    removed: list[T]
+    added: list[T]
+
+
+def pair(old: Iterable[T], new: Iterable[T], *keys: Callable[[T], Hashable | None]) -> Pairing[T]:
+    """Match by the first key, then what is left by the next. A key of None matches nothing."""
+    result = Pairing[T]([], list(old), list(new))
+    for key in keys:
+        waiting: dict[Hashable, list[T]] = {}
+        for item in result.removed:
+            waiting.setdefault(key(item), []).append(item)
+        waiting.pop(None, None)
+        result.pairs.extend((olds.pop(0), item) for item in result.added if (olds := waiting.get(key(item))))
+        for side, unmatched in enumerate((result.removed, result.added)):
+            matched = {id(each[side]) for each in result.pairs}
+            unmatched[:] = [item for item in unmatched if id(item) not in matched]
+    return result
+
+
+def tables(old: Contract, new: Contract) -> Pairing[Table]:
+    return pair(old.tables, new.tables, lambda t: t.node.text("id"), lambda t: t.label, lambda t: t.name)
+
+
+def columns(old: Sequence[Column], new: Sequence[Column]) -> Iterator[Pairing[Column]]:
+    """The pairing of these siblings, and then those of their children."""
+    siblings = pair(old, new, lambda c: c.node.text("id"), lambda c: c.field.step, lambda c: c.name or None)
+    yield siblings
+    for before, after in siblings.pairs:
+        yield from columns(before.children, after.children)

@@ -1,0 +1,57 @@
+"""Whether the data is still where consumers read it."""
+
+import os
+from collections.abc import Iterator
+
+from troth.contract.model import Contract, Server
+from troth.diff import words
+from troth.diff.notes import Note
+from troth.diff.pairing import pair
+
+_NOT_A_PLACE = ("server", "id", "description", "environment", "roles", "customProperties")
+_FILES = {"local": "path", "duckdb": "database"}
+_SYNONYMS = {"postgresql": "postgres"}
+
+
+def compare(old: Contract, new: Contract) -> Iterator[Note]:
+    servers = pair(
+        old.servers,
+        new.servers,
+        lambda s: s.name,
+        lambda s: s.node.text("id"),
+        lambda s: tuple(_place(s).items()),
+    )
+    for server in servers.removed:
+        yield Note("server-removed", f"The server {server.name} is gone.", new.node.span_of("servers"))
+    for server in servers.added:
+        yield Note("server-added", f"The server {server.name} is new.", server.node.span)
+    for before, after in servers.pairs:
+        was, now = _place(before), _place(after)
+        if before.name != after.name:
+            yield Note(
+                "name-changed", f"The server {before.name} is now called {after.name}.", after.node.span
+            )
+        for key in sorted(was | now):
+            if was.get(key) != now.get(key) and not _is_same_file(key, before, after):
+                change = f"{was.get(key, 'none')} became {now.get(key, 'none')}"
+                message = f"The server {after.name} has another `{key}`: {change}."
+                yield Note("server-moved", message, after.node.span_of(key))
+        yield from words.compare(before.node, after.node, f"The server {after.name}", {"server", *was, *now})
+
+
+def _place(server: Server) -> dict[str, str]:
+    place = {
+        key: words.canonical(server.node.get(key))
+        for key in sorted(server.node.entries)
+        if key not in _NOT_A_PLACE
+    }
+    return place | {"type": _SYNONYMS.get(type := place.get("type", "").lower(), type)}
+
+
+def _is_same_file(key: str, before: Server, after: Server) -> bool:
+    """A contract that moved to another folder reaches the same file by another path."""
+    paths = {
+        os.path.normpath(server.folder.absolute() / (server.node.text(key) or ""))
+        for server in (before, after)
+    }
+    return key == _FILES.get(after.node.text("type") or "") and len(paths) == 1

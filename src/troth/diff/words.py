@@ -1,0 +1,79 @@
+"""What a contract says in words: meaning that no check can hold, and plain description."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+
+from troth.contract.nodes import Map, Node, Seq
+from troth.diff.notes import Note
+
+_MEANINGS = {
+    "dataGranularityDescription": "grain-changed",
+    "unit": "unit-changed",
+    "currency": "unit-changed",
+}
+_OWN_RULES = {
+    "description": "description-changed",
+    "classification": "classification-changed",
+    "deprecated": "status-changed",
+    "price": "unchecked-promise-changed",
+}
+
+
+def compare(old: Map, new: Map, subject: str, compared: Collection[str]) -> Iterator[Note]:
+    """`compared` are the keys whose meaning is compared elsewhere."""
+    before, after = _statements(old), _statements(new)
+    for key in sorted(before.entries | after.entries):
+        was, now = before.get(key), after.get(key)
+        if key in compared or canonical(was) == canonical(now):
+            continue
+        name = key.removeprefix("customProperties.")
+        rule = _OWN_RULES.get(key, "metadata-changed")
+        if was and name in _MEANINGS and _gist(name, before.text(key)) != _gist(name, after.text(key)):
+            rule = _MEANINGS[name]
+        elif key == "price" and not was:
+            rule = "metadata-changed"
+        yield Note(rule, _message(subject, name, before, after, key), after.span_of(key))
+
+
+def canonical(node: Node | None, without: Collection[str] = ()) -> str:
+    """Equal for two nodes that differ only in order and spacing. Variables stay as they are written."""
+    match node:
+        case Map():
+            return json.dumps(
+                {k: canonical(v) for k, v in node.entries.items() if k not in without}, sort_keys=True
+            )
+        case Seq():
+            return json.dumps(sorted(map(canonical, node.items))) if node.items else ""
+    return " ".join(node.written.split()) if node else ""
+
+
+def _statements(node: Map) -> Map:
+    """Its keys, with each custom property as one more."""
+    custom = node.custom_properties()
+    entries = {key: value for key, value in node.entries.items() if key != "customProperties"}
+    named = {
+        key: f"customProperties.{key.lower() if key.lower() in _MEANINGS else key}" for key in custom.entries
+    }
+    entries |= {named[key]: value for key, value in custom.entries.items()}
+    return Map(entries, node.span, node.key_spans | {named[key]: custom.span_of(key) for key in named})
+
+
+def _gist(name: str, text: str | None) -> object:
+    """A sentence by its words. A unit by its letters, since mW is not MW."""
+    return (
+        re.findall(r"\w+", (text or "").lower()) if name == "dataGranularityDescription" else text or object()
+    )
+
+
+def _message(subject: str, name: str, before: Map, after: Map, key: str) -> str:
+    was, now = (_short(side.text(key)) for side in (before, after))
+    if not before.get(key):
+        return f"{subject} now has `{name}`" + (f": {now}" if now else "") + "."
+    if not after.get(key):
+        return f"{subject} no longer has `{name}`" + (f": {was}" if was else "") + "."
+    return f"{subject} has another `{name}`" + (f": {was} became {now}" if was and now else "") + "."
+
+
+def _short(text: str | None) -> str | None:
+    return f'"{" ".join(text.split())}"' if text and len(text) <= 80 else None

@@ -1,0 +1,74 @@
+"""Files as they were at a commit."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth.contract.document import MAX_BYTES
+from troth.errors import TrothError
+
+
+@dataclass(frozen=True)
+class Commit:
+    blobs: dict[Path, str]
+    """The object of each file, by where the file would lie in the working tree, relative to here."""
+
+    @classmethod
+    def named(cls, ref: str) -> "Commit":
+        root = _git("rev-parse", "--show-toplevel")
+        if root.returncode:
+            reason = root.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
+            raise TrothError(f"--base needs a git repository: {reason}.", "Or compare two files or folders.")
+        found = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if found.returncode:
+            raise _unknown(ref)
+        top, blobs = os.fsdecode(root.stdout.strip()), {}
+        for line in _git(
+            "ls-tree", "-r", "-l", "-z", "--full-tree", found.stdout.decode().strip()
+        ).stdout.split(b"\0"):
+            details, _, name = line.partition(b"\t")
+            if (
+                details.startswith(b"100") and int(details.split()[3]) <= MAX_BYTES
+            ):  # a file, not a link or a module
+                blobs[Path(os.path.relpath(Path(top, os.fsdecode(name))))] = details.split()[2].decode()
+        return cls(blobs)
+
+    def read(self, paths: Iterable[Path]) -> dict[Path, bytes]:
+        """Those of the files that it has, in one call of git."""
+        wanted = {path: blob for path in paths if (blob := self.blobs.get(Path(os.path.relpath(path))))}
+        output = _git(
+            "cat-file", "--batch", input="".join(f"{blob}\n" for blob in wanted.values()).encode()
+        ).stdout
+        contents, position = {}, 0
+        for path in wanted:
+            start = output.find(b"\n", position) + 1
+            header = output[position:start].split()
+            if len(header) != 3:
+                raise TrothError(
+                    f"git does not have the base's {path}.",
+                    "This may be a partial clone: fetch the base in full.",
+                )
+            contents[path], position = output[start : start + int(header[2])], start + int(header[2]) + 1
+        return contents
+
+
+def _git(*arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(["git", *arguments], input=input, capture_output=True, check=False)
+    except OSError:
+        raise TrothError("--base needs git, and there is none on PATH.") from None
+
+
+def _unknown(ref: str) -> TrothError:
+    if _git("rev-parse", "--is-shallow-repository").stdout.strip() == b"true":
+        hint = "Use `git fetch --unshallow`; in CI, `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)."
+        return TrothError(f"This is a shallow clone, and it does not have `{ref}`.", hint)
+    remote = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"origin/{ref}")
+    hint = (
+        "Name a branch, tag or commit; `git fetch` may bring it."
+        if remote.returncode
+        else f"Did you mean `origin/{ref}`?"
+    )
+    return TrothError(f"git knows no commit `{ref}`.", hint)
