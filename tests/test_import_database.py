@@ -84,6 +84,14 @@ def test_duckdb(cli, duck):
     assert_imported()
 
 
+def test_duckdbs_enums_keep_their_members_to_themselves(cli):
+    database("CREATE TYPE e AS ENUM ('it''s)', 'b'); CREATE TABLE t (a e, b e[], c STRUCT(m e))")
+    cli("import", "duckdb", "--source", "data.duckdb", "--output", "out")
+    types = [column["physicalType"] for column in table("main/t")["properties"]]
+    assert types == ["enum", "enum[]", "STRUCT(m enum)"]
+    assert troth.test("out").result == "passed"
+
+
 def test_postgres(cli, pg):
     connection, command = pg
     connection.execute(SHOP)

@@ -227,6 +227,13 @@ def test_a_column_that_cannot_be_computed_takes_no_other_with_it():
     assert ("v.b", "Is it required?") not in asked(report)
 
 
+def test_names_stay_names(cli):
+    database("""CREATE TABLE "it's {0}.%s" AS SELECT 1 AS "a""b", chr(27) AS _t FROM range(2)""")
+    done = cli("profile", "it's {0}.%s", "--data", "data.duckdb", "--output", "t.odcs.yaml")
+    assert (done.code, "\x1b" in done.out) == (0, False)
+    assert troth.test("t.odcs.yaml").result == "passed"
+
+
 def test_an_empty_table_suggests_nothing():
     database("CREATE TABLE t (a INT, b TEXT)")
     assert asked(figures("t", data="data.duckdb")) == {

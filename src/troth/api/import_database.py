@@ -9,9 +9,9 @@ from troth.api.test import DEFAULT_TIMEOUT
 from troth.api.workspace import StrPath, Workspace
 from troth.authoring.database import draft_all, take_inventory
 from troth.authoring.places import default_server_name, with_settings
-from troth.authoring.profile.ask import counted
 from troth.authoring.questions import REVIEW_FILE, Question, read_existing, sections_change
 from troth.changes import Change
+from troth.checks.judge import plural
 from troth.contract.model import Server
 from troth.engines.protocol import Settings
 from troth.engines.registry import Connections
@@ -45,10 +45,10 @@ class DatabaseImport:
             *(f"{ink('kept', 'yellow')}      {ink(path.as_posix())}" for path in self.kept),
             *(f"{ink('left out', 'yellow')}  {one_line(f'{n}: {why}')}" for n, why in self.left_out.items()),
         ]
-        summary = [f"Wrote {counted(len(self.written), 'contract')}."]
+        summary = [f"Wrote {plural(len(self.written), 'contract')}."]
         summary += [f"{len(self.unchanged)} already matched the catalog."] * bool(self.unchanged)
         summary += [f"Kept {len(self.kept)} as found; --overwrite would replace them."] * bool(self.kept)
-        summary += [f"{ink(self.review.as_posix())} has {counted(len(self.questions), 'question')}."] * bool(
+        summary += [f"{ink(self.review.as_posix())} has {plural(len(self.questions), 'question')}."] * bool(
             self.questions
         )
         return "\n\n".join(filter(None, ["\n".join(lines), " ".join(summary)]))
@@ -85,7 +85,7 @@ def import_database(
 
     drafts = draft_all(inventory, folder, default_server_name(workspace.project), owner)
     edits = [Change(draft.path, read_existing(draft.path), draft.text) for draft in drafts]
-    differing = [edit for edit in edits if edit.before != edit.after]
+    differing = [edit for edit in edits if (edit.before or "").replace("\r\n", "\n") != edit.after]
     kept = [edit.path for edit in differing if edit.before is not None and not overwrite]
     written = [edit for edit in differing if edit.path not in kept]
     asked = {f"Catalog of {draft.place}": draft.questions for draft in drafts if draft.path not in kept}
@@ -93,7 +93,7 @@ def import_database(
     changes.apply([*written, *([review] if review.after != review.before else [])])
     return DatabaseImport(
         tuple(edit.path for edit in written),
-        tuple(edit.path for edit in edits if edit.before == edit.after),
+        tuple(edit.path for edit in edits if edit not in differing),
         tuple(kept),
         left_out,
         tuple(question for questions in asked.values() for question in questions),

@@ -15,6 +15,8 @@ Data = dict[str, Any]
 FileOf = Callable[[Place], str | None]
 """The path from this contract to another relation's: empty for its own, and None if there is none."""
 
+_ENUM = re.compile(r"\bENUM\((?:'(?:[^']|'')*'(?:, )?)*\)")
+
 
 def stable_id(name: str) -> str:
     """A name in the few characters that ODCS allows in an id, and so in a reference."""
@@ -45,8 +47,8 @@ def table_data(entry: Entry, relation: Relation, file_of: FileOf) -> Data:
 def types_data(type: Type) -> Data:
     if type.loose:
         return {}
-    # DuckDB spells an enum by its members, which a file's author may have taken from the data.
-    physical = "enum" if str(type).startswith("ENUM(") else str(type)
+    # DuckDB spells an enum by its members, and those are the values of its cells.
+    physical = _ENUM.sub("enum", str(type))
     return {"logicalType": logical_type(type), "physicalType": physical}
 
 

@@ -20,6 +20,7 @@ from troth.authoring.profile.promised import Promised
 from troth.authoring.profile.references import KEY_NAME
 from troth.authoring.questions import Question
 from troth.checks import conditions as c
+from troth.checks.judge import plural
 from troth.sql.types import NUMERIC, Kind
 
 _KEYS_ASKED = 3
@@ -29,16 +30,12 @@ _REPEATS = 5
 """How often, on average, each value must occur for the values to look like a list."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def ask(profile: Profile, promised: Promised, file_of: FileOf) -> Iterator[Question]:
     yield from _of_the_table(profile, promised)
     yield from _of_keys(profile, promised)
     for reference in profile.references:
         if frozenset(reference.key.columns) not in promised.referring:
-            found = counted(reference.rows, "row")
+            found = plural(reference.rows, "row")
             evidence = (
                 f"Of {found} with a value, {reference.orphans:,} have one that is not there."
                 if reference.orphans
@@ -62,9 +59,7 @@ def _of_the_table(profile: Profile, promised: Promised) -> Iterator[Question]:
         keys = "; ".join(", ".join(key) for key in profile.keys[:_KEYS_ASKED])
         told = f"told apart by {keys}" if keys else "and no key was found"
         yaml = snippet({"dataGranularityDescription": "One row for each ..."})
-        yield Question(
-            table, "What does one row stand for?", f"{counted(profile.rows, 'row')}, {told}.", yaml
-        )
+        yield Question(table, "What does one row stand for?", f"{plural(profile.rows, 'row')}, {told}.", yaml)
     if not profile.rows:
         yaml = snippet({"quality": [{"id": "not_empty", "metric": "rowCount", "mustBeGreaterThan": 0}]})
         yield Question(table, "Must it have rows?", "It is empty, so its data suggests nothing yet.", yaml)
@@ -74,7 +69,7 @@ def _of_the_table(profile: Profile, promised: Promised) -> Iterator[Question]:
 
 
 def _of_keys(profile: Profile, promised: Promised) -> Iterator[Question]:
-    declared, rows = promised.flagged("primaryKey"), counted(profile.rows, "row")
+    declared, rows = promised.flagged("primaryKey"), plural(profile.rows, "row")
     for key in profile.keys[:_KEYS_ASKED]:
         about, names = subject(profile.place.name, key), list(map(promised.name, key))
         evidence = f"No NULLs and no duplicates in {rows}."
@@ -90,7 +85,7 @@ def _of_keys(profile: Profile, promised: Promised) -> Iterator[Question]:
         if column.distinct < present and (
             declared == [column.name] or column.name in promised.flagged("unique")
         ):
-            evidence = f"The contract says so, and it has {counted(present - column.distinct, 'duplicate')}."
+            evidence = f"The contract says so, and it has {plural(present - column.distinct, 'duplicate')}."
             yield Question(about, "Is it really unique?", evidence)
         elif (
             column.nulls
@@ -121,12 +116,12 @@ def _shape(column: ColumnProfile, rows: int, promised: Promised) -> Iterator[Dou
         )
     untyped = not (declared and (declared.field.logical or declared.field.physical))
     if column.type.loose and untyped and column.distinct and (logical := logical_type(column.read_as)):
-        evidence = f"The file keeps no types. All {counted(rows - (column.nulls or 0), 'value')} read as one."
+        evidence = f"The file has no types. This fits its {plural(rows - (column.nulls or 0), 'value')}."
         yield f"Is its type {logical}?", evidence, {"logicalType": logical}
 
 
 def _nulls(column: ColumnProfile, rows: int, promised: Promised) -> Iterator[Doubt]:
-    of_rows = counted(rows, "row")
+    of_rows = plural(rows, "row")
     if column.nulls and column.name in (*promised.flagged("required"), *promised.flagged("primaryKey")):
         yield (
             "Is it really required?",
@@ -153,7 +148,7 @@ def _form(column: ColumnProfile, rows: int, promised: Promised) -> Iterator[Doub
     if _is_a_list(column, present):
         yield _listed(column, present)
     elif _is_fixed(column) and not promised.says(column.name, c.LengthIn):
-        evidence = f"All {present:,} values have {counted(column.min_length or 0, 'character')}."
+        evidence = f"All {present:,} values have {plural(column.min_length or 0, 'character')}."
         options = {"minLength": column.min_length, "maxLength": column.max_length}
         yield "Is its length fixed?", evidence, {"logicalType": "string", "logicalTypeOptions": options}
     elif _is_a_quantity(column, present) and not promised.says(column.name, c.InRange):
@@ -181,7 +176,7 @@ def _is_a_quantity(column: ColumnProfile, present: int) -> bool:
 
 
 def _listed(column: ColumnProfile, present: int) -> Doubt:
-    evidence = f"Only {counted(column.distinct or 0, 'distinct value')} in {counted(present, 'row')}."
+    evidence = f"Only {plural(column.distinct or 0, 'distinct value')} in {plural(present, 'row')}."
     values = sorted(value for value, _ in column.frequent)
     if not values:
         evidence += " With --values, they are listed here."

@@ -5,9 +5,9 @@ from typing import Any
 
 from troth.authoring.draft import logical_type
 from troth.authoring.from_catalog import subject, types_data
-from troth.authoring.profile.ask import counted
 from troth.authoring.profile.model import ColumnProfile, Profile
 from troth.authoring.questions import Question
+from troth.checks.judge import plural
 from troth.report.text import Ink, one_line
 
 _HEADER = ("column", "type", "nulls", "distinct", "length", "range", "frequent")
@@ -66,12 +66,12 @@ def _column_json(column: ColumnProfile) -> dict[str, Any]:
 
 def as_text(profile: Profile, questions: Sequence[Question], color: bool) -> str:
     ink = Ink(color)
-    size = f"{profile.kind}, {counted(profile.rows, 'row')}, {counted(len(profile.columns), 'column')}"
+    size = f"{profile.kind}, {plural(profile.rows, 'row')}, {plural(len(profile.columns), 'column')}"
     blocks = [
         [f"{ink(one_line(str(profile.place)), 'bold')}  {ink(size, 'dim')}"],
         list(_table(profile.columns, ink)),
         [*map(one_line, _candidates(profile))],
-        [ink(counted(len(questions), "open question"), "bold", "yellow")] * bool(questions)
+        [ink(plural(len(questions), "open question"), "bold", "yellow")] * bool(questions)
         + [
             f"  {one_line(f'{q.subject}: {q.question}')} {ink(one_line(q.evidence), 'dim')}"
             for q in questions
@@ -86,7 +86,7 @@ def _candidates(profile: Profile) -> Iterator[str]:
         yield f"Candidate keys: {'; '.join(', '.join(key) for key in profile.keys)}"
     for each in profile.references:
         parent = subject(each.key.parent.name, each.key.parent_columns)
-        yield f"Candidate reference: {each.key.columns[0]} -> {parent} ({counted(each.orphans, 'orphan')})"
+        yield f"Candidate reference: {each.key.columns[0]} -> {parent} ({plural(each.orphans, 'orphan')})"
 
 
 def _table(columns: Sequence[ColumnProfile], ink: Ink) -> Iterator[str]:
