@@ -1,6 +1,7 @@
 """Contracts against the domain model and the ontology, and `troth lint --fix`."""
 
 import json
+import os
 from pathlib import Path
 
 import lint_project
@@ -10,6 +11,7 @@ from lint_project import ORDERS, append, edit, found, rules
 from support import write
 
 import troth
+from troth.linting.ossie import Reader
 
 MODEL = "domain/sales.yaml"
 ONTOLOGY = """
@@ -170,6 +172,26 @@ def test_fix_does_not_reach_through_an_anchor():
     report = troth.lint(fix=True)
     assert (len(report.fixed), [finding.hint[:15] for finding in report.findings]) == (1, ["Set it by hand."])
     assert "&n number" in Path(ORDERS).read_text()
+
+
+def test_fix_leaves_a_property_that_two_tables_share():
+    model(field("tax", "String"))
+    append(ORDERS, "      - &tax {name: tax, logicalType: number}\n  - {name: other, properties: [*tax]}")
+    before = Path(ORDERS).read_text()
+    assert "model-type-mismatch" in rules(ORDERS, fix=True)
+    assert Path(ORDERS).read_text() == before
+
+
+@pytest.mark.shared
+def test_ossie_s_own_examples_are_read_without_fault():
+    folder = Path(os.environ.get("TROTH_SHARED", ""), "ossie")
+    if not folder.is_dir():
+        pytest.skip("TROTH_SHARED names no folder with Ossie's examples")
+    reader, span = Reader(), troth.Span("troth.toml")
+    assert len(reader.datasets(folder / "tpcds_semantic_model.yaml", span)) == 5
+    assert reader.datasets(folder / "flights.yaml", span)
+    assert "code" in reader.ontology(folder / "flights.yaml", span)["CancelationReason"]
+    assert reader.faults == []
 
 
 def test_fix_leaves_json_as_json():

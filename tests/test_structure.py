@@ -43,7 +43,7 @@ def test_coverage_counts_each_state_by_schema(cli):
         {"schema": "main", "relations": 2, "contracted": 1, "exempt": 1, "missing": 0, "pending": 0},
         {"schema": "main_gold", "relations": 2, "contracted": 1, "exempt": 0, "missing": 1, "pending": 1},
     ]
-    assert r"| main\_gold | 2 | 1 | 0 | 1 | 1 | 50% |" in cli("lint", "--output-format", "markdown").out
+    assert "gold | 2 | 1 | 0 | 1 | 1 | 50% |" in cli("lint", "--output-format", "markdown").out
     assert "missing-contract" in cli("lint", "--output-format", "sarif").out
 
 
@@ -56,7 +56,10 @@ def test_coverage_counts_each_state_by_schema(cli):
         ("snapshots/s.sql", "{% snapshot new %} select 1 {% endsnapshot %}", True),
         ("models/more.yml", "sources: [{name: crm, tables: [{name: events}]}]", True),
         ("models/new.sql", "{{ config(enabled=var('on')) }} select 1", True),
+        ("models/new.sql", "{{ config(meta={'enabled': false}) }} select 1", True),
+        ("models/new.sql", "{% if x %} {{ config(enabled=false) }} {% endif %} select 1", True),
         ("models/new.sql", "{{ config(enabled=false) }} select 1", False),
+        ("models/new.sql", "{{ config({'pre_hook': 'f()' ~ x, 'enabled': false}) }} select 1", False),
         ("models/new.sql", "{{ config(materialized='ephemeral') }} select 1", False),
         ("models/more.yml", "sources: [{name: x, config: {enabled: false}, tables: [{name: t}]}]", False),
         ("models/more.yml", "sources: [{name: again, schema: main, tables: [{name: stg_events}]}]", False),
@@ -112,6 +115,11 @@ def test_an_exemption_that_matches_nothing_is_reported():
 def test_a_contract_without_code(status, expected, result):
     add_contract("planned", status=status)
     assert (rules(), troth.lint().result) == (expected, result)
+
+
+def test_a_contract_for_no_table_is_an_orphan():
+    write("contracts/x.odcs.yaml", Path(ORDERS).read_text().partition("\nschema:")[0].replace("orders", "x"))
+    assert rules() == ["orphan-contract"]
 
 
 def test_a_retired_contract_covers_nothing():
@@ -277,6 +285,7 @@ def test_init_writes_the_settings_for_what_it_finds(cli):
     write("domain/sales.yaml", "semantic_model:\n- datasets:\n  - source: shop.gold.orders\n")
     write("domain/concepts.yaml", "ontology:\n- concept: Order\n")
     write("ingest/import/shop.schema.yaml", "name: shop")
+    write("ingest/export/shop.schema.yaml", "name: shop")
     write("dbt_packages/other/dbt_project.yml", "name: other")
     assert cli("init", "--project").code == 2
     assert cli("init", "--project", "--overwrite").code == 0

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from troth.dbt_project.config_calls import configured
 from troth.dbt_project.layout import Entry, Layout, Node, read
 from troth.dbt_project.profile import Profile, rendered
 from troth.findings import Span
@@ -89,10 +90,8 @@ class Inventory:
 
     def _setting(self, node: Node, key: str) -> Any:
         """As dbt resolves it: the code, then the properties file, then dbt_project.yml."""
-        path = self.layout.code[node]
-        in_code = path.suffix == ".sql" and self.layout.setting_in_code(path, key)
-        if in_code and key in self._code(node):
-            return in_code
+        if key in self._configured[node]:
+            return self._configured[node][key]
         for entry in self._entries(node):
             if isinstance(config := entry.get("config"), dict) and key in config:
                 return config[key]
@@ -115,6 +114,10 @@ class Inventory:
             )
         line_start = text.rfind("\n", 0, position) + 1
         return Span(path.as_posix(), text.count("\n", 0, position) + 1, position - line_start + 1)
+
+    @cached_property
+    def _configured(self) -> dict[Node, dict[str, object]]:
+        return {node: configured(self._code(node)) for node in self.layout.code}
 
     @cached_property
     def _versions(self) -> dict[Node, list[Entry]]:

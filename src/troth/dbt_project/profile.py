@@ -47,7 +47,7 @@ def rendered(value: object) -> str | None:
     def fill(call: re.Match[str]) -> str:
         return os.environ.get(call[1], call[0] if call[2] is None else call[2])
 
-    text = "" if value is None else _ENV_VAR.sub(fill, str(value)).strip()
+    text = "" if value is None or isinstance(value, dict) else _ENV_VAR.sub(fill, str(value)).strip()
     return None if "{{" in text or "{%" in text else text or None
 
 

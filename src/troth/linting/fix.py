@@ -50,14 +50,18 @@ def plan_fixes(edits: Sequence[Edit]) -> tuple[list[Change], dict[Edit, str]]:
 def _edited(text: str, edits: Sequence[Edit]) -> str:
     """yamledit reads YAML 1.1 and a contract is 1.2, so the result is read back as a contract too."""
     contract = edits[0].contract
-    routes = dict(_routes(contract.node, ()))
+    routes: dict[Map, list[Route]] = {}
+    for node, route in _routes(contract.node, ()):
+        routes.setdefault(node, []).append(route)
     data, expected = yamledit.load(text, contract.path.as_posix()), _as_contract(text, contract.path)
     for edit in edits:
+        if len(routes[edit.holder]) > 1:
+            raise TrothError("A YAML anchor shares it with another place.")
         if "${" in (edit.holder.text(edit.key) or ""):
             raise TrothError("The value comes from a variable.")
         for root in (data, expected):
             holder = root
-            for step in routes[edit.holder]:
+            for step in routes[edit.holder][0]:
                 holder = holder[step]
             _put(holder, edit.key, edit.value)
     after = yamledit.update(text, data, contract.path.as_posix())

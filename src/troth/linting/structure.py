@@ -51,8 +51,14 @@ def _missing(survey: Survey) -> Iterator[Finding]:
 
 
 def _orphans(survey: Survey) -> Iterator[Finding]:
+    if not survey.dbt_file:
+        return
+    for contract in survey.contracts:
+        if not (contract.tables or contract.is_draft or "schema" in contract.node):
+            hint = "List one under `schema`, or set `status: draft`."
+            yield found("orphan-contract", "The contract describes no table.", contract.node.span, hint)
     free = [relation.name for relation in survey.relations if relation not in survey.contracted]
-    for claim in survey.claims if survey.dbt_file else ():
+    for claim in survey.claims:
         label, span = claim.table.label, claim.table.node.span
         if claim.relation:
             continue

@@ -12,7 +12,9 @@ from troth.project.discovery import contracts_below, walk
 
 _MODEL = re.compile(r"""^(\{\s*|\s*(?="))?["']?semantic_model["']?\s*:""", re.MULTILINE)
 _ONTOLOGY = re.compile(r"""^(\{\s*|\s*(?="))?["']?ontology["']?\s*:\s*(\[|$|#)""", re.MULTILINE)
-_GOLD = re.compile(r"""\bsource["']?\s*:\s*["']?(?:\S+\.)?(gold|marts?)\.""", re.IGNORECASE)
+_GOLD = re.compile(
+    r"""\bsource["']?\s*:\s*["']?(?:\S+\.)?((?:\w+_)?(?:gold|marts?)(?:_\w+)?)\.""", re.IGNORECASE
+)
 
 
 def starter_settings(root: Path) -> str:
@@ -23,7 +25,7 @@ def starter_settings(root: Path) -> str:
         for file in files
         if file.suffix in (".yaml", ".yml", ".json") and file not in contracts
     }
-    sections = (_top(contracts), _dbt(files), _dlt(files), _domain(documents))
+    sections = (_top(contracts), _dbt(files), _dlt(documents), _domain(documents))
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
@@ -51,10 +53,14 @@ def _dbt(files: Sequence[Path]) -> Iterator[str]:
         yield "# enforce = true  # a model that gains, loses or retypes a column fails its build"
 
 
-def _dlt(files: Sequence[Path]) -> Iterator[str]:
+def _dlt(documents: dict[Path, str]) -> Iterator[str]:
     """dlt also exports its schemas, and sync must not take those for its own."""
-    folders = (file.parent for file in files if file.name.endswith(".schema.yaml"))
-    if folder := next((folder for folder in folders if "import" in folder.name.lower()), None):
+    folders = (
+        file.parent
+        for file, text in documents.items()
+        if file.name.endswith(".schema.yaml") and ("troth dlt sync" in text or file.parent.name == "import")
+    )
+    if folder := next(folders, None):
         yield "[dlt]"
         yield f"schema_dir = {_toml(folder)}"
 
