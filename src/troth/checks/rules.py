@@ -130,7 +130,10 @@ def _read(promise: Promise, subject: Subject, rule: Map, kind: str) -> Check | G
         raise rule.invalid("type", f"one of {', '.join(_KINDS)}")
     if kind == "custom":
         reason = f"It is a rule for {rule.text('engine') or 'another tool'}."
-        raise Unsupported(reason, "Write it with `metric`, or as `type: sql`, to have it checked here.")
+        hint = "Write it with `metric`, or as `type: sql`, to have it checked here."
+        raise Unsupported(
+            reason, f"`troth dbt test` runs it. {hint}" if rule.text("engine") == "dbt" else hint
+        )
     if kind == "text":
         if rule.get("query") or _metric(rule):
             raise Unsupported(

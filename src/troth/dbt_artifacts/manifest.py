@@ -145,6 +145,12 @@ def _macro(entry: Json) -> Macro:
     return Macro(str(entry["name"]), entry["package_name"], _path(entry), code, _depends_on(entry, "macros"))
 
 
+def owners_of(entry: Json, document: Json) -> list[Owner]:
+    """For an entry of a manifest that was read whole."""
+    groups = {group["name"]: group.get("owner") for group in (document.get("groups") or {}).values()}
+    return list(dict.fromkeys(_owners(entry, entry.get("config") or {}, groups)))
+
+
 def _owners(entry: Json, config: Json, groups: Json) -> Iterator[Owner]:
     """An exposure's own, its group's, and `meta.owner`, which is how most projects say it."""
     metas = (config.get("meta"), entry.get("meta"), entry.get("source_meta"))

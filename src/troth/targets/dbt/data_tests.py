@@ -60,7 +60,22 @@ class Written:
     @property
     def meaning(self) -> object:
         """All that decides what it checks, whichever version of dbt it is spelt for."""
-        return self.name, _comparable(self.arguments), self.severity, self.is_loosened, self.marker
+        limits = [markers.get(self.body, key) for key in LOOSENING]
+        return self.name, _comparable(self.arguments), self.severity, limits, self.marker
+
+    @property
+    def is_authored(self) -> bool:
+        """Whether it is managed in its author's words, by `authored.py`."""
+        return "checks" in self.marker
+
+    @property
+    def settings(self) -> Entry:
+        """All but its arguments and our marker, wherever each stands."""
+        beside = {key: self.body[key] for key in _NOT_ARGUMENTS if key in self.body}
+        found = {k: v for k, v in beside.items() if k not in ("test_name", "arguments", "config")}
+        found = deepcopy(found | markers.config(self.body))
+        markers.write(found, {}, in_config=False)
+        return found
 
     def says(self, test: Generic) -> bool:
         return self.name == test.name and _comparable(self.arguments) == _comparable(dict(test.arguments))
@@ -82,7 +97,7 @@ def adoptable(written: Written, test: Generic) -> bool:
     """Adoption never weakens or tightens someone's test. Once adopted, it follows the contract."""
     if written.marker:
         return (
-            not written.marker.get("generated")
+            not (written.marker.get("generated") or written.is_authored)
             and written.name == test.name
             and (written.says(test) or written.was(test))
         )
@@ -101,19 +116,25 @@ def merge(holder: Entry, wanted: Sequence[Generic], shape: Shape, crowded: Colle
         if test := next((test for test in remaining if adoptable(written, test)), None):
             adopted[position] = test
             remaining.remove(test)
-    kinds = {*crowded, *(written.name for written in existing if not written.marker.get("generated"))}
+    kinds = {*crowded, *(w.name for w in existing if w.is_authored or not w.marker.get("generated"))}
     for position, written in enumerate(existing):
         if position in adopted:
             items.append(_adopt(written, adopted[position], shape))
+        elif written.is_authored:
+            items.append(written.item)
         elif not written.marker.get("generated"):
-            items.append(_release(written))
+            items.append(release(written))
         elif test := next((t for t in remaining if written.says(t) or written.was(t)), None):
             items.append(_generate(test, shape, test.name in kinds))
             remaining.remove(test)
     items += [_generate(test, shape, test.name in kinds) for test in remaining]
+    store(holder, items)
+
+
+def store(holder: Entry, items: list[Any]) -> None:
     if items:
         holder[_key(holder)] = items
-    elif existing:
+    elif listed(holder):
         del holder[_key(holder)]
 
 
@@ -134,14 +155,14 @@ def _generate(test: Generic, shape: Shape, named: bool) -> Entry:
     body: Entry = (
         {"name": names.file_stem("contract", test.name, "", test.key).replace("____", "__")} if named else {}
     )
-    _set_arguments(body, dict(test.arguments), shape)
+    set_arguments(body, dict(test.arguments), shape)
     body["config"] = {"severity": test.severity, "meta": {markers.KEY: test.marker}}
     if shape.test_descriptions:
         body["description"] = jinja.literal(test.description)
     return {test.name: body}
 
 
-def _set_arguments(body: Entry, arguments: Entry, shape: Shape) -> None:
+def set_arguments(body: Entry, arguments: Entry, shape: Shape) -> None:
     if arguments:
         body |= {"arguments": arguments} if shape.nested_arguments else arguments
 
@@ -151,7 +172,7 @@ def _adopt(written: Written, test: Generic, shape: Shape) -> Any:
     if not written.says(test):
         for key in ("arguments", *written.arguments):
             body.pop(key, None)
-        _set_arguments(body, dict(test.arguments), shape)
+        set_arguments(body, dict(test.arguments), shape)
     for key in LOOSENING:
         if markers.get(body, key) is not True:
             markers.put(body, key, None, in_config=True)
@@ -164,7 +185,7 @@ def _adopt(written: Written, test: Generic, shape: Shape) -> Any:
     return written.with_body(body)
 
 
-def _release(written: Written) -> Any:
+def release(written: Written) -> Any:
     """An adopted test goes back to how its author left it."""
     if not written.marker:
         return written.item

@@ -28,8 +28,10 @@ _SEED_TYPES = {
 _PERIODS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
-def describe(table: Table, node: Node, entry: Entry, checks: Sequence[Check], template: Template) -> Wanted:
-    """`entry` is the node's as it stands, so that what someone set there on purpose is respected."""
+def describe(
+    table: Table, node: Node, entry: Entry, parent: Entry, checks: Sequence[Check], template: Template
+) -> Wanted:
+    """`entry` and its source's, `parent`, are as they stand, so that what someone set there on purpose is respected."""
     wanted = _words(table.node)
     for column in (column for column in table.columns if not column.is_measure):
         name = template.render(str(column.field), in_sql=False)
@@ -41,13 +43,18 @@ def describe(table: Table, node: Node, entry: Entry, checks: Sequence[Check], te
             wanted.settings[path] = own.properties["data_type"]
         elif node.kind == "seed" and column.field.logical in _SEED_TYPES and _is_free(entry, path):
             wanted.settings[path] = _SEED_TYPES[column.field.logical]
-    if node.kind == "source" and _is_free(entry, "loaded_at_field") and _is_free(entry, "loaded_at_query"):
+    own = ("loaded_at_field", "loaded_at_query", "freshness.error_after", "freshness.warn_after")
+    if (
+        node.kind == "source"
+        and all(_is_free(entry, path) for path in own)
+        and not markers.get(parent, "freshness")
+    ):
         wanted.settings |= _freshness(table, checks)
     return wanted
 
 
 def _is_free(entry: Entry, path: str) -> bool:
-    return setting(entry, path) is None or path in (markers.read(entry).get("managed") or [])
+    return setting(entry, path) is None or path in markers.managed(entry)
 
 
 def _words(node: Map) -> Wanted:
@@ -63,7 +70,7 @@ def _words(node: Map) -> Wanted:
         settings={
             f"meta.{name}": literal(plain(value, resolved=False))
             for name, value in meta.items()
-            if value and name != markers.KEY
+            if value and name not in (markers.KEY, "dbtModel", "dbtNoTestsFor")
         },
     )
 

@@ -14,11 +14,12 @@ from troth.errors import Mistake, Unsupported
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.types import Kind
 from troth.targets.dbt import columns, markers
+from troth.targets.dbt.merge import setting
 from troth.targets.dbt.model import Wanted
 from troth.targets.dbt.names import needs_quotes
 
 LEFT_TO_THE_RUNNER = "`troth test` checks them."
-_CHECKED = ("table", "view", "incremental")
+CHECKED = ("table", "view", "incremental")
 _SAFE_ON_CHANGE = ("fail", "append_new_columns")
 
 
@@ -33,10 +34,10 @@ class Model:
     def setting(self, key: str) -> Any:
         """As dbt resolves it, less what was generated."""
         in_code = self.code and self.layout.setting_in_code(self.code, key)
-        own = (entry for entry in self.entries if key not in (markers.read(entry).get("managed") or []))
+        own = (entry for entry in self.entries if key not in markers.managed(entry))
         in_yaml = next(filter(None, (markers.config(entry).get(key) for entry in own)), None)
         path = self.code or self.layout.model_folders[0] / f"{self.node.name}.sql"
-        return in_code or in_yaml or self.layout.setting_in_project(path, key)
+        return in_code or in_yaml or self.layout.setting_in_project(self.node, path, key)
 
 
 def enforce(
@@ -60,7 +61,7 @@ def enforce(
         wanted.settings |= {} if on_change else {"on_schema_change": "fail"}
     wanted.settings["contract.enforced"] = True
     if constrain and model.code and materialized != "view":
-        _constrain(wanted, checks, with_key=materialized == "table")
+        _constrain(wanted, checks, with_key=materialized == "table" and not _has_own_key(model))
 
 
 def _materialization(model: Model, table: Table) -> str:
@@ -69,7 +70,7 @@ def _materialization(model: Model, table: Table) -> str:
     if model.code and model.code.suffix == ".py":
         raise Unsupported("dbt enforces no columns or types on a Python model.", LEFT_TO_THE_RUNNER)
     materialized = str(model.setting("materialized") or "view")
-    if materialized not in _CHECKED:
+    if materialized not in CHECKED:
         raise Unsupported(
             f"dbt enforces no columns or types when `materialized` is {materialized}.", LEFT_TO_THE_RUNNER
         )
@@ -99,6 +100,13 @@ def _require_types(wanted: Wanted, model: Model, adapters: Sequence[str]) -> Non
             raise Unsupported(
                 reason, f"Give its `physicalType` a precision and scale. Until then, {LEFT_TO_THE_RUNNER}"
             )
+
+
+def _has_own_key(model: Model) -> bool:
+    """dbt refuses a second one."""
+    holders = (holder for entry in model.entries for holder in (entry, *columns.listed(entry)))
+    path = "constraints.primary_key"
+    return any(setting(each, path) and path not in markers.managed(each) for each in holders)
 
 
 def _constrain(wanted: Wanted, checks: Sequence[Check], with_key: bool) -> None:

@@ -47,7 +47,7 @@ def as_generic(check: Check, type_of: TypeOf, name_of: NameOf) -> tuple[str, dic
         case m.Orphans(_, (theirs,), parent) if _is_column(theirs):
             node, name = name_of(parent, theirs)
             other = type_of(parent, theirs)
-            if node and _is_plain(field, type) and _is_plain(theirs, other) and _are_alike(type, other):
+            if node and _is_plain(field, type) and _is_plain(theirs, other) and are_alike(type, other):
                 return "relationships", {"to": reference(node), "field": name}
     return None
 
@@ -65,7 +65,7 @@ def _is_plain(field: Field, type: Type) -> bool:
     return type.kind not in (Kind.JSON, Kind.ARRAY, Kind.MAP, Kind.STRUCT)
 
 
-def _are_alike(ours: Type, theirs: Type) -> bool:
+def are_alike(ours: Type, theirs: Type) -> bool:
     if Kind.OTHER in (ours.kind, theirs.kind):
         return True
     if ours.kind is Kind.TEXT and theirs.kind is Kind.TEXT:

@@ -66,5 +66,11 @@ def read(entry: Entry) -> Entry:
     return {}
 
 
+def managed(entry: Entry) -> list[str]:
+    """The settings that sync put there."""
+    paths = read(entry).get("managed")
+    return list(map(str, paths)) if isinstance(paths, list) else []
+
+
 def write(entry: Entry, marker: Entry, in_config: bool) -> None:
     put_within(entry, "meta", KEY, marker or None, in_config)

@@ -22,10 +22,10 @@ class Merger:
 
     def describe(self, entry: Entry, wanted: Wanted, marker: Entry, in_config: bool) -> None:
         for key, value in wanted.properties.items():
-            if key != "description" or "doc(" not in str(entry.get(key)) or "{{" not in str(entry.get(key)):
+            if key != "description" or not keeps_description(entry, value):
                 entry[key] = value
         tags = markers.get(entry, "tags") or []
-        tags = [tags] if isinstance(tags, str) else tags
+        tags = tags if isinstance(tags, list) else [tags]
         merged = [
             *(tag for tag in tags if not self.prune or tag in wanted.tags),
             *(t for t in wanted.tags if t not in tags),
@@ -33,11 +33,7 @@ class Merger:
         if merged != tags:
             markers.put(entry, "tags", merged or None, in_config)
 
-        before = markers.read(entry).get("managed") or []
-        managed = [path for path in wanted.settings if path in before or setting(entry, path) is None]
-        for path in [*wanted.settings, *(path for path in before if path not in wanted.settings)]:
-            _set(entry, path, wanted.settings.get(path), in_config)
-        markers.write(entry, marker | ({"managed": managed} if managed else {}), in_config)
+        markers.write(entry, marker | _settle(entry, wanted.settings, in_config), in_config)
 
     def columns(self, holder: Entry, wanted: Mapping[str, Wanted], elsewhere: Mapping[str, set[str]]) -> None:
         """`elsewhere` has the kinds of test that each column has outside its own list."""
@@ -73,7 +69,8 @@ class Merger:
         generated = markers.read(column).get("generated")
         data_tests.merge(column, [], self.shape)
         replace(self, prune=False).describe(column, Wanted(), {}, self.shape.config_everywhere)
-        return self.prune or bool(generated and not data_tests.listed(column))
+        tests = data_tests.listed(column)
+        return not any(test.is_authored for test in tests) and (self.prune or bool(generated and not tests))
 
     def _adopt_at_node_level(self, entry: Entry, wanted: Wanted) -> dict[str, set[str]]:
         """A test may stand on the node and name its column. Those that are adopted leave `wanted`."""
@@ -92,6 +89,27 @@ class Merger:
                         tests.remove(test)
         data_tests.merge(entry, adopted, self.shape)
         return elsewhere
+
+
+def _settle(entry: Entry, wanted: Mapping[str, Any], in_config: bool) -> Entry:
+    """Apply the settings, and undo those no longer wanted. Returns what the marker needs to undo these."""
+    before, earlier = markers.managed(entry), markers.read(entry).get("replaced")
+    replaced = dict(earlier) if isinstance(earlier, dict) else {}
+    managed = []
+    for path, value in wanted.items():
+        current = setting(entry, path)
+        _set(entry, path, value, in_config)
+        if path in before or current != setting(entry, path):
+            managed.append(path)
+            replaced |= {} if path in before or current is None else {path: current}
+    for path in (path for path in before if path not in wanted):
+        _set(entry, path, replaced.pop(path, None), in_config)
+    return {key: value for key, value in (("managed", managed), ("replaced", replaced)) if value}
+
+
+def keeps_description(entry: Entry, wanted: str) -> bool:
+    text = str(entry.get("description") or "")
+    return ("doc(" in text and "{{" in text) or text.strip() == wanted.strip()
 
 
 def setting(entry: Entry, path: str) -> Any:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from troth.checks.model import Check
+from troth.dbt_project.layout import Entry
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,45 @@ class Singular(Test):
     label: str
     sql: str
     graded: bool
+
+
+@dataclass(frozen=True)
+class Authored(Test):
+    """A generic test in its author's words: one that the project has, or that a `custom` rule spells out."""
+
+    column: str | None
+    name: str
+    arguments: Mapping[str, Any]
+    """Without the `column_name`."""
+    settings: Mapping[str, Any]
+    """Its `config`, and its own `name` and `description`."""
+    place: "Place | None"
+    """None if the project does not have it."""
+    is_rule: bool = False
+
+
+@dataclass(frozen=True)
+class AuthoredFile(Test):
+    """A singular test that a `custom` rule spells out."""
+
+    path: Path
+    sql: str
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where a generic test stands in the project's YAML."""
+
+    holder: Entry
+    index: int
+    column: str | None
+    """Set if the holder is a column."""
+    inherited: bool = False
+    """Whether other versions of the model may run it too."""
+
+    @property
+    def id(self) -> tuple[int, int]:
+        return id(self.holder), self.index
 
 
 @dataclass

@@ -11,7 +11,9 @@ from troth.checks.model import NONE, Check
 from troth.checks.results import Outcome, Run, Status
 from troth.dbt_project.layout import Entry, Layout
 from troth.targets.dbt import markers
-from troth.targets.dbt.model import Generic, Singular, Test
+from troth.targets.dbt.enforce import CHECKED
+from troth.targets.dbt.model import Authored, AuthoredFile, Generic, Singular, Test
+from troth.targets.dbt.places import project_setting
 from troth.targets.dbt.plan import singular_path
 from troth.targets.dbt.render import Rendered, Rendering
 
@@ -43,14 +45,21 @@ class Manifest:
         ]
         self._by_key: dict[str, list[Entry]] = {}
         for node in self.managed:
-            self._by_key.setdefault(markers.read(node).get("check", ""), []).append(node)
+            marker = markers.read(node)
+            for key in marker.get("checks") or [marker.get("check", "")]:
+                self._by_key.setdefault(key, []).append(node)
 
     def _expect(self, rendering: Rendering, table: Rendered) -> Iterator[Expected]:
         subject = table.node.unique_id(self.layout.package)
         for test in table.tests:
             candidates = self._by_key.get(test.key, [])
-            if isinstance(test, Singular):
-                name = singular_path(self.layout, rendering, table, test).stem
+            if isinstance(test, Singular | AuthoredFile):
+                path = (
+                    singular_path(self.layout, rendering, table, test)
+                    if isinstance(test, Singular)
+                    else test.path
+                )
+                name = path.stem
                 found = [
                     node
                     for node in candidates
@@ -64,13 +73,19 @@ class Manifest:
                     in ([n["attached_node"]] if n.get("attached_node") else n["depends_on"]["nodes"])
                 ]
             if not found:
-                yield Expected(
-                    test,
-                    None,
-                    _ABSENT,
-                )
+                yield Expected(test, None, _ABSENT)
+            elif isinstance(test, AuthoredFile) or (isinstance(test, Authored) and test.is_rule):
+                yield Expected(test, found[0], self._overruled(test, found[0]))
             else:
                 yield Expected(test, found[0], _loosened(test, found[0]["config"]))
+
+    def _overruled(self, test: Authored | AuthoredFile, node: Entry) -> str | None:
+        """A rule, or the macro that it calls, may have any settings. Those from afar are not the rule's."""
+        own = test.settings if isinstance(test, Authored) else re.findall(r"\w+", test.sql)
+        for key in _DEFAULTS:
+            if key not in own and project_setting(self.layout, node["fqn"][1:], key) is not None:
+                return f"The project sets `{key}` on this test, which changes what it checks."
+        return None
 
     def selectors(self, renderings: Sequence[Rendering]) -> list[str]:
         expected = (
@@ -100,11 +115,13 @@ class Manifest:
                 outcome for each in self._expect(rendering, table) for outcome in _outcomes(each, results)
             ]
             node = self.nodes.get(table.node.unique_id(self.layout.package), {})
-            status, cause = _ENFORCED if node.get("contract", {}).get("enforced") else _NOT_ENFORCED
+            is_checked = node.get("config", {}).get("materialized") in CHECKED
+            status, cause = _ENFORCED if is_checked and node["contract"]["enforced"] else _NOT_ENFORCED
             outcomes += [
                 Outcome(check.promise, status, check.expected, cause=cause) for check in table.enforced
             ]
-        ran = any(outcome.status != "skipped" for outcome in outcomes)
+        # Among others that were tested, such a contract is a warning: all of its promises are gaps.
+        ran = any(outcome.status != "skipped" for outcome in outcomes) or bool(results and run.gaps)
         return replace(run, outcomes=tuple(outcomes), error=None if ran else _NOTHING)
 
 
@@ -144,6 +161,10 @@ def _outcome(check: Check, test: Test, result: Entry) -> Outcome:
             check.promise, "warning", check.expected, "a value on a bound", hint=ON_A_BOUND, sql=sql
         )
     status: Status = broken(check) if result["status"] == "fail" else "warning"
+    if isinstance(test, Authored | AuthoredFile):  # what these count, and when they only warn, is their own
+        return Outcome(
+            check.promise, status, check.expected, f"{plural(failures, 'failure')} in dbt", sql=sql
+        )
     hint = (
         "It only warns, as the project was synced with --severity warn." if status != broken(check) else None
     )

@@ -3,7 +3,8 @@
 `sync` writes these changes, `--dry-run` shows them and `--check` fails on them, so the three cannot disagree.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from troth.checks.model import Gap
 from troth.contract.nodes import Map
 from troth.dbt_project.layout import Described, Entry, Layout, Node, Properties, read
 from troth.findings import Finding
-from troth.targets.dbt import columns, data_tests, markers, names, singular
+from troth.targets.dbt import authored, authored_files, columns, data_tests, markers, names, singular
 from troth.targets.dbt.jinja import literal
 from troth.targets.dbt.merge import Merger
-from troth.targets.dbt.model import Singular, Wanted
+from troth.targets.dbt.model import Authored, AuthoredFile, Singular, Wanted
 from troth.targets.dbt.render import Rendered, Rendering
 from troth.targets.dbt.resolve import versions
 from troth.targets.dbt.versions import Version, merge_versions
@@ -34,6 +35,8 @@ class Planner:
     """False if only one table of each was rendered."""
     is_gone: Callable[[str], bool]
     """Whether no contract has this id, or this folder's name, any more."""
+    folders: Mapping[Path, str] = field(default_factory=dict)
+    """For each contract that a later sync would not find by itself, its folder."""
     stale: set[str] = field(default_factory=set)
     """Contracts whose tests in the project are not those that they ask for."""
     notes: list[str] = field(default_factory=list)
@@ -52,16 +55,22 @@ class Planner:
         before = {path: repr(file.data) for path, file in self.layout.files.items()}
         for node, described in list(self.layout.described.items()):
             owner = str(markers.read(described.entry).get("contract_id") or "")
-            if (
-                owner
-                and node not in claims
-                and ((owner in ids and self.whole_contracts) or self.is_gone(owner))
-            ):
+            if owner and node not in claims and self._is_settled(ids)(owner):
                 self._watch(owner, described.entry, lambda: self._release(node, described))  # noqa: B023
         for node, claimed in claims.items():
             self._claim(node, claimed)
         edited = (file for path, file in self.layout.files.items() if repr(file.data) != before.get(path))
-        return [*filter(None, map(_as_change, edited)), *self._singular_tests(sound, ids)]
+        files = list(authored_files.changes(self.layout, _authored_files(sound), self._is_settled(ids)))
+        self.stale.update(owner for owner, _ in files)
+        return [
+            *filter(None, map(_as_change, edited)),
+            *self._singular_tests(sound, ids),
+            *(change for _, change in files),
+        ]
+
+    def _is_settled(self, ids: set[str]) -> Callable[[str], bool]:
+        """Whether all that a contract asks for is known, so that the rest of what it owns can go."""
+        return lambda owner: (owner in ids and self.whole_contracts) or self.is_gone(owner)
 
     def _watch(self, owner: str, entry: Entry, edit: Callable[[], None]) -> None:
         before = _managed_tests(entry)
@@ -76,6 +85,10 @@ class Planner:
         team = contract.node.get("team")
         owner = team.text("name") if isinstance(team, Map) else None
         marker = {"contract_id": contract.id} | ({"owner": literal(owner)} if owner else {})
+        if folder := self.folders.get(contract.path):
+            marker["contract_folder"] = literal(folder)
+        own = [(t.node.version, test) for _, t in claims for test in t.tests if isinstance(test, Authored)]
+        self._watch(contract.id, entry, lambda: authored.merge(entry, own, self.merger.shape))
         if first.node.version:
             wanted = {
                 table.node.version or "": self._version(rendering, table) for rendering, table in claims
@@ -105,16 +118,13 @@ class Planner:
 
     def _release(self, node: Node, described: Described) -> None:
         entry, merger = described.entry, replace(self.merger, prune=False)
+        authored.merge(entry, [], merger.shape)
         for holder in (entry, *versions(entry)):
             merger.node(holder, Wanted(), {}, node.kind == "source")
-        is_ours = (described.file.text or "").startswith(
-            SIDECAR_HEADER.strip()
-        ) or node not in self.layout.code
-        if (
-            is_ours
-            and entry.keys() <= {"name", "description", "config"}
-            and markers.config(entry).keys() <= {"tags"}
-        ):
+        # Words may be someone's own, so they go only with a model that was never written.
+        words = set() if node in self.layout.code else {"description", "config"}
+        is_ours = (described.file.text or "").startswith(SIDECAR_HEADER.strip())
+        if is_ours and entry.keys() <= {"name", *words} and markers.config(entry).keys() <= {"tags"}:
             described.parent[described.key] = [
                 other for other in described.parent[described.key] if other is not entry
             ]
@@ -143,7 +153,7 @@ class Planner:
                 if not (
                     text.startswith(singular.HEADER)
                     or markers.KEY in text
-                    or path.name.startswith(f"{folder}__")
+                    or re.match(rf"{re.escape(folder)}__\d", path.name)
                 ):
                     self.notes.append(f"{path.as_posix()} was not generated, and is left alone.")
                 elif self.is_gone(folder) or (
@@ -155,8 +165,18 @@ class Planner:
 
 def singular_path(layout: Layout, rendering: Rendering, table: Rendered, test: Singular) -> Path:
     id = rendering.contract.id
-    stem = names.file_stem(id, test.versions[0], table.table.label, test.label)
+    version, label = table.node.version, table.table.label
+    is_told = version in (None, test.versions[0].split(".")[0])  # by the contract's own version
+    stem = names.file_stem(id, test.versions[0], label if is_told else f"{label}_v{version}", test.label)
     return layout.test_folders[0] / markers.KEY / names.slug(id) / f"{stem}.sql"
+
+
+def _authored_files(renderings: Sequence[Rendering]) -> dict[str, list[AuthoredFile]]:
+    found: dict[str, list[AuthoredFile]] = {}
+    for rendering in renderings:
+        tests = (test for table in rendering.tables for test in table.tests)
+        found.setdefault(rendering.contract.id, []).extend(t for t in tests if isinstance(t, AuthoredFile))
+    return found
 
 
 def _enforcement(table: Rendered) -> Entry:

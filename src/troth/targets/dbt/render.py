@@ -11,11 +11,13 @@ from troth.contract.model import Contract, Table
 from troth.dbt_project.layout import Entry, Node
 from troth.errors import Mistake, Unsupported
 from troth.targets.dbt import columns, markers
+from troth.targets.dbt.adoption import Adoption
 from troth.targets.dbt.describe import describe
 from troth.targets.dbt.enforce import LEFT_TO_THE_RUNNER, Model, enforce
 from troth.targets.dbt.jinja import Template
 from troth.targets.dbt.model import Generic, Test, Wanted
 from troth.targets.dbt.resolve import Resolver, versions
+from troth.targets.dbt.spared import spare
 from troth.targets.dbt.tests import TestWriter
 
 
@@ -81,10 +83,14 @@ def _table(
     entries = [*(version for version in versions(entry) if str(version["v"]) == node.version), entry]
     model = Model(resolver.layout, node, resolver.code(node), entries)
 
-    written = list(writer.tests(table, node, checks))
+    wanted = describe(table, node, entry, described.parent if described else {}, checks, writer.template)
+    adoption = Adoption(writer, table, node, entries, checks)
+    ruled = adoption.rules(gaps)
+    written = adoption.instead_of(list(writer.tests(table, node, checks)))
+    written, constrained = spare(written, adoption, wanted)
+    checks = [check for check in checks if check.promise not in constrained]
     gaps += [each for each in written if isinstance(each, Gap)]
-    tests = [each for each in written if isinstance(each, Test)]
-    wanted = describe(table, node, entry, checks, writer.template)
+    tests = [*(each for each in written if isinstance(each, Test)), *ruled]
     for test in tests:
         if isinstance(test, Generic):
             wanted.columns[writer.template.render(test.column, in_sql=False)].tests.append(test)

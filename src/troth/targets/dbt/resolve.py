@@ -7,7 +7,7 @@ from pathlib import Path
 
 from troth.contract.model import Contract, Table
 from troth.contract.references import match_name
-from troth.dbt_project.layout import Entry, Layout, Node
+from troth.dbt_project.layout import Entry, Layout, Node, read
 from troth.errors import Mistake
 from troth.targets.dbt import markers
 
@@ -25,6 +25,8 @@ class Resolver:
 
     def existing(self, table: Table, contract: Contract, beside: Contract | None = None) -> Node | None:
         """A parent is on the servers of the contract `beside` it, unless it has some of their names."""
+        if named := table.node.custom_properties().text("dbtModel"):
+            return self._stated(named, table)
         own = {server.name: server for server in contract.servers}
         servers = [own.get(server.name, server) for server in (beside or contract).servers]
         *qualifiers, physical = table.physical_name.split(".")
@@ -65,12 +67,36 @@ class Resolver:
         entry = self._entry(Node("model", node.name))
         stated = next((v.get("defined_in") for v in versions(entry) if str(v["v"]) == node.version), None)
         own = self.layout.code.get(Node("model", stated or f"{node.name}_v{node.version}"))
-        is_latest = node.version == str(
-            entry.get("latest_version") or max(self._versions(node.name), key=order)
-        )
-        return own or (
-            self.layout.code.get(Node("model", node.name)) if is_latest and versions(entry) else None
-        )
+        if versions(entry):  # dbt lets the latest do without a suffix
+            is_plain = node.version == self.latest.get(node.name)
+        else:  # the model as it was before it had versions
+            is_plain = all(order(node.version) < order(other) for other in self._versions(node.name))
+        return own or (self.layout.code.get(Node("model", node.name)) if is_plain else None)
+
+    @cached_property
+    def latest(self) -> dict[str, str]:
+        """The version that a plain `ref` leads to, for each versioned model."""
+        entries = {
+            node.name: described.entry
+            for node, described in self.layout.described.items()
+            if node.kind == "model"
+        }
+        return {
+            name: str(entry.get("latest_version") or max((str(v["v"]) for v in versions(entry)), key=order))
+            for name, entry in entries.items()
+            if versions(entry)
+        }
+
+    def _stated(self, label: str, table: Table) -> Node:
+        """A model, seed or snapshot as dbt's selectors spell it: `orders`, or `orders.v2`."""
+        name, _, version = label.partition(".v")
+        if version in self._versions(name):
+            return Node("model", name, version=version)
+        if label not in self.latest and (found := self._built(label, None)):
+            return found[0]
+        message = f"The dbt project has no model, seed or snapshot `{label}`."
+        hint = "A versioned model is named with its version, as in `orders.v2`."
+        raise Mistake("dbt-node", message, table.node.span_of("customProperties"), hint)
 
     def _plain_name(self, table: Table) -> str:
         name = table.physical_name.split(".")[-1] if self.by_physical_name else table.name
@@ -110,8 +136,12 @@ class Resolver:
         token = contract and _VERSION_IN_FILE_NAME.search(contract.path.name)
         asked = str(int(token[1])) if token else None
         known = self._versions(name)
-        if asked and Node("model", f"{name}_v{asked}") in self.layout.described:
-            return [Node("model", f"{name}_v{asked}")]  # a model of its own, not a version in dbt's sense
+        if (
+            asked
+            and name not in self.latest
+            and self._stands_alone(plain := Node("model", f"{name}_v{asked}"))
+        ):
+            return [plain]
         if asked and known:
             return [Node("model", name, version=asked)]
         if versions(entry := self._entry(Node("model", name))):
@@ -119,6 +149,15 @@ class Resolver:
             latest = str(entry.get("latest_version") or max(known, key=order))
             return [Node("model", name, version=major if major in known else latest if contract else None)]
         return match_name(name, ((node.name, node) for node in self.layout.code if not node.source))
+
+    def _stands_alone(self, node: Node) -> bool:
+        """Whether `orders_v1` is a model of its own. As a version of `orders`, its name would lead nowhere."""
+        if node in self.layout.described or node not in self.layout.code:
+            return node in self.layout.described
+        call = re.compile(rf"""ref\(\s*['"]{re.escape(node.name)}['"]""")
+        return any(
+            call.search(read(path) or "") for path in set(self.layout.code.values()) if path.suffix != ".csv"
+        )
 
     def _versions(self, name: str) -> list[str]:
         listed = [str(version["v"]) for version in versions(self._entry(Node("model", name)))]

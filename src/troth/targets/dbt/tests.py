@@ -58,7 +58,7 @@ class TestWriter:
         """Yields a check itself if only the catalog can answer it."""
         scopes = {name: self._scope(table, node, checks, flavor) for name, flavor in ADAPTERS.items()}
         alike: dict[object, list[Check]] = {}
-        for check in map(_simplified, checks):
+        for check in map(simplified, checks):
             alike.setdefault((check.measure, check.thresholds, check.percent), []).append(check)
         for group in alike.values():
             try:
@@ -138,7 +138,7 @@ class TestWriter:
         parts = m.fields_of(check.measure) if isinstance(check.measure, m.Orphans) else check.measure
         return not isinstance(check.measure, m.Undeclared) and self.template.has_variable(repr(parts))
 
-    def _node(self, table: Table, contract: Contract) -> Node | None:
+    def node(self, table: Table, contract: Contract) -> Node | None:
         """A table of this contract is in dbt, or will be. Another contract's may lie outside it."""
         own = contract.path == self.contract.path
         return (
@@ -149,12 +149,12 @@ class TestWriter:
 
     def _named(self, check: Check, table: Table, field: Field) -> tuple[Node | None, str]:
         assert isinstance(check.measure, m.Orphans)
-        node = self._node(table, check.measure.parent_contract)
+        node = self.node(table, check.measure.parent_contract)
         name = columns.spellings(self.resolver.layout, node, [str(field)])[str(field)] if node else ""
         return node, POSTGRES.name(name) if names.needs_quotes(name) else name
 
     def _relation(self, table: Table, contract: Contract, beside: Node, flavor: Flavor) -> Relation:
-        if node := self._node(table, contract):
+        if node := self.node(table, contract):
             relation = assume(table, None, flavor)
             spelt = columns.spellings(self.resolver.layout, node, relation.columns)
             types = {spelt[name]: type for name, type in relation.columns.items()}
@@ -199,7 +199,7 @@ def _declines_generic(check: Check) -> bool:
     return any(column.node.custom_properties().text("dbtGenericTests") == "false" for column in columns)
 
 
-def _simplified(check: Check) -> Check:
+def simplified(check: Check) -> Check:
     """`mustBeLessThan: 1` and 0 percent say what `mustBe: 0` does, and so share its test."""
     counts = isinstance(check.measure, m.RowsWhere | m.Duplicates)
     if counts and (

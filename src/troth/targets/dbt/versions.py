@@ -10,7 +10,7 @@ from typing import Any
 
 from troth.dbt_project.layout import Entry
 from troth.targets.dbt import columns, data_tests, markers
-from troth.targets.dbt.merge import Merger
+from troth.targets.dbt.merge import Merger, keeps_description
 from troth.targets.dbt.model import Generic, Wanted
 from troth.targets.dbt.resolve import order, versions
 
@@ -33,7 +33,7 @@ def merge_versions(merger: Merger, entry: Entry, wanted: Mapping[str, Version], 
     shared: dict[str, Wanted] = {}
     for column in columns.listed(entry):
         name = str(column["name"])
-        heirs = [v for v, version in every.items() if _inherits(version, name)]
+        heirs = [v for v, version in every.items() if inherits(version, name)]
         declaring = {v: key for v in heirs for key in own.get(v, ()) if key.casefold() == name.casefold()}
         if declaring and (merger.prune or markers.read(column).get("generated")):
             for v in [v for v in heirs if v in wanted and v not in declaring]:
@@ -43,7 +43,9 @@ def merge_versions(merger: Merger, entry: Entry, wanted: Mapping[str, Version], 
             wants = {v: own[v].pop(key) for v, key in declaring.items()}
             shared[name], rests = _share(column, wants, everyone=len(heirs) == len(declaring))
             kinds = {
-                written.name for written in data_tests.listed(column) if not written.marker.get("generated")
+                written.name
+                for written in data_tests.listed(column)
+                if written.is_authored or not written.marker.get("generated")
             }
             crowded[name.casefold()] = kinds | {test.name for test in shared[name].tests}
             for v, rest in rests.items():
@@ -51,14 +53,24 @@ def merge_versions(merger: Merger, entry: Entry, wanted: Mapping[str, Version], 
     # A version without a contract may need a column that no contract declares.
     replace(merger, prune=merger.prune and every.keys() == wanted.keys()).columns(entry, shared, {})
 
-    for written in data_tests.listed(entry):
+    for written in (written for holder in (entry, *every.values()) for written in data_tests.listed(holder)):
         crowded.setdefault(str(written.arguments.get("column_name")).casefold(), set()).add(written.name)
     for v, version in every.items():
         if v in wanted:
-            merger.describe(version, wanted[v].wanted, wanted[v].marker, in_config=True)
+            merger.describe(
+                version, _not_inherited(wanted[v].wanted, version, entry), wanted[v].marker, in_config=True
+            )
             merger.columns(version, own[v], crowded)
         elif markers.read(version):
             replace(merger, prune=False).node(version, Wanted(), {})
+
+
+def _not_inherited(wanted: Wanted, version: Entry, entry: Entry) -> Wanted:
+    """A description in the version would hide the model's `doc()`."""
+    text = wanted.properties.get("description")
+    if text and "description" not in version and keeps_description(entry, text):
+        return replace(wanted, properties={k: v for k, v in wanted.properties.items() if k != "description"})
+    return wanted
 
 
 def _list(entry: Entry, wanted: Mapping[str, Version]) -> None:
@@ -71,7 +83,13 @@ def _list(entry: Entry, wanted: Mapping[str, Version]) -> None:
         ]
     # Without `latest_version` dbt takes the highest, so a new version would move every plain `ref`.
     if wanted.keys() - listed and "latest_version" not in entry:
-        written = listed or {name for name, version in wanted.items() if version.is_written} or wanted.keys()
+        plain = {name for name, version in wanted.items() if version.defined_in}
+        written = (
+            listed
+            or plain
+            or {name for name, version in wanted.items() if version.is_written}
+            or wanted.keys()
+        )
         latest = max(written, key=order)
         entry["latest_version"] = int(latest) if latest.isdigit() else latest
 
@@ -82,7 +100,7 @@ def _rule(version: Entry) -> Entry | None:
     )
 
 
-def _inherits(version: Entry, name: str) -> bool:
+def inherits(version: Entry, name: str) -> bool:
     rule = _rule(version) or {"include": "*"}
     included = isinstance(rule["include"], str) or name in rule["include"]
     return included and name not in (rule.get("exclude") or [])

@@ -1,0 +1,82 @@
+"""Onboarding a dbt project: a contract for each of its relations."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth import changes
+from troth.api.workspace import StrPath
+from troth.authoring.dbt.importer import import_project
+from troth.authoring.dbt.project import read_project
+from troth.authoring.questions import REVIEW_FILE, read_existing, review_change
+from troth.changes import Change
+from troth.checks.judge import plural
+from troth.errors import TrothError
+from troth.report.text import Ink, one_line
+
+
+@dataclass(frozen=True, repr=False)
+class ImportReport:
+    written: tuple[Path, ...]
+    unchanged: tuple[Path, ...]
+    kept: tuple[Path, ...]
+    """Contracts that differ from what would be written, and were not to be overwritten."""
+    notes: tuple[str, ...]
+    review: Path | None
+    """The review file, if anything is in doubt."""
+
+    def _text(self, color: bool) -> str:
+        ink = Ink(color)
+        files = [
+            *(f"{ink('wrote', 'green')}     {ink(path.as_posix())}" for path in self.written),
+            *(f"{ink('kept', 'yellow')}      {ink(path.as_posix())}" for path in self.kept),
+        ]
+        summary = [
+            f"Wrote {plural(len(self.written), 'contract')}.",
+            f"{len(self.unchanged)} already matched the project." if self.unchanged else "",
+            f"Kept {len(self.kept)} as found; --overwrite would replace them." if self.kept else "",
+            f"{ink(self.review.as_posix())} has what is in doubt." if self.review else "",
+            "Next, run `troth dbt sync`." if self.written else "",
+        ]
+        notes = [f"{ink('NOTE', 'dim')} {one_line(note)}" for note in self.notes]
+        return "\n\n".join(
+            filter(None, ["\n".join(files), "\n".join(notes), " ".join(filter(None, summary))])
+        )
+
+    def __repr__(self) -> str:
+        return self._text(color=False)
+
+
+def import_dbt(source: StrPath, output: StrPath, *, overwrite: bool = False) -> ImportReport:
+    """Write a contract for each model, seed, snapshot and source into the folder `output`.
+
+    `source` is a dbt project or its manifest.json. It needs neither dbt nor a warehouse.
+    """
+    folder = Path(output)
+    if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
+        raise TrothError(
+            f"--output must be a folder, and {folder} names a file.", "Each relation gets its own."
+        )
+    try:
+        imported = import_project(project := read_project(Path(source)), folder)
+    except (AttributeError, KeyError, TypeError) as error:
+        hint = "Run `dbt docs generate` in the project."
+        raise TrothError(f"The manifest or catalog of {source} is not as dbt writes it.", hint) from error
+    if not imported.contracts:
+        raise TrothError(
+            f"The dbt project {project.name} has no relation to import.", " ".join(imported.notes[1:])
+        )
+
+    edits = [Change(path, read_existing(path), text) for path, text in imported.contracts.items()]
+    differing = [edit for edit in edits if (edit.before or "").replace("\r\n", "\n") != edit.after]
+    written = [edit for edit in differing if overwrite or edit.before is None]
+    review = review_change(
+        folder / REVIEW_FILE, f"Import of the dbt project {project.name}", imported.questions
+    )
+    changes.apply([*written, *([review] if review.after != review.before else [])])
+    return ImportReport(
+        written=tuple(edit.path for edit in written),
+        unchanged=tuple(edit.path for edit in edits if edit not in differing),
+        kept=tuple(edit.path for edit in differing if edit not in written),
+        notes=tuple(imported.notes),
+        review=review.path if imported.questions else None,
+    )

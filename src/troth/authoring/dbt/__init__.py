@@ -1,0 +1,1 @@
+"""The reverse pass: contracts from what a dbt project already establishes."""

@@ -1,0 +1,84 @@
+"""A contract's server, from the dbt profile. Only the keys named here are read, so no credential is."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from troth import yamledit
+from troth.authoring.dbt.project import DbtProject, Relation
+from troth.dbt_project.layout import Entry, read
+from troth.dbt_project.profile import rendered
+from troth.errors import TrothError
+
+_ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
+_KEYS = {  # an adapter's words in ODCS for a database and a schema, and its address
+    "postgres": ("database", "schema", "host"),
+    "redshift": ("database", "schema", "host"),
+    "snowflake": ("database", "schema", "account"),
+    "databricks": ("catalog", "schema", "host"),
+    "bigquery": ("project", "dataset", None),
+}
+
+
+def read_target(project: DbtProject) -> tuple[str, Entry] | None:
+    """The name and settings of the target that dbt would choose, if it is of the manifest's adapter."""
+    if not project.layout:
+        return None
+    folder, named = project.layout.folder, os.environ.get("DBT_PROFILES_DIR")
+    folders = [Path(named), folder / named] if named else [folder, Path("~/.dbt").expanduser()]
+    file = next(filter(Path.is_file, (each / "profiles.yml" for each in folders)), None)
+    try:
+        profiles = _mapping(file and yamledit.load(read(file) or "", str(file)))
+    except TrothError:  # its message may quote a line with a password
+        return None
+    profile = _mapping(profiles.get(rendered(project.layout.settings.get("profile"))))
+    outputs = {str(name): _mapping(target) for name, target in _mapping(profile.get("outputs")).items()}
+    fitting = [name for name, target in outputs.items() if rendered(target.get("type")) == project.adapter]
+    chosen = os.environ.get("DBT_TARGET") or rendered(profile.get("target", "default"))
+    name = chosen if chosen in fitting else fitting[0] if len(fitting) == 1 else None
+    return (name, outputs[name]) if name else None
+
+
+def server(project: DbtProject, target: tuple[str, Entry], relation: Relation, folder: Path) -> Entry | None:
+    """`folder` is the contract's, where a relative path starts. None if the profile does not tell."""
+    name, settings = target
+    database, schema = relation.parsed.get("database"), relation.parsed.get("schema")
+    head = {"server": name, "type": project.adapter}
+    if project.adapter == "duckdb" and project.layout:
+        file = _duckdb_file(settings, database)
+        if file and not Path(file).is_absolute():
+            file = Path(
+                os.path.relpath((project.layout.folder / file).resolve(), folder.resolve())
+            ).as_posix()
+        return head | {"database": file, "schema": schema} if file else None
+    if project.adapter not in _KEYS:
+        return None
+    database_key, schema_key, address = _KEYS[project.adapter]
+    if address:
+        if not (value := _with_variables(settings.get(address))):
+            return None
+        head[address] = value
+    port = rendered(re.sub(r"\|\s*(int|as_number)\s*", "", str(settings.get("port")))) or ""
+    more = {"port": int(port) if port.isdigit() else 5432} if project.adapter == "postgres" else {}
+    return head | more | {database_key: database, schema_key: schema}
+
+
+def _duckdb_file(settings: Entry, database: object) -> str | None:
+    """Not a URL or a hosted database, whose address may hold a token."""
+    path = rendered(settings.get("path"))
+    for attached in map(_mapping, settings.get("attach") or []):
+        other = rendered(attached.get("path"))
+        if other and database == (attached.get("alias") or Path(other).stem):
+            path = other
+    return None if not path or re.search(r"^\w{2,}:|^:|[?=]", path) else Path(path).expanduser().as_posix()
+
+
+def _with_variables(value: object) -> str | None:
+    """`env_var()` stays a variable."""
+    text = _ENV_VAR.sub(lambda call: f"${{{call[1]}{f':-{call[2]}' if call[2] else ''}}}", str(value or ""))
+    return None if "{{" in text or "{%" in text else text
+
+
+def _mapping(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,69 @@
+"""Promises that a table's `dbtNoTestsFor` leaves to dbt's constraints, or to `dbt source freshness`.
+
+A promise is spared its test only while the project states the very same thing, and it is then a gap.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from troth.checks.model import Gap, Promise
+from troth.errors import Mistake
+from troth.targets.dbt import facts, markers, places
+from troth.targets.dbt.adoption import Adoption, Ending, promises
+from troth.targets.dbt.facts import Fact, Inexact
+from troth.targets.dbt.model import Authored, Generic, Wanted
+
+PROPERTY = "dbtNoTestsFor"
+_REASONS = {
+    "constraints": "It is left to the model's constraint, which acts when dbt builds it.",
+    "freshness": "It is left to `dbt source freshness`.",
+}
+_HINT = f"`troth test` checks it. Remove `{PROPERTY}` to have a dbt test too."
+
+
+def spare(endings: list[Ending], adoption: Adoption, wanted: Wanted) -> tuple[list[Ending], set[Promise]]:
+    """The endings with gaps in place of those tests, and the promises that the project states itself."""
+    reasons: dict[Promise, str] = {}
+    for scalar in adoption.table.node.custom_properties().scalars(PROPERTY):
+        if scalar.text not in _REASONS:
+            raise Mistake("invalid-value", f"`{PROPERTY}` takes {' and '.join(_REASONS)}.", scalar.span)
+        for fact in _constrained(adoption) if scalar.text == "constraints" else _watched(adoption, wanted):
+            reasons |= {check.promise: _REASONS[scalar.text] for check in adoption.promised.get(fact, ())}
+    result: list[Ending] = []
+    for ending in endings:
+        is_adopted = isinstance(ending, Authored) or (
+            isinstance(ending, Generic) and ending.key in adoption.plain
+        )
+        if is_adopted or not promises(ending) <= reasons.keys():
+            result.append(ending)
+        else:
+            spared = sorted(promises(ending), key=lambda promise: promise.key)
+            result += [Gap(promise, "unchecked", reasons[promise], _HINT) for promise in spared]
+    return result, set(reasons)
+
+
+def _constrained(adoption: Adoption) -> Iterator[Fact]:
+    for holder, column, _ in places.holders(adoption.entries):
+        generated = markers.read(holder).get("managed") or []
+        for constraint in holder.get("constraints") or []:
+            if isinstance(constraint, dict) and f"constraints.{constraint.get('type')}" not in generated:
+                with suppress(Inexact):
+                    yield from facts.of_constraint(constraint, column, adoption.context)
+
+
+def _watched(adoption: Adoption, wanted: Wanted) -> set[Fact]:
+    """Settings that already say it all are left as they are, at whatever level they stand."""
+    if not adoption.node.source:
+        return set()
+    described, stated = adoption.writer.resolver.layout.described[adoption.node], set()
+    with suppress(Inexact):
+        stated = set(facts.of_freshness(described.entry, described.parent, adoption.context))
+    if "loaded_at_field" not in wanted.settings:
+        return stated
+    promised = {fact for fact in adoption.promised if fact.kind in ("latency", "frequency")}
+    is_generated = "loaded_at_field" in (markers.read(described.entry).get("managed") or [])
+    if promised <= stated and not is_generated:
+        for path in ("loaded_at_field", "freshness.error_after", "freshness.warn_after"):
+            wanted.settings.pop(path, None)
+    # The settings that sync writes have room for one column.
+    return promised if len({fact.columns for fact in promised}) == 1 else set()
