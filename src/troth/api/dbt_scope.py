@@ -1,5 +1,6 @@
 """Which contracts a dbt command is about, and what the project should hold for them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,8 +18,10 @@ from troth.contract.variables import Deferred
 from troth.dbt_project.layout import Layout
 from troth.dbt_project.version import Version, dbt_version
 from troth.errors import TrothError
+from troth.findings import Finding, Span
 from troth.project.dbt import find_dbt_project
 from troth.project.discovery import find_contracts
+from troth.targets.dbt import markers
 from troth.targets.dbt.jinja import Template
 from troth.targets.dbt.markers import Shape
 from troth.targets.dbt.merge import Merger
@@ -60,6 +63,8 @@ class DbtScope:
         if ready is None:
             ready = dict.fromkeys(find_contracts(paths, plain.project) if paths else self._discovered)
         self.chosen = [prepared or self._prepare(file) for file, prepared in ready.items()]
+        self._nearby = {file.parent for file in ready} if paths else set()
+        """Where else to look for a contract before taking it for deleted."""
 
     def plan(
         self,
@@ -71,24 +76,40 @@ class DbtScope:
         """A `layout` that is given is edited, and is of no further use."""
         layout = layout or Layout(self.folder)
         resolver, renderings = Resolver(layout, by_physical_name), {}
+        recorded = (markers.read(each.entry).get("contract_folder") for each in layout.described.values())
+        self._nearby |= {self.folder / str(folder) for folder in recorded if folder}
+        unreadable = [each.blank.path for each in self.chosen if not each.compiled]
+        unreadable += [path.as_posix() for path, id in self._others.items() if not id]
         for each in (*self.chosen, *self._other_versions):
             if each.compiled:
                 rendering = render(each.compiled, resolver, Template(self.variables.stand_ins), options)
                 rendering.gaps[:0] = each.blank.gaps
-                is_chosen = any(each is chosen for chosen in self.chosen)
-                if is_chosen or any(table.node.version for table in rendering.tables):
-                    renderings[each.blank.path] = rendering
+                if unreadable and any(table.node.version for table in rendering.tables):
+                    message = f"{unreadable[0]} cannot be read, and may be for another version of this model."
+                    rendering.gaps.append(
+                        Gap.of(Finding("dbt-node", "error", message, Span(each.blank.path)))
+                    )
+                renderings[each.blank.path] = rendering
         shape = Shape.of(
             version or dbt_version(layout, self.plain.project.dbt_version), layout.settings.get("flags")
         )
         planner = Planner(
             layout,
             Merger(shape, options.prune),
-            options.table is None,
+            options.table is None and not unreadable,
             lambda name: options.table is None and self._is_gone(name),
+            self._outlying([rendering.contract.path for rendering in renderings.values()]),
         )
         changes = planner.plan(list(renderings.values()))
         return Plan(layout, renderings, changes, planner.stale, planner.notes)
+
+    def _outlying(self, files: list[Path]) -> dict[Path, str]:
+        usual = [path.resolve() for path in self.plain.project.contracts or [self.folder]]
+        return {
+            file: Path(os.path.relpath(file.parent.resolve(), self.folder.resolve())).as_posix()
+            for file in files
+            if not any(map(file.resolve().is_relative_to, usual))
+        }
 
     @cached_property
     def _discovered(self) -> list[Path]:
@@ -102,7 +123,7 @@ class DbtScope:
         files, chosen = [], {Path(each.blank.path).resolve() for each in self.chosen}
         with suppress(TrothError):
             files += self._discovered
-        for folder in {Path(path).parent for path in self.paths if Path(path).is_file()}:
+        for folder in sorted(self._nearby):
             with suppress(TrothError):
                 files += find_contracts([folder], self.plain.project)
         others: dict[Path, str | None] = {file: None for file in files if file.resolve() not in chosen}
@@ -113,7 +134,7 @@ class DbtScope:
 
     @cached_property
     def _other_versions(self) -> list[Prepared]:
-        """The versions of one model share its YAML, so they are synced together."""
+        """Contracts of one id share a folder of tests, and often a model, so they are synced together."""
         ids = {each.blank.contract_id for each in self.chosen}
         files = {file.resolve(): file for file, id in self._others.items() if id and id in ids}
         return [self._prepare(file) for file in files.values()]

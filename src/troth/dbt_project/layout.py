@@ -23,6 +23,9 @@ _FOLDERS: dict[
     "snapshot": ("snapshot-paths", "snapshots", (".sql",)),
 }
 _SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+)")
+_CONFIG_CALL = re.compile(
+    r"""\{\{-?\s*config\s*\((?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|[^"'])*?\)\s*-?\}\}"""
+)
 _JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 
 
@@ -84,11 +87,23 @@ class Layout:
                 elif path.suffix in suffixes:
                     names = _SNAPSHOT.findall(read(path) or "") if kind == "snapshot" else [path.stem]
                     self.code |= {Node(kind, name): path for name in names}
+        others = [
+            *self.test_folders,
+            *self._folders("macro-paths", "macros"),
+            *self._folders("analysis-paths", "analyses"),
+        ]
+        for path in self._walk(others):  # dbt reads properties there too
+            if path.suffix in (".yml", ".yaml") and path not in self.files:
+                self._add(_properties(path))
 
     def describe(self, node: Node, beside: Path) -> Described:
         """The node's entry. One that has none gets it in a file of its name, in the folder `beside`."""
         if node not in self.described:
             path = beside / f"{node.name}.yml"
+            if self._is_ignored(path):
+                raise TrothError(
+                    f"The {node} needs {path}, which .dbtignore hides.", "Give it an entry in another file."
+                )
             file = self.files.setdefault(path, Properties(path, None, {"version": 2}))
             entry, key = {"name": node.name}, f"{node.kind}s"
             file.data[key] = [*(file.data.get(key) or []), entry]
@@ -98,14 +113,15 @@ class Layout:
     def setting_in_code(self, path: Path, key: str) -> str | None:
         """What a model's own `config()` says, as written. That wins over any YAML."""
         code = _JINJA_COMMENT.sub("", read(path) or "")
-        calls = " ".join(re.findall(r"\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", code, re.DOTALL))
+        calls = " ".join(_CONFIG_CALL.findall(code))
         found = re.search(rf"""\b{key}["']?\s*[=:]\s*(\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^,)]+)""", calls)
         return found[1].strip("\"' \n") if found else None
 
-    def setting_in_project(self, path: Path, key: str) -> Any:
+    def setting_in_project(self, node: Node, path: Path, key: str) -> Any:
         """What dbt_project.yml says for a model's file. The innermost folder wins."""
         base = next((folder for folder in self.model_folders if path.is_relative_to(folder)), path.parent)
-        return self._setting("models", (*path.relative_to(base).parent.parts, path.stem), key)
+        names = (node.name, f"v{node.version}") if node.version else (node.name,)
+        return self._setting("models", (*path.relative_to(base).parent.parts, *names), key)
 
     def setting_of(self, node: Node, key: str) -> Any:
         """The same for a node of any kind that is written."""
@@ -161,7 +177,17 @@ class Layout:
                 f"The {node} is described in {first.file.path} and again in {described.file.path}.",
                 "Keep one.",
             )
+        _require_lists(described.entry, described.file.path)
         self.described[node] = described
+
+
+def _require_lists(entry: Entry, path: Path) -> None:
+    """dbt would refuse anything else, and editing it as a list would wreck it."""
+    for key in ("columns", "versions", "data_tests", "tests", "constraints"):
+        if not isinstance(listed := entry.get(key) or [], list):
+            raise TrothError(f"{path}: `{key}` of {entry.get('name', 'a version')} must be a list.")
+        for inner in listed if key in ("columns", "versions") else ():
+            _require_lists(inner if isinstance(inner, dict) else {}, path)
 
 
 def entries(parent: Entry, key: str, path: Path) -> list[Entry]:

@@ -21,7 +21,7 @@ from troth.targets.dbt.data_tests import LOOSENING, Written
 from troth.targets.dbt.equivalents import Reading, readings
 from troth.targets.dbt.facts import Context, Fact, fold
 from troth.targets.dbt.model import Authored, AuthoredFile, Generic, Place, Test
-from troth.targets.dbt.tests import TestWriter, simplified
+from troth.targets.dbt.tests import TestWriter, declines_generic, simplified
 
 Ending = Test | Gap | Check
 """What becomes of a promise, as `TestWriter.tests` yields it."""
@@ -49,7 +49,7 @@ class Adoption:
             if isinstance(measure, m.Orphans):
                 parent = self.writer.node(measure.parent, measure.parent_contract)
             fact = facts.of_check(check, parent)
-            if fact and not self.writer.template.has_variable(repr(fact)):
+            if fact and not declines_generic(check) and not self.writer.template.has_variable(repr(fact)):
                 found.setdefault(fact, []).append(check)
         return found
 
@@ -129,9 +129,10 @@ class Adoption:
         current = (
             written.severity if stated else places.default_severity(self.writer.resolver.layout, self.node)
         )
-        for given, reading in ((given, reading) for given, found in attempts for reading in found):
+        # Its reading in SQL is this test's alone, where a plainer one may be another test's too.
+        for given, reading in ((given, reading) for given, found in attempts for reading in found[::-1]):
             severities = {_severity(left[fact]) if fact in left else None for fact in reading}
-            if len(severities) == 1 and (severity := severities.pop()) and (follows or severity == current):
+            if len(severities) == 1 and (severity := severities.pop()) and (follows or severity == current.lower()):
                 checks = tuple(check for fact in reading for check in left.pop(fact))
                 key = names.marker_key(checks[0].promise)
                 return Authored(key, checks, severity, self._versions, column, written.name, given, {}, place)

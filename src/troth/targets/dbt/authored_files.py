@@ -9,7 +9,7 @@ from troth.changes import Change
 from troth.contract.nodes import Map
 from troth.dbt_project.layout import Entry, Layout, read
 from troth.errors import Mistake, TrothError
-from troth.targets.dbt import custom, markers
+from troth.targets.dbt import custom, markers, places
 from troth.targets.dbt.model import AuthoredFile
 
 _MARK = re.compile(
@@ -46,7 +46,7 @@ def changes(
         tests.append(test)
     for path, (owner, tests) in claims.items():
         current = read(path)
-        if not _is_same(current or "", text := _text(current, owner, tests)):
+        if not _is_same(current or "", text := _text(current, owner, tests, _computes_severity(layout, tests[0]))):
             yield owner, Change(path, current, text)
     for path in sorted(
         {path for folder in layout.test_folders for path in folder.rglob("*.sql")} - claims.keys()
@@ -57,16 +57,21 @@ def changes(
             yield owner, Change(path, text, None if marker.get("generated") else unmarked(text))
 
 
-def _text(current: str | None, owner: str, tests: list[AuthoredFile]) -> str:
+def _text(current: str | None, owner: str, tests: list[AuthoredFile], computed: bool) -> str:
     """Our line comes last, since of two calls of `config` the later wins."""
     test, generated = tests[0], current is None or bool(_marker(current).get("generated"))
     marker = test.marker | {"generated": generated, "contract_id": owner, "checks": [t.key for t in tests]}
     meta = json.dumps({markers.KEY: marker}, ensure_ascii=False)
     level = test.severity if generated else test.promised_severity
-    severity = "" if custom.computes_severity(test.sql) else f"severity='{level}', "
+    severity = "" if computed else f"severity='{level}', "
     sql = unmarked(current) if current and _is_same(unmarked(current), test.sql) else test.sql
     end = "\r\n" if "\r\n" in sql else "\n"
     return f"{sql}{'' if sql.endswith(end) else end}{{{{ config({severity}meta={meta}) }}}}{end}"
+
+
+def _computes_severity(layout: Layout, test: AuthoredFile) -> bool:
+    path = test.path.relative_to(layout.folder).with_suffix("").parts[1:]
+    return custom.computes_severity(test.sql) or "{" in str(places.project_setting(layout, path, "severity"))
 
 
 def _marker(text: str) -> Entry:

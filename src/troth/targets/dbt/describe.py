@@ -31,7 +31,7 @@ _PERIODS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 def describe(
     table: Table, node: Node, entry: Entry, parent: Entry, checks: Sequence[Check], template: Template
 ) -> Wanted:
-    """`entry` and its source's, `parent`, are as they stand, so that what someone set there on purpose is respected."""
+    """`entry` and its source's `parent` are as they stand, so that what someone set there is respected."""
     wanted = _words(table.node)
     for column in (column for column in table.columns if not column.is_measure):
         name = template.render(str(column.field), in_sql=False)
@@ -43,10 +43,10 @@ def describe(
             wanted.settings[path] = own.properties["data_type"]
         elif node.kind == "seed" and column.field.logical in _SEED_TYPES and _is_free(entry, path):
             wanted.settings[path] = _SEED_TYPES[column.field.logical]
-    own = ("loaded_at_field", "loaded_at_query", "freshness.error_after", "freshness.warn_after")
+    settings = ("loaded_at_field", "loaded_at_query", "freshness.error_after", "freshness.warn_after")
     if (
         node.kind == "source"
-        and all(_is_free(entry, path) for path in own)
+        and all(_is_free(entry, path) for path in settings)
         and not markers.get(parent, "freshness")
     ):
         wanted.settings |= _freshness(table, checks)

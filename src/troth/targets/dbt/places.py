@@ -68,4 +68,4 @@ def default_severity(layout: Layout, node: Node) -> str:
     """Of a generic test on this node that states none."""
     described = layout.described.get(replace(node, version=None))
     folders = described.file.path.relative_to(layout.folder).parent.parts[1:] if described else ()
-    return str(project_setting(layout, folders, "severity") or "error").lower()
+    return str(project_setting(layout, folders, "severity") or "error")

@@ -151,7 +151,7 @@ class Resolver:
         return match_name(name, ((node.name, node) for node in self.layout.code if not node.source))
 
     def _stands_alone(self, node: Node) -> bool:
-        """Whether `orders_v1` is a model of its own. As a version of `orders`, its name would lead nowhere."""
+        """Whether `orders_v1` is a model of its own. As a version, its name would lead nowhere."""
         if node in self.layout.described or node not in self.layout.code:
             return node in self.layout.described
         call = re.compile(rf"""ref\(\s*['"]{re.escape(node.name)}['"]""")

@@ -83,7 +83,7 @@ class TestWriter:
             relation = scopes["postgres"].relations[table]  # the flavor that tells most types apart
             return relation.columns[relation.find(str(field)) or ""]
 
-        if not (has_variable or _declines_generic(check)) and (
+        if not (has_variable or declines_generic(check)) and (
             generic := as_generic(check, type_of, lambda *column: self._named(check, *column))
         ):
             return Generic(key, checks, severity, versions, str(m.fields_of(check.measure)[0]), *generic)
@@ -190,7 +190,7 @@ class TestWriter:
         return Scope(flavor, relations[table], relations, self.contract.tables, now(flavor), spelt, elsewhere)
 
 
-def _declines_generic(check: Check) -> bool:
+def declines_generic(check: Check) -> bool:
     """Nothing in a contract shows that a column ignores letter case, so its author can say so."""
     fields = m.fields_of(check.measure)
     columns = (

@@ -49,7 +49,7 @@ def merge_versions(merger: Merger, entry: Entry, wanted: Mapping[str, Version], 
             }
             crowded[name.casefold()] = kinds | {test.name for test in shared[name].tests}
             for v, rest in rests.items():
-                own[v][name] = rest
+                own[v][name] = _with_constraints(rest, column, every[v])
     # A version without a contract may need a column that no contract declares.
     replace(merger, prune=merger.prune and every.keys() == wanted.keys()).columns(entry, shared, {})
 
@@ -71,6 +71,16 @@ def _not_inherited(wanted: Wanted, version: Entry, entry: Entry) -> Wanted:
     if text and "description" not in version and keeps_description(entry, text):
         return replace(wanted, properties={k: v for k, v in wanted.properties.items() if k != "description"})
     return wanted
+
+
+def _with_constraints(wanted: Wanted, column: Entry, version: Entry) -> Wanted:
+    """A version's new entry for a column replaces the model's, and must not lose what its author put there."""
+    generated = markers.read(column).get("managed") or []
+    listed = (each for each in column.get("constraints") or [] if isinstance(each, dict))
+    kept = [dict(each) for each in listed if f"constraints.{each.get('type')}" not in generated]
+    if not kept or columns.finder(version)(str(column["name"])):
+        return wanted
+    return replace(wanted, properties=wanted.properties | {"constraints": kept})
 
 
 def _list(entry: Entry, wanted: Mapping[str, Version]) -> None:
