@@ -12,7 +12,7 @@ from troth.cli import common
 from troth.errors import TrothError
 from troth.report import markdown, terminal
 
-FORMATS = ("json", "junit", "markdown")
+FORMATS = ("json", "junit", "markdown", "html")
 
 
 def options(command: common.F) -> common.F:
@@ -67,6 +67,11 @@ class Delivery:
 
             return junit.render(report.runs)
 
+        def as_html() -> str:
+            from troth.report import html
+
+            return html.render(report.runs)
+
         def on_terminal(color: bool) -> str:
             return terminal.render(report.runs, color=color, verbose=self.verbose, logs=self.logs)
 
@@ -74,6 +79,7 @@ class Delivery:
             "json": report.to_json,
             "junit": as_junit,
             "markdown": lambda: markdown.render(report.runs),
+            "html": as_html,
         }
         common.emit(self.output, self.format, renderers, on_terminal)
 
