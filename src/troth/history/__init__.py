@@ -1,0 +1,1 @@
+"""The record of past runs: one SQLite file, which every later release must open."""

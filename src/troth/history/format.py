@@ -1,0 +1,88 @@
+"""The file's tables. A released migration is never edited: a change is a new entry at the end."""
+
+from datetime import UTC, datetime
+
+APPLICATION_ID = int.from_bytes(b"TRTH")
+
+_VERSION_1 = (
+    """CREATE TABLE series (
+    id INTEGER PRIMARY KEY,
+    contract TEXT,
+    server TEXT,
+    path TEXT NOT NULL,
+    standing TEXT,
+    judged TEXT,
+    announced TEXT
+)""",
+    """CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
+    started TEXT NOT NULL,
+    finished TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    result TEXT NOT NULL,
+    standing TEXT,
+    error TEXT,
+    counts TEXT NOT NULL,
+    contract_version TEXT,
+    troth_version TEXT NOT NULL
+)""",
+    "CREATE INDEX runs_in_time ON runs (series, started)",
+    """CREATE TABLE checks (
+    id INTEGER PRIMARY KEY,
+    series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    category TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    description TEXT,
+    expected TEXT,
+    status TEXT NOT NULL,
+    reason TEXT,
+    checked TEXT NOT NULL,
+    UNIQUE (series, key)
+)""",
+    """CREATE TABLE outcomes (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    "check" INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    observed REAL,
+    reason TEXT,
+    expires TEXT,
+    PRIMARY KEY (run, "check")
+) WITHOUT ROWID""",
+    """CREATE TABLE incidents (
+    id INTEGER PRIMARY KEY,
+    "check" INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    reason TEXT,
+    began TEXT NOT NULL,
+    ended TEXT
+)""",
+    'CREATE INDEX incidents_of_check ON incidents ("check", ended)',
+    """CREATE TABLE rounds (
+    path TEXT NOT NULL,
+    target TEXT NOT NULL,
+    schedule TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    finished TEXT NOT NULL,
+    owed INTEGER NOT NULL,
+    PRIMARY KEY (path, target, schedule)
+)""",
+    """CREATE TABLE alerts (
+    id INTEGER PRIMARY KEY,
+    series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
+    body TEXT NOT NULL
+)""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_VERSION_1,)
+"""The statements that take a file from version N to N + 1, at index N. An empty file has version 0."""
+
+
+def stamp(moment: datetime) -> str:
+    """Of fixed width and in UTC, so that text sorts as time does."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def moment(stamp: str) -> datetime:
+    return datetime.fromisoformat(stamp)
