@@ -1,7 +1,12 @@
 """A dbt project with hand-written tests of every kind, as a team has it before any contract."""
 
+from pathlib import Path
+
+import yaml
 from dbt_support import project
 from support import database, write
+
+import troth
 
 RAW = """
 create schema raw;
@@ -206,3 +211,24 @@ def create():
         write(f"dbt_packages/{name}/dbt_project.yml", f"name: {name}\n")
         write(f"dbt_packages/{name}/macros/tests.sql", macros)
     database(RAW)
+
+
+def assert_sync_adds_no_test():
+    """Without dbt: whatever sync marks as a test of its own making is one too many."""
+    report = troth.dbt_sync("contracts")
+    assert report.ok, report
+    assert not [
+        each.path for each in report.changes if each.action == "create" and each.path.suffix == ".sql"
+    ]
+    markers = [
+        each for path in Path().glob("[ms]*/**/*.yml") for each in walk(yaml.safe_load(path.read_text()))
+    ]
+    assert not [each["check"] for each in markers if "check" in each and each["generated"]]
+    assert not troth.dbt_sync("contracts", check=True).changes
+
+
+def walk(data):
+    if isinstance(data, dict):
+        yield data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from walk(item)

@@ -1,4 +1,4 @@
-"""Which platforms a dbt project builds on, and in which schema. Nothing else of a profile is kept."""
+"""Which platforms a dbt project builds on, and in which schema."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from troth import yamledit
 from troth.dbt_project.layout import Layout, read
 from troth.errors import TrothError
 
-_ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
+ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,24 @@ class Profile:
     """Of its default target."""
 
 
-def read_profile(layout: Layout) -> Profile:
-    """An empty one if it cannot be found or read, as on many a CI machine."""
+def read_targets(layout: Layout) -> tuple[dict[str, dict[Any, Any]], str | None]:
+    """Each target's settings, credentials and all, and the default's name. None at all if unreadable."""
     named = os.environ.get("DBT_PROFILES_DIR")
     folders = [Path(named), layout.folder / named] if named else [layout.folder, Path("~/.dbt").expanduser()]
     file = next(filter(Path.is_file, (folder / "profiles.yml" for folder in folders)), None)
     try:
         profiles = _mapping(file and yamledit.load(read(file) or "", str(file)))
     except TrothError:
-        return Profile()
+        return {}, None
     profile = _mapping(profiles.get(rendered(layout.settings.get("profile"))))
-    targets = {name: _mapping(target) for name, target in _mapping(profile.get("outputs")).items()}
-    default = targets.get(rendered(profile.get("target", "default")), {})
+    targets = {str(name): _mapping(target) for name, target in _mapping(profile.get("outputs")).items()}
+    return targets, rendered(profile.get("target", "default"))
+
+
+def read_profile(layout: Layout) -> Profile:
+    """An empty one if it cannot be found or read, as on many a CI machine."""
+    targets, name = read_targets(layout)
+    default = targets.get(name or "", {})
     adapters = (rendered(target.get("type")) for target in targets.values())
     own = "main" if default.get("type") == "duckdb" else None
     return Profile(
@@ -47,7 +53,7 @@ def rendered(value: object) -> str | None:
     def fill(call: re.Match[str]) -> str:
         return os.environ.get(call[1], call[0] if call[2] is None else call[2])
 
-    text = "" if value is None or isinstance(value, dict) else _ENV_VAR.sub(fill, str(value)).strip()
+    text = "" if value is None or isinstance(value, dict) else ENV_VAR.sub(fill, str(value)).strip()
     return None if "{{" in text or "{%" in text else text or None
 
 

@@ -36,6 +36,7 @@ def import_project(project: DbtProject, folder: Path) -> Imported:
     tables = {}
     for (id, relation), file in zip(relations.items(), _file_names(relations), strict=True):
         tested = [test.column for test in found.generic.get(id, ()) if test.column]
+        tested += filter(None, [relation.parsed.get("loaded_at_field")])
         columns = Columns(project, relation, bool(places[id])).read(tested, questions[id])
         is_built = project.catalog is None or relation.built is not None
         tables[id] = Table(file, relation.node.name, columns, project.adapter, is_built)
@@ -66,11 +67,19 @@ def import_project(project: DbtProject, folder: Path) -> Imported:
 def _choose(project: DbtProject) -> tuple[dict[str, Relation], list[str]]:
     chosen: dict[str, Relation] = {}
     others: dict[str, list[str]] = {}
-    for id, relation in project.relations.items():
-        if reason := _why_not(relation, project):
+    taken: set[str] = set()
+    # A source may be another name for what dbt builds, and a relation has one contract.
+    for id, relation in sorted(project.relations.items(), key=lambda item: bool(item[1].node.source)):
+        repeated = (
+            "Left out, as another name for a relation that has a contract"
+            if relation.place in taken
+            else None
+        )
+        if reason := _why_not(relation, project) or repeated:
             others.setdefault(reason, []).append(relation.label)
         else:
             chosen[id] = relation
+            taken.add(relation.place)
     return chosen, [note for reason, labels in others.items() for note in _listing(reason, labels)]
 
 

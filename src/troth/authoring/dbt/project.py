@@ -41,6 +41,10 @@ class Relation:
         return str(self.parsed.get("identifier") or self.parsed.get("alias") or self.node.name)
 
     @property
+    def place(self) -> str:
+        return f"{self.parsed.get('database')}.{self.parsed.get('schema')}.{self.identifier}".casefold()
+
+    @property
     def materialized(self) -> str | None:
         return (self.parsed.get("config") or {}).get("materialized")
 

@@ -3,15 +3,11 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 
-from troth import yamledit
 from troth.authoring.dbt.project import DbtProject, Relation
-from troth.dbt_project.layout import Entry, read
-from troth.dbt_project.profile import rendered
-from troth.errors import TrothError
+from troth.dbt_project.layout import Entry
+from troth.dbt_project.profile import ENV_VAR, read_targets, rendered
 
-_ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
 _KEYS = {  # an adapter's words in ODCS for a database and a schema, and its address
     "postgres": ("database", "schema", "host"),
     "redshift": ("database", "schema", "host"),
@@ -25,17 +21,9 @@ def read_target(project: DbtProject) -> tuple[str, Entry] | None:
     """The name and settings of the target that dbt would choose, if it is of the manifest's adapter."""
     if not project.layout:
         return None
-    folder, named = project.layout.folder, os.environ.get("DBT_PROFILES_DIR")
-    folders = [Path(named), folder / named] if named else [folder, Path("~/.dbt").expanduser()]
-    file = next(filter(Path.is_file, (each / "profiles.yml" for each in folders)), None)
-    try:
-        profiles = _mapping(file and yamledit.load(read(file) or "", str(file)))
-    except TrothError:  # its message may quote a line with a password
-        return None
-    profile = _mapping(profiles.get(rendered(project.layout.settings.get("profile"))))
-    outputs = {str(name): _mapping(target) for name, target in _mapping(profile.get("outputs")).items()}
+    outputs, default = read_targets(project.layout)
     fitting = [name for name, target in outputs.items() if rendered(target.get("type")) == project.adapter]
-    chosen = os.environ.get("DBT_TARGET") or rendered(profile.get("target", "default"))
+    chosen = os.environ.get("DBT_TARGET") or default
     name = chosen if chosen in fitting else fitting[0] if len(fitting) == 1 else None
     return (name, outputs[name]) if name else None
 
@@ -67,7 +55,7 @@ def server(project: DbtProject, target: tuple[str, Entry], relation: Relation, f
 def _duckdb_file(settings: Entry, database: object) -> str | None:
     """Not a URL or a hosted database, whose address may hold a token."""
     path = rendered(settings.get("path"))
-    for attached in map(_mapping, settings.get("attach") or []):
+    for attached in (each for each in settings.get("attach") or [] if isinstance(each, dict)):
         other = rendered(attached.get("path"))
         if other and database == (attached.get("alias") or Path(other).stem):
             path = other
@@ -76,9 +64,5 @@ def _duckdb_file(settings: Entry, database: object) -> str | None:
 
 def _with_variables(value: object) -> str | None:
     """`env_var()` stays a variable."""
-    text = _ENV_VAR.sub(lambda call: f"${{{call[1]}{f':-{call[2]}' if call[2] else ''}}}", str(value or ""))
+    text = ENV_VAR.sub(lambda call: f"${{{call[1]}{f':-{call[2]}' if call[2] else ''}}}", str(value or ""))
     return None if "{{" in text or "{%" in text else text
-
-
-def _mapping(value: object) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}

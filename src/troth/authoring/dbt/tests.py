@@ -24,7 +24,7 @@ class GenericTest:
     settings: Entry
     warns: bool
     is_plain: bool
-    """False if a filter, a threshold or a computed severity is part of what it means."""
+    """False if a filter, a threshold or a severity set from afar is part of what it means."""
 
     def implementation(self, with_column: bool) -> Any:
         """As dbt spells it. The rule itself carries a fixed severity."""
@@ -100,10 +100,16 @@ def _generic(parsed: Entry, relation: Relation, project: DbtProject) -> GenericT
             return None
         written, column, arguments = found[0]
         settings = written.settings
+        default = places.default_severity(project.layout, relation.node)
+        if "{" in default:  # the project computes it, and has to go on doing so
+            settings.setdefault("severity", default)
+        is_evident = "severity" in settings or _warns(parsed) == (default.lower() == "warn")
     else:
-        settings = _stated(parsed)
+        settings, is_evident = _stated(parsed), True
     is_plain = "{" not in str(settings.get("severity")) and not Written({name: settings}).is_loosened
-    is_plain = is_plain and all(config.get(key, value) == value for key, value in _DEFAULTS.items())
+    is_plain = (
+        is_plain and is_evident and all(config.get(key, value) == value for key, value in _DEFAULTS.items())
+    )
     return GenericTest(name, column and str(column), arguments, settings, _warns(parsed), is_plain)
 
 

@@ -132,7 +132,11 @@ class Adoption:
         # Its reading in SQL is this test's alone, where a plainer one may be another test's too.
         for given, reading in ((given, reading) for given, found in attempts for reading in found[::-1]):
             severities = {_severity(left[fact]) if fact in left else None for fact in reading}
-            if len(severities) == 1 and (severity := severities.pop()) and (follows or severity == current.lower()):
+            if (
+                len(severities) == 1
+                and (severity := severities.pop())
+                and (follows or severity == current.lower())
+            ):
                 checks = tuple(check for fact in reading for check in left.pop(fact))
                 key = names.marker_key(checks[0].promise)
                 return Authored(key, checks, severity, self._versions, column, written.name, given, {}, place)

@@ -46,7 +46,9 @@ def changes(
         tests.append(test)
     for path, (owner, tests) in claims.items():
         current = read(path)
-        if not _is_same(current or "", text := _text(current, owner, tests, _computes_severity(layout, tests[0]))):
+        if not _is_same(
+            current or "", text := _text(current, owner, tests, _computes_severity(layout, tests[0]))
+        ):
             yield owner, Change(path, current, text)
     for path in sorted(
         {path for folder in layout.test_folders for path in folder.rglob("*.sql")} - claims.keys()

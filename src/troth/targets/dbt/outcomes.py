@@ -82,8 +82,12 @@ class Manifest:
     def _overruled(self, test: Authored | AuthoredFile, node: Entry) -> str | None:
         """A rule, or the macro that it calls, may have any settings. Those from afar are not the rule's."""
         own = test.settings if isinstance(test, Authored) else re.findall(r"\w+", test.sql)
-        for key in _DEFAULTS:
-            if key not in own and project_setting(self.layout, node["fqn"][1:], key) is not None:
+        changed = _changed(node["config"], _DEFAULTS)
+        for key in (key for key in changed if key not in own):
+            if (
+                isinstance(test, AuthoredFile)
+                or project_setting(self.layout, node["fqn"][1:], key) is not None
+            ):
                 return f"The project sets `{key}` on this test, which changes what it checks."
         return None
 
@@ -141,11 +145,15 @@ def _loosened(test: Test, config: Entry) -> str | None:
     if str(config.get("severity")).lower() not in (test.severity, test.promised_severity):
         return "The project changes the severity of this test."
     wanted = _GRADED if isinstance(test, Singular) and test.graded else _DEFAULTS
-    for key, value in wanted.items():
-        actual = config.get(key)
-        if (actual if actual is None else str(actual).replace(" ", "")) != value:
-            return f"The project sets `{key}` on this test, which changes what it checks."
-    return None
+    key = next(iter(_changed(config, wanted)), None)
+    return key and f"The project sets `{key}` on this test, which changes what it checks."
+
+
+def _changed(config: Entry, wanted: Mapping[str, str | None]) -> list[str]:
+    actual = {
+        key: None if (value := config.get(key)) is None else str(value).replace(" ", "") for key in wanted
+    }
+    return [key for key in wanted if actual[key] != wanted[key]]
 
 
 def _outcome(check: Check, test: Test, result: Entry) -> Outcome:
