@@ -119,6 +119,40 @@ def test_a_whole_folder_of_contracts_cannot_go_unnoticed(remove):
     assert found(base="HEAD") == [("b", "contract-removed")]
 
 
+@pytest.mark.parametrize(
+    ("settings", "paths"),
+    [
+        (None, []),
+        (None, ["c/*.odcs.yaml"]),
+        (None, ["c"]),
+        ('contracts = ["c/*.odcs.yaml"]', []),
+        ('contracts = ["link"]', []),
+        ("contracts = 5", []),
+    ],
+)
+def test_both_sides_are_found_by_the_same_rules(settings, paths):
+    for name in ("c/a", "c/b", "c/.old/p", "dbt_packages/x/q"):
+        contract(TABLE, f"{name}.odcs.yaml", id=name)
+    Path("link").symlink_to("c")
+    write("troth.toml", settings or "")
+    commit()
+    write("troth.toml", (settings or "").replace("5", '["c"]'))
+    assert found(*paths, base="HEAD") == []
+    Path("c/b.odcs.yaml").unlink()
+    assert found(*paths, base="HEAD") == [("c/b", "contract-removed")]
+
+
+def test_a_project_is_compared_whole_from_any_folder_and_after_a_move(monkeypatch):
+    for name in "ab":
+        contract(TABLE, f"p/{name}/c.odcs.yaml", id=name)
+    write("p/troth.toml", "")
+    commit()
+    shutil.rmtree("p/b")
+    Path("p").rename("q")
+    monkeypatch.chdir("q/a")
+    assert sorted(found(base="HEAD")) == [("a", "contract-moved"), ("b", "contract-removed")]
+
+
 def test_a_new_major_version_may_stand_beside_the_old():
     contract(TABLE, "c-v1.odcs.yaml")
     commit()

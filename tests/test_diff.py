@@ -64,6 +64,21 @@ def rules_of(old, new):
     return [each.rule for each in compare(old, new).differences]
 
 
+def levels(*values):
+    entries = ", ".join(
+        f"{{property: latency, value: {value}, element: {name}}}"
+        for value, name in zip(values, "tu", strict=True)
+    )
+    return f"schema: [{{name: t}}, {{name: u}}]\nslaProperties: [{entries}]"
+
+
+def both(first, second):
+    return col(f"quality: [{first}]", more=f", {{name: d, quality: [{second}]}}")
+
+
+QUOTED = """{type: sql, query: 'select count("{property}") from t', mustBe: 0}"""
+CUSTOM = "{type: custom, engine: x, implementation: {args: [0, 9]}}"
+EURO = "\ncustomProperties: [{property: currency, value: EUR}]"
 KEY = "primaryKey: true, required: true, unique: true"
 NULLS = "metric: nullValues"
 DUPLICATES = "quality: [{metric: duplicateValues, mustBe: 0, arguments: {properties: [%s]}}]"
@@ -123,6 +138,23 @@ CASES = [
     ("sql-rule-changed", sql("select max(c) from t"), sql("select min(c) from t"), sql("SELECT  MAX({property}) FROM {object}; -- x")),
     ("unchecked-promise-changed", rule("type: custom, engine: soda, implementation: a"), rule("type: custom, engine: soda, implementation: b"), rule("type: custom, engine: soda, implementation: a, description: x")),
     ("unchecked-promise-changed", sla("value: 4, unit: h", "timeToRepair"), col(), sla("unit: h, value: 4", "timeToRepair")),
+    ("promise-weakened", levels("1 h", "1 h"), levels("1 h", "30 d"), levels("1 h", "60 min")),
+    ("promise-removed", sla("value: 1 h"), col(), sla("value: 1 h, element: c")),
+    ("promise-removed", both(QUOTED, QUOTED), both(QUOTED, ""), both(QUOTED, QUOTED.replace("{property}", "${column}"))),
+    ("unchecked-promise-changed", both(CUSTOM, CUSTOM), both(CUSTOM, ""), both(CUSTOM, CUSTOM.replace("{type", "{id: x, type"))),
+    ("unchecked-promise-changed", both(CUSTOM, ""), both(CUSTOM.replace("0, 9", "9, 0"), ""), both(CUSTOM, "")),
+    ("unchecked-promise-changed", rule(f"{NULLS}, unit: pct, mustBe: 0"), rule(f"{NULLS}, unit: pct, mustBe: 50"), rule(f"unit: pct, mustBe: 0, {NULLS}")),
+    ("unchecked-promise-changed", col("semanticType: measure, required: true"), col("semanticType: measure"), col("required: true, semanticType: measure")),
+    ("sql-rule-changed", sql("select $$A$$ = c"), sql("select $$a$$ = c"), sql("SELECT $$A$$ = C")),
+    ("definition-changed", col("enum: [{value: 1, label: Paid}]"), col("enum: [{value: 1, label: Refunded}]"), enum(1)),
+    ("definition-changed", col("transformLogic: sum(x)"), col("transformLogic: avg(x)"), col("transformLogic: sum(x), tags: [x]")),
+    ("server-moved", server({"customProperties": [{"property": "schema", "value": "a"}]}), server({"schema": "b"}), server({"schema": "a"})),
+    ("type-changed", col("physicalType: \"enum('a')\""), col("physicalType: \"enum('a', 'b')\""), col("physicalType: \"ENUM( 'a' )\"")),
+    ("grain-changed", tab("dataGranularityDescription: n > 0"), tab("dataGranularityDescription: n <= 0"), tab("dataGranularityDescription: N>0.")),
+    ("unit-changed", col() + EURO, unit("USD", "currency") + EURO, unit("EUR", "currency") + EURO),
+    ("required-column-added", col(), col(more=", {name: d, quality: [{metric: nullValues, mustBe: 0}]}"), col(more=", {name: d}")),
+    ("version-decreased", head(version="2.0.0"), head(version="1.0.0rc1"), head(version="2.0.0.1")),
+    ("version-decreased", head(), head(version="latest"), head(version="v1")),
     ("end-of-life-changed", sla("value: 2040-01-01", "endOfLife"), sla("value: 2035-01-01", "endOfLife"), sla("value: '2040-01-01'", "endOfLife")),
     ("classification-changed", col("classification: public"), col("classification: restricted"), col("classification: public, tags: [x]")),
     ("description-changed", col("description: a b"), col("description: a c"), col("description: a  b")),
@@ -170,6 +202,11 @@ def test_every_rule_is_covered():
 )
 def test_another_way_to_say_it_is_no_change(old, new):
     assert rules_of(old, new) == []
+
+
+def test_two_columns_that_swap_their_physical_names_are_both_renamed():
+    sides = [col(f"physicalName: {a}", more=f", {{name: d, physicalName: {b}}}") for a, b in ("xy", "yx")]
+    assert rules_of(*sides) == ["column-renamed"] * 2
 
 
 def test_the_perspective_turns_weaker_and_stronger_around():

@@ -28,7 +28,7 @@ from troth.differences import Difference, Revision
 from troth.engines.registry import ENGINES
 from troth.errors import TrothError
 from troth.findings import Span, did_you_mean
-from troth.project.dbt import find_dbt_project
+from troth.project.dbt import dbt_project_if_any
 from troth.project.discovery import find_contracts
 from troth.report import differences as report
 from troth.report import findings
@@ -102,7 +102,7 @@ def breaking(
     compiled = [*(new for _, new in sides.contracts.pairs), *sides.contracts.added]
     current = [each.contract for each in compiled]
     models = None
-    if sides.commit and (dbt := _dbt_project(folder, workspace)):
+    if sides.commit and (dbt := dbt_project_if_any(folder, workspace.project)):
         models = ModelSql(dbt, sides.commit, current)
     revisions = _revisions(sides, workspace, perspective, models)
     if revisions:
@@ -185,14 +185,6 @@ def _flavors(*contracts: Contract) -> list[Flavor]:
         (server.node.text("type") or "").lower() for contract in contracts for server in contract.servers
     }
     return list({ENGINES.get(type, ENGINES["postgres"])[1] for type in types or {"postgres"}})
-
-
-def _dbt_project(given: Path | None, workspace: Workspace) -> Path | None:
-    if given or workspace.project.dbt_project_dir:
-        return find_dbt_project(given, workspace.project)
-    with suppress(TrothError):
-        return find_dbt_project(None, workspace.project)
-    return None
 
 
 def _with_impact(

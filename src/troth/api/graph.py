@@ -1,7 +1,6 @@
 """One graph from the contracts, a dbt project and query history, for every command that needs lineage."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from troth.api.workspace import Workspace
 from troth.contract.model import Contract, Table
 from troth.dbt_artifacts.folder import read_folder
 from troth.errors import TrothError
-from troth.project.dbt import find_dbt_project
+from troth.project.dbt import dbt_project_if_any, find_dbt_project
 from troth.project.discovery import find_contracts
 from troth.traces import Trace, Unknown
 from troth.tracing.downstream import downstream
@@ -105,9 +104,5 @@ def _project_contracts(workspace: Workspace, unknown: list[Unknown]) -> Iterator
 
 
 def _dbt_project(workspace: Workspace, given: Path | None, target_path: Path | None) -> Path | None:
-    """A project that was asked for must exist. Otherwise there may be none."""
-    if given or target_path or workspace.project.dbt_project_dir:
-        return find_dbt_project(given, workspace.project)
-    with suppress(TrothError):
-        return find_dbt_project(None, workspace.project)
-    return None
+    """To name its artifacts is to ask for a project."""
+    return (find_dbt_project if target_path else dbt_project_if_any)(given, workspace.project)

@@ -30,14 +30,16 @@ class ModelSql:
         code = {path for node, path in self.layout.code.items() if node.kind in ("model", "snapshot")}
         self.now = {path: read(path) or "" for path in code}
         # A model is known by its file's name, so one that moved to another folder is still found.
-        names = {path.name for path in code}
+        names = {path.stem for path in code}
         inside = (
             path
             for path in commit.blobs
-            if path.name in names and path.resolve().is_relative_to(folder.resolve())
+            if path.stem in names
+            and path.suffix in (".sql", ".py")
+            and path.resolve().is_relative_to(folder.resolve())
         )
         then = commit.read(sorted(inside, key=lambda path: path in code))
-        self.then = {path.name: data.decode(errors="replace") for path, data in then.items()}
+        self.then = {path.stem: data.decode(errors="replace") for path, data in then.items()}
 
     def notes(self, table: Table) -> Iterator[Note]:
         """The table's own model, and those without a contract that it is built from."""
@@ -45,12 +47,17 @@ class ModelSql:
         seen = {*self.files.values()}
         while waiting:
             file = waiting.pop()
-            if file.name in self.then and _tokens(self.then[file.name]) != _tokens(self.now[file]):
+            meaning = _lines if file.suffix == ".py" else _tokens
+            if file.stem in self.then and meaning(self.then[file.stem]) != meaning(self.now[file]):
                 message = f"{table.label} is built by {file.as_posix()}, which changed."
                 yield Note("model-sql-changed", message, table.node.span, table.label)
             parents = {self.layout.code.get(Node("model", name)) for name in _REF.findall(self.now[file])}
             waiting += sorted(parent for parent in parents - seen if parent)
             seen |= set(filter(None, parents))
+
+
+def _lines(code: str) -> list[str]:
+    return [line.rstrip() for line in code.splitlines() if line.strip()]
 
 
 def _tokens(code: str) -> list[str]:

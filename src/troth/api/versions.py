@@ -4,19 +4,21 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatch
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from troth.api.workspace import StrPath, Workspace
 from troth.checks.compiler import Compiled, compile_contract
-from troth.contract.document import decode
+from troth.contract.document import decode, read_text
 from troth.contract.model import Contract
 from troth.contract.reader import Library
 from troth.diff.pairing import Pairing, pair
 from troth.errors import Mistake, TrothError
 from troth.project.discovery import declares_itself, find_contracts, is_named_as_contract
-from troth.project.git import Commit
+from troth.project.git import Checkout, Commit
+from troth.project.settings import FILE, Project
+
+_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass
@@ -45,73 +47,67 @@ def from_paths(old: StrPath, new: StrPath, workspace: Workspace) -> Sides:
 
 def from_base(ref: str, paths: Sequence[StrPath], workspace: Workspace) -> Sides:
     commit = Commit.named(ref)
-    candidates = commit.read(
-        path for path in commit.blobs if path.suffix.lower() in (".yaml", ".yml", ".json")
+    contents = commit.read(
+        path for path in commit.blobs if path.suffix.lower() in _SUFFIXES or path.name == FILE
     )
-    texts = {
-        path: data for path, data in candidates.items() if is_named_as_contract(path) or declares_itself(data)
-    }
-    scope = [Path(os.path.relpath(path)) for path in paths] or _project_scope(commit, workspace)
-    in_scope = {path for path in texts if _is_within(path, scope)}
+    files_then = {path: data for path, data in contents.items() if path not in commit.links}
+    contracts = [
+        path for path, data in files_then.items() if is_named_as_contract(path) or declares_itself(data)
+    ]
+    settings = [path for path in contents if path.name == FILE]
+    with commit.checked_out({path: contents[path] for path in (*contracts, *settings)}) as then:
+        in_scope = _found_at_base(paths, then, settings)
+    files = _found_now(paths, workspace.project, may_be_none=bool(in_scope))
 
-    library = Library(workspace.library.environment, lambda path: _text(path, candidates))
+    library = Library(workspace.library.environment, lambda path: _text(path, contents))
     before, unreadable = [], dict[Path, str]()
-    for path in texts:
+    for path in (path for path in contracts if path in in_scope or not path.exists() or path in files):
         try:
             before.append(compile_contract(library.load(path), library))
         except TrothError as error:
             unreadable |= {path: error.message} if path in in_scope else {}
-
-    present = [
-        path
-        for path in paths
-        if Path(path).exists() or not any(_is_within(each, [Path(os.path.relpath(path))]) for each in texts)
-    ]
-    files = _working_tree(present, paths, workspace, may_be_none=bool(in_scope))
-    after = _compiled(files, workspace)
     # A contract that moved in from elsewhere is matched too, but only one from within can have been removed.
-    before.sort(key=lambda each: each.contract.path not in in_scope)
-    contracts = _by_id(before, after)
-    contracts.removed[:] = [each for each in contracts.removed if each.contract.path in in_scope]
-    return Sides(contracts, unreadable, commit)
+    within = _by_id([each for each in before if each.contract.path in in_scope], _compiled(files, workspace))
+    moved = _by_id([each for each in before if each.contract.path not in in_scope], within.added)
+    return Sides(Pairing([*within.pairs, *moved.pairs], within.removed, moved.added), unreadable, commit)
 
 
-def _working_tree(
-    present: Sequence[StrPath], asked: Sequence[StrPath], workspace: Workspace, may_be_none: bool
-) -> list[Path]:
+def _found_now(paths: Sequence[StrPath], project: Project, may_be_none: bool) -> list[Path]:
     """With contracts at the base, finding none now is an answer."""
-    project = workspace.project
     files: list[Path] = []
-    for paths in [[path] for path in (present if asked else project.contracts)] or ([] if asked else [[]]):
+    for each in [[path] for path in paths or project.contracts] or [[]]:
         try:
-            files += find_contracts(paths, replace(project, contracts=()))
+            files += find_contracts(each, Project(), project.file.parent if project.file else Path())
         except TrothError:
-            if not may_be_none or (asked and not Path(paths[0]).is_dir()):
+            if not may_be_none:
                 raise
-    return list(dict.fromkeys(Path(os.path.relpath(file)) for file in files))
+    return list(dict.fromkeys(Path(os.path.relpath(file.resolve())) for file in files))
 
 
-def _project_scope(commit: Commit, workspace: Workspace) -> list[Path]:
-    """The project's folders, now and at the base: leaving one out of troth.toml removes its contracts."""
-    project, listed = workspace.project, []
-    for file, data in commit.read(filter(None, [project.file])).items():
-        with suppress(ValueError):
-            names = tomllib.loads(decode(data, file)).get("contracts") or []
-            listed = [file.parent / str(name) for name in ([names] if isinstance(names, str) else names)]
-    return [Path(os.path.relpath(path)) for path in (*project.contracts, *listed)]
+def _found_at_base(paths: Sequence[StrPath], then: Checkout, settings: Sequence[Path]) -> set[Path]:
+    """What the same command would have found then. So a folder that troth.toml drops counts as removed."""
+    above = [path for path in settings if Path.cwd().is_relative_to(path.parent.resolve())]
+    nearest = sorted(above, key=lambda path: len(path.parts))[:1]
+    # If this folder is new, the project may have moved here.
+    projects = nearest or [path for path in settings if not path.exists() and not then.of(Path()).exists()]
+    searches = [([then.of(Path(path))], Path()) for path in paths]
+    for file in () if paths else projects:
+        searches += [([each], Path()) for each in _listed(then.of(file))] or [([], then.of(file.parent))]
+    found: set[Path] = set()
+    for given, below in searches or [([], then.of(Path()))]:
+        with suppress(TrothError):
+            found.update(map(then.origin, find_contracts(given, Project(), below)))
+    return found
 
 
-def _is_within(path: Path, scope: Sequence[Path]) -> bool:
-    if not scope:  # as contracts are found when nothing is named
-        is_hidden = any(part.startswith(".") for part in path.parts)
-        return not is_hidden and is_named_as_contract(path)
-    places = (path, *path.parents)
-    return any(
-        fnmatch(place.as_posix(), each.as_posix().replace("**/", "*")) or place == each
-        for each in scope
-        for place in places
-        if place != Path() or path.parts[0] != ".."
-    )
+def _listed(settings: Path) -> list[Path]:
+    """Only `contracts` is read, since the rest of the base's troth.toml need not be sound today."""
+    try:
+        names = tomllib.loads(read_text(settings)).get("contracts")
+    except (ValueError, TrothError):
+        return []
+    names = names if isinstance(names, list) else [names]
+    return [settings.parent / name for name in names if isinstance(name, str)]
 
 
 def _text(path: Path, contents: Mapping[Path, bytes]) -> str:

@@ -17,7 +17,9 @@ from troth.diff.implication import Claim
 Naming = Callable[[Table, Field | None], str]
 """The name of a table, or of one of its columns, that both versions share."""
 
-_SQL_TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|\$?\{\w+\}|\w+|\S""", re.DOTALL)
+_SQL_TOKEN = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|'(?:\\.|[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|\w+|\S""", re.DOTALL
+)
 
 
 def claims(checks: Iterable[Check], name: Naming) -> Iterator[Claim]:
@@ -33,12 +35,11 @@ def claims(checks: Iterable[Check], name: Naming) -> Iterator[Claim]:
 
 
 def sql_tokens(sql: str) -> list[str]:
-    """Without comments, spacing, the case of words and a closing semicolon."""
-    tokens = [token for token in _SQL_TOKEN.findall(sql) if not token.startswith(("--", "/*"))]
-    return [
-        token if token[0] in "'\"" else token.lower()
-        for token in tokens[: -1 if tokens[-1:] == [";"] else None]
-    ]
+    """Without spacing, the case of words, a closing semicolon, and comments that hold no Jinja."""
+    tokens = (match[0] for match in _SQL_TOKEN.finditer(sql))
+    live = (token for token in tokens if not token.startswith(("--", "/*")) or re.search(r"\{[{%]", token))
+    words = [token.lower() if token[0].isalnum() or token[0] == "_" else token for token in live]
+    return words[:-1] if words[-1:] == [";"] else words
 
 
 def _measured(
@@ -64,15 +65,12 @@ def _measured(
                 tuple(each for _, each in pairs),
             )
             yield "orphans", tuple(each for each, _ in pairs), parent
-        case m.Query(sql, field):
-            spelt = dict.fromkeys(TABLE_PLACEHOLDERS, table.name) | dict.fromkeys(
-                COLUMN_PLACEHOLDERS, str(field)
-            )
-            words = (
-                spelt.get(token.strip("${}"), token).lower() if token.endswith("}") else token
-                for token in sql_tokens(sql)
-            )
-            yield "query", (), " ".join(words)
+        case m.Query(sql):
+            spelt = dict.fromkeys(TABLE_PLACEHOLDERS, name(table, None))
+            spelt |= dict.fromkeys(COLUMN_PLACEHOLDERS, columns[0]) if columns else {}
+            filled = re.sub(r"\$?\{(\w+)\}", lambda match: spelt.get(match[1], match[0]), sql)
+            own_name = {table.name.lower(): name(table, None).lower()}
+            yield "query", (), " ".join(own_name.get(token, token) for token in sql_tokens(filled))
         case m.RowCount() | m.Newest() | m.Oldest():
             yield type(measure).__name__, columns, None
         case m.Zoned(_, detail) | m.ElementType(_, detail) | m.TableKind(detail):

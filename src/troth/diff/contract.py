@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from troth.checks.columns import KEYS
+from troth.checks.columns import KEYS, OPTIONS
 from troth.checks.compiler import Compiled
+from troth.checks.conditions import IsNull
 from troth.checks.keys import primary_key
-from troth.checks.measures import fields_of
+from troth.checks.measures import RowsWhere, fields_of
+from troth.checks.model import NONE, Check
 from troth.contract.model import Column, Contract, Field, Table
+from troth.contract.nodes import Map
 from troth.diff import pairing, promises, servers, types, unchecked, words
 from troth.diff.claims import claims
 from troth.diff.implication import Claim
@@ -50,7 +53,7 @@ def compare(old: Compiled, new: Compiled, flavors: Sequence[Flavor]) -> Iterator
         for siblings in pairing.columns(was.columns, now.columns):
             heirs |= {(was, each.field): heir for each, heir in siblings.pairs}
     for was, now in tables.pairs:
-        notes = [*_table(was, now, flavors), *_promises(old, new, was, now, heirs)]
+        notes = [*_table(was, now, old, new, flavors), *_promises(old, new, was, now, heirs)]
         yield from (replace(note, table=was.label) for note in notes)
     yield from unchecked.compare(old, new)
     yield from words.compare(before.node, after.node, "The contract", _OF_CONTRACT)
@@ -65,17 +68,37 @@ def _status(old: Contract, new: Contract) -> Iterator[Note]:
     if now == "retired":
         rule = "contract-withdrawn" if was == "deprecated" else "contract-retired"
     else:
-        rule = "contract-unreleased" if new.is_draft and not old.is_draft else "status-changed"
+        rule = (
+            "contract-unreleased"
+            if new.is_draft and not old.is_draft and was != "retired"
+            else "status-changed"
+        )
     if was != now:
         yield Note(rule, f"The status {was} became {now}.", new.node.span_of("status"))
 
 
-def _table(old: Table, new: Table, flavors: Sequence[Flavor]) -> Iterator[Note]:
-    if old.label != new.label:
+def _within_schema(table: Table, contract: Contract) -> str:
+    """`sales.orders` on servers whose schema is `sales` is plain `orders`."""
+    schemas = {server.node.text("schema") for server in contract.servers}
+    return table.label.removeprefix(f"{schemas.pop()}.") if len(schemas) == 1 else table.label
+
+
+def _table(
+    old: Table, new: Table, was_in: Compiled, now_in: Compiled, flavors: Sequence[Flavor]
+) -> Iterator[Note]:
+    required = {
+        check.measure.field
+        for check in now_in.checks
+        if check.table is new and _requires(check) and isinstance(check.measure, RowsWhere)
+    }
+    around = (old.node, was_in.contract.node)
+    if old.label != new.label and _within_schema(old, was_in.contract) != _within_schema(
+        new, now_in.contract
+    ):
         yield Note("table-renamed", f"The table {old.label} became {new.label}.", new.node.span)
     elif old.name != new.name:
         yield Note("name-changed", f"The table {old.label} is now called {new.name}.", new.node.span)
-    yield from words.compare(old.node, new.node, old.label, _OF_TABLE)
+    yield from words.compare(old.node, new.node, old.label, _OF_TABLE, around[1:])
 
     heirs: dict[Column, Column] = {}
     for siblings in pairing.columns(old.columns, new.columns):
@@ -85,13 +108,14 @@ def _table(old: Table, new: Table, flavors: Sequence[Flavor]) -> Iterator[Note]:
             message = f"{old.label}.{column.label} is gone.{renamed}"
             yield Note("column-removed", message, new.node.span_of("properties"), column=column.label)
         for column in siblings.added:
-            is_required = "true" in (str(column.node.text(key)).lower() for key in ("required", "primaryKey"))
-            rule = "required-column-added" if is_required else "column-added"
-            yield Note(rule, f"{new.label}.{column.label} is new.", column.node.span, column=column.label)
+            rule, what = "required-column-added" if column.field in required else "column-added", "is new"
+            if not column.name:  # the items of an array, say, were there all along
+                rule, what = "promise-added", "is now described"
+            yield Note(rule, f"{new.label}.{column.label} {what}.", column.node.span, column=column.label)
         for was, now in siblings.pairs:
             yield from (
                 replace(note, column=was.label)
-                for note in _column(was, now, f"{old.label}.{was.label}", flavors)
+                for note in _column(was, now, f"{old.label}.{was.label}", flavors, around)
             )
 
     key, new_key = primary_key(old), primary_key(new)
@@ -105,7 +129,9 @@ def _table(old: Table, new: Table, flavors: Sequence[Flavor]) -> Iterator[Note]:
         )
 
 
-def _column(old: Column, new: Column, subject: str, flavors: Sequence[Flavor]) -> Iterator[Note]:
+def _column(
+    old: Column, new: Column, subject: str, flavors: Sequence[Flavor], around: Sequence[Map]
+) -> Iterator[Note]:
     if old.field.step != new.field.step:
         yield Note(
             "column-renamed",
@@ -117,7 +143,31 @@ def _column(old: Column, new: Column, subject: str, flavors: Sequence[Flavor]) -
     if rule := types.compare(old, new, flavors):
         span = new.node.span_of("physicalType" if old.field.physical != new.field.physical else "logicalType")
         yield Note(rule, f"{subject} was {types.spelling(old)}, and is now {types.spelling(new)}.", span)
-    yield from words.compare(old.node, new.node, subject, _OF_COLUMN)
+    yield from words.compare(old.node, new.node, subject, _OF_COLUMN, around)
+    before, after = _definitions(old), _definitions(new)
+    for what in sorted(what for what in before.keys() & after.keys() if before[what] != after[what]):
+        message = f"{subject}: {what} was {before[what]}, and is now {after[what]}."
+        yield Note("definition-changed", message, new.node.span)
+
+
+def _definitions(column: Column) -> dict[str, str]:
+    found = {
+        f"the label of {entry.text('value')}": label
+        for entry in column.node.listed("enum")
+        if (label := entry.text("label"))
+    }
+    options = column.node.get("logicalTypeOptions")
+    for key, value in options.entries.items() if isinstance(options, Map) else ():
+        found |= {} if key in (*OPTIONS, "defaultTimezone") else {f"`{key}`": words.canonical(value)}
+    return found
+
+
+def _requires(check: Check) -> bool:
+    return (
+        getattr(check.measure, "condition", None) == IsNull()
+        and check.thresholds == NONE
+        and check.severity == "error"
+    )
 
 
 def _promises(
@@ -131,7 +181,11 @@ def _promises(
 
     def name(table: Table, field: Field | None) -> str:
         heir = heirs.get((table, field))
-        return heir.label if heir else str(field or table.label)
+        if heir or table in new.contract.tables or table in old.contract.tables:
+            return heir.label if heir else str(field or table.label)
+        # A parent's own contract answers for its renames.
+        nodes = [column.node for column in table.walk() if column.field == field] if field else [table.node]
+        return nodes[0].text("id") or str(field or table.label)
 
     def place(claim: Claim) -> Span:
         return spans.get(claim.promise.column, now.node.span)

@@ -127,6 +127,10 @@ RULES = {
         "A custom or text rule, a price, or a service level that troth does not measure differs, or is gone.",
         "troth cannot compare the two.",
     ),
+    "definition-changed": _doubtful(
+        "An enum value's `label`, a `transformLogic`, or an option that troth does not know differs.",
+        "Does a value now mean something else?",
+    ),
     "end-of-life-changed": _doubtful(
         "An end of life or of support is set, moved or gone.", "Do consumers have time to move?"
     ),

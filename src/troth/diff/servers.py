@@ -10,6 +10,18 @@ from troth.diff.pairing import pair
 
 _NOT_A_PLACE = ("server", "id", "description", "environment", "roles", "customProperties")
 _FILES = {"local": "path", "duckdb": "database"}
+_SETTINGS = (
+    "host",
+    "port",
+    "database",
+    "schema",
+    "path",
+    "format",
+    "delimiter",
+    "encoding",
+    "decimalSeparator",
+)
+_DEFAULTS = {("postgres", "port", "5432"), ("duckdb", "schema", "main")}
 _SYNONYMS = {"postgresql": "postgres"}
 
 
@@ -36,16 +48,18 @@ def compare(old: Contract, new: Contract) -> Iterator[Note]:
                 change = f"{was.get(key, 'none')} became {now.get(key, 'none')}"
                 message = f"The server {after.name} has another `{key}`: {change}."
                 yield Note("server-moved", message, after.node.span_of(key))
-        yield from words.compare(before.node, after.node, f"The server {after.name}", {"server", *was, *now})
+        told = {"server", "port", "schema", *was, *now, *(f"customProperties.{key}" for key in _SETTINGS)}
+        yield from words.compare(before.node, after.node, f"The server {after.name}", told)
 
 
 def _place(server: Server) -> dict[str, str]:
-    place = {
-        key: words.canonical(server.node.get(key))
-        for key in sorted(server.node.entries)
-        if key not in _NOT_A_PLACE
-    }
-    return place | {"type": _SYNONYMS.get(type := place.get("type", "").lower(), type)}
+    """The runner also reads a setting from a custom property."""
+    custom = {key: node for key, node in server.node.custom_properties().entries.items() if key in _SETTINGS}
+    nodes = custom | {key: node for key, node in server.node.entries.items() if key not in _NOT_A_PLACE}
+    place = {key: words.canonical(nodes[key]) for key in sorted(nodes)}
+    type = place.get("type", "").lower()
+    type = place["type"] = _SYNONYMS.get(type, type)
+    return {key: value for key, value in place.items() if (type, key, value) not in _DEFAULTS}
 
 
 def _is_same_file(key: str, before: Server, after: Server) -> bool:

@@ -1,5 +1,6 @@
 """Whether a column's type changed, as the engine would see it."""
 
+import re
 from collections.abc import Sequence
 
 from troth.contract.model import Column, Field, Logical
@@ -63,12 +64,18 @@ def _belongs(type: Type, logical: Logical) -> bool:
     return type.kind in KINDS[logical] and type.kind is not Kind.JSON and logical is not Logical.VECTOR
 
 
+def _arguments(type: Type) -> str:
+    """What stands in brackets and is no plain size, such as an enum's values."""
+    inside = "" if type.size else type.spelling.partition("(")[2]
+    return re.sub(r"('[^']*')|\s+|(\w+)", lambda match: match[1] or (match[2] or "").lower(), inside)
+
+
 def _refines(ours: Type, theirs: Type) -> bool:
     """The same type, with at least the details that theirs states."""
     if ours.name != theirs.name or theirs.size not in ((), ours.size):
         return False
     if not theirs.children:
-        return True
+        return _arguments(theirs) in ("", _arguments(ours))
     pairs = zip(*(sorted(type.children, key=lambda child: child[0]) for type in (ours, theirs)), strict=False)
     return len(ours.children) == len(theirs.children) and all(
         a[0] == b[0] and _refines(a[1], b[1]) for a, b in pairs

@@ -12,7 +12,7 @@ from troth.differences import KINDS, Bump, Difference, Revision
 from troth.project.waivers import Waiver
 
 _BUMPS: tuple[Bump, ...] = ("none", "patch", "minor", "major")
-_VERSION = re.compile(r"v?(\d{1,18})(?:\.(\d{1,18}))?(?:\.(\d{1,18}))?(?:-([^+]*))?(?:\+.*)?")
+_VERSION = re.compile(r"v?(\d{1,18}(?:\.\d{1,18})*)-?([^+]*)(?:\+.*)?")
 
 
 @dataclass(frozen=True, order=True)
@@ -25,18 +25,18 @@ class Version:
     def of(cls, text: str | None) -> "Version | None":
         if not (found := _VERSION.fullmatch((text or "").strip())):
             return None
-        parts = (found[4] or "").split(".")
+        parts, numbers = found[2].split("."), [*map(int, found[1].split(".")), 0, 0, 0]
         prerelease = tuple((False, int(part), "") if part.isdecimal() else (True, 0, part) for part in parts)
-        return cls(tuple(int(number or 0) for number in found.groups()[:3]), not found[4], prerelease)
+        return cls(tuple(numbers[:4]), not found[2], prerelease)
 
     def bumped(self, bump: Bump) -> tuple[int, ...]:
-        major, minor, patch = self.numbers
+        major, minor, patch, _ = self.numbers
         raised = {
             "major": (major + 1, 0, 0),
             "minor": (major, minor + 1, 0),
             "patch": (major, minor, patch + 1),
         }
-        return raised.get(bump, self.numbers)
+        return raised.get(bump, self.numbers[:3])
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Judge:
         versions = [side and side.version for side in (old, new)]
         was, now = (Version.of(side.version) if side else None for side in (old, new))
         notes = list(dict.fromkeys(notes))
-        if was and now and now < was:
+        if was and new and (not now or now < was):
             message = f"The version {versions[0]} became {versions[1]}."
             notes.append(Note("version-decreased", message, contract.node.span_of("version")))
         announced = bool(was and now and now.numbers[0] > was.numbers[0])

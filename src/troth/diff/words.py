@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from troth.contract.nodes import Map, Node, Seq
 from troth.diff.notes import Note
@@ -15,13 +15,16 @@ _MEANINGS = {
 _OWN_RULES = {
     "description": "description-changed",
     "classification": "classification-changed",
+    "transformLogic": "definition-changed",
     "deprecated": "status-changed",
     "price": "unchecked-promise-changed",
 }
 
 
-def compare(old: Map, new: Map, subject: str, compared: Collection[str]) -> Iterator[Note]:
-    """`compared` are the keys whose meaning is compared elsewhere."""
+def compare(
+    old: Map, new: Map, subject: str, compared: Collection[str], around: Sequence[Map] = ()
+) -> Iterator[Note]:
+    """`compared` are the keys whose meaning is compared elsewhere. `around` are the old node's parents."""
     before, after = _statements(old), _statements(new)
     for key in sorted(before.entries | after.entries):
         was, now = before.get(key), after.get(key)
@@ -29,22 +32,29 @@ def compare(old: Map, new: Map, subject: str, compared: Collection[str]) -> Iter
             continue
         name = key.removeprefix("customProperties.")
         rule = _OWN_RULES.get(key, "metadata-changed")
-        if was and name in _MEANINGS and _gist(name, before.text(key)) != _gist(name, after.text(key)):
+        meant = next(filter(None, (_statements(node).text(key) for node in (old, *around))), None)
+        if meant and name in _MEANINGS and _gist(name, meant) != _gist(name, after.text(key)):
             rule = _MEANINGS[name]
-        elif key == "price" and not was:
+        elif key in ("price", "transformLogic") and not was:
             rule = "metadata-changed"
         yield Note(rule, _message(subject, name, before, after, key), after.span_of(key))
 
 
-def canonical(node: Node | None, without: Collection[str] = ()) -> str:
-    """Equal for two nodes that differ only in order and spacing. Variables stay as they are written."""
+def canonical(node: Node | None, without: Collection[str] = (), ordered: bool = False) -> str:
+    """Equal for two nodes that differ only in order and spacing. Another tool's lists keep their order."""
     match node:
         case Map():
             return json.dumps(
-                {k: canonical(v) for k, v in node.entries.items() if k not in without}, sort_keys=True
+                {
+                    k: canonical(v, (), ordered or k == "implementation")
+                    for k, v in node.entries.items()
+                    if k not in without
+                },
+                sort_keys=True,
             )
         case Seq():
-            return json.dumps(sorted(map(canonical, node.items))) if node.items else ""
+            items = [canonical(item, (), ordered) for item in node.items]
+            return json.dumps(items if ordered else sorted(items)) if items else ""
     return " ".join(node.written.split()) if node else ""
 
 
@@ -62,7 +72,9 @@ def _statements(node: Map) -> Map:
 def _gist(name: str, text: str | None) -> object:
     """A sentence by its words. A unit by its letters, since mW is not MW."""
     return (
-        re.findall(r"\w+", (text or "").lower()) if name == "dataGranularityDescription" else text or object()
+        re.findall(r"\w+|[<>=!]", (text or "").lower())
+        if name == "dataGranularityDescription"
+        else text or object()
     )
 
 

@@ -9,6 +9,16 @@ from troth.project.settings import FILE, Project
 DBT_PROJECT_FILE = "dbt_project.yml"
 
 
+def dbt_project_if_any(given: Path | None, project: Project) -> Path | None:
+    """A project that was asked for must exist. Otherwise there may be none."""
+    try:
+        return find_dbt_project(given, project)
+    except TrothError:
+        if given or project.dbt_project_dir:
+            raise
+        return None
+
+
 def find_dbt_project(given: Path | None, project: Project) -> Path:
     """The folder that was given, else the project's, else dbt's own default: here or above."""
     from_environment = os.environ.get("DBT_PROJECT_DIR")

@@ -2,16 +2,35 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from troth.contract.document import MAX_BYTES
 from troth.errors import TrothError
 
 
 @dataclass(frozen=True)
+class Checkout:
+    """Some files of a commit, in a scratch folder."""
+
+    top: Path
+    scratch: Path
+
+    def of(self, path: Path) -> Path:
+        """Where a path of the working tree is in it."""
+        return Path(os.path.normpath(self.scratch / os.path.relpath(path, self.top)))
+
+    def origin(self, path: Path) -> Path:
+        return Path(os.path.relpath(self.top / os.path.relpath(path.resolve(), self.scratch)))
+
+
+@dataclass(frozen=True)
 class Commit:
+    top: Path
+    links: frozenset[Path]
     blobs: dict[Path, str]
     """The object of each file, by where the file would lie in the working tree, relative to here."""
 
@@ -24,16 +43,35 @@ class Commit:
         found = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if found.returncode:
             raise _unknown(ref)
-        top, blobs = os.fsdecode(root.stdout.strip()), {}
+        top, blobs, links = Path(os.fsdecode(root.stdout.strip())), {}, set()
         for line in _git(
             "ls-tree", "-r", "-l", "-z", "--full-tree", found.stdout.decode().strip()
         ).stdout.split(b"\0"):
             details, _, name = line.partition(b"\t")
-            if (
-                details.startswith(b"100") and int(details.split()[3]) <= MAX_BYTES
-            ):  # a file, not a link or a module
-                blobs[Path(os.path.relpath(Path(top, os.fsdecode(name))))] = details.split()[2].decode()
-        return cls(blobs)
+            if details.startswith((b"100", b"120")) and int(details.split()[3]) <= MAX_BYTES:  # no submodule
+                path = Path(os.path.relpath(top / os.fsdecode(name)))
+                blobs[path] = details.split()[2].decode()
+                links |= {path} if details.startswith(b"120") else set()
+        return cls(top, frozenset(links), blobs)
+
+    @contextmanager
+    def checked_out(self, contents: Mapping[Path, bytes]) -> Iterator[Checkout]:
+        """These files, and the links that lead to them, so that they can be searched as on disk."""
+        with TemporaryDirectory(prefix="troth-base-") as name:
+            checkout = Checkout(self.top, Path(name).resolve())
+            for path, data in contents.items():
+                if path not in self.links and (copy := checkout.of(path)).is_relative_to(checkout.scratch):
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    copy.write_bytes(data)
+            for path, data in self.read(self.links).items():
+                link, target = checkout.of(path), os.fsdecode(data)
+                if all(
+                    each.resolve().is_relative_to(checkout.scratch) for each in (link, link.parent / target)
+                ):
+                    with suppress(OSError):  # Windows may not allow links
+                        link.parent.mkdir(parents=True, exist_ok=True)
+                        link.symlink_to(target)
+            yield checkout
 
     def read(self, paths: Iterable[Path]) -> dict[Path, bytes]:
         """Those of the files that it has, in one call of git."""
