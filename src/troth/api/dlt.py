@@ -61,6 +61,13 @@ def dlt_sync(
     )
 
 
+def dlt_plan(paths: Sequence[StrPath], workspace: Workspace) -> tuple[list[Rendering], list[changes.Change]]:
+    """What a plain sync would generate, and change. Both are empty where no contract has to do with dlt."""
+    scope = _Scope(paths, None, None, workspace)
+    renderings = [rendering for _, rendering in scope.rendered() if rendering]
+    return renderings, Planner(scope.folder, scope.files, scope.stays).plan(renderings)
+
+
 def _notes(planned: Sequence[changes.Change]) -> Iterator[str]:
     for change in planned:
         folder, source = change.path.parent.as_posix(), change.path.name.split(".")[0]

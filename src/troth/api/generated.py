@@ -1,6 +1,6 @@
 """Whether generated files are current. Lint asks each sync for its plan, so the two cannot disagree."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from troth.linting.linter import Linted
 from troth.linting.project_rules import found
 from troth.linting.structure import migrating
 from troth.linting.survey import Survey
+from troth.project.dbt import dbt_project_if_any
 from troth.targets.dbt import markers
 from troth.targets.dbt.render import Options
 
@@ -39,14 +40,14 @@ def check_dbt_files(
     config_file: StrPath | None,
 ) -> Iterator[Finding]:
     """`faulty` are the files that already have an error, which is then why sync would refuse them."""
-    if not (workspace.project.has_dbt_table or _was_synced(layout)):
+    if not (workspace.project.has_dbt_table or was_synced(layout)):
         return
     try:
         plan = _closest_plan(DbtScope((), layout.folder, config_file, _ready(linted, workspace)), layout)
     except TrothError as error:
         yield found("cannot-generate", error.message, survey.dbt_file or Span(""), error.hint)
         return
-    yield from (_stale(change, "dbt") for change in plan.changes)
+    yield from (stale_file(change, "dbt") for change in plan.changes)
     windows = {claim.contract.path: claim.table.node.span for claim in migrating(survey)}
     for rendering in plan.renderings.values():
         gaps = rendering.gaps
@@ -74,11 +75,28 @@ def check_dlt_files(survey: Survey, faulty: Container[str], config_file: StrPath
         if names_a_source:  # or else the files are not troth's, and there was nothing to do
             yield found("cannot-generate", error.message, Span(str(project.file)), error.hint)
         return
-    yield from (_stale(change, "dlt") for change in report.changes)
+    yield from (stale_file(change, "dlt") for change in report.changes)
     yield from _refusals(report.gaps, faulty, "dlt")
 
 
-def _was_synced(layout: Layout) -> bool:
+def dbt_plan(
+    workspace: Workspace,
+    prepared: Mapping[Path, Prepared],
+    paths: Sequence[StrPath],
+    config_file: StrPath | None,
+) -> Plan | None:
+    """The plan by which lint would judge these contracts' files. None where nothing is synced to dbt."""
+    if not (folder := dbt_project_if_any(None, workspace.project)):
+        return None
+    layout = Layout(folder)
+    if not (workspace.project.has_dbt_table or was_synced(layout)):
+        return None
+    defers = any(each.compiled and _generates_variables(each.compiled.contract) for each in prepared.values())
+    scope = DbtScope(paths, layout.folder, config_file, dict.fromkeys(prepared) if defers else prepared)
+    return _closest_plan(scope, layout)
+
+
+def was_synced(layout: Layout) -> bool:
     marked = any(markers.read(described.entry) for described in layout.described.values())
     return marked or any((folder / markers.KEY).is_dir() for folder in layout.test_folders)
 
@@ -117,7 +135,7 @@ def _closest_plan(scope: DbtScope, layout: Layout) -> Plan:
     return min(plans, key=lambda plan: len(plan.changes))
 
 
-def _stale(change: Change, tool: str) -> Finding:
+def stale_file(change: Change, tool: str) -> Finding:
     pairs = zip_longest((change.before or "").splitlines(), (change.after or "").splitlines())
     line = next((number for number, (old, new) in enumerate(pairs, 1) if old != new), 1)
     span = Span(change.path.as_posix(), max(1, min(line, len((change.before or "").splitlines()))))

@@ -43,8 +43,11 @@ class Inventory:
 
     def items(self) -> list[Item]:
         """All that is enabled."""
-        nodes = (node for node in self.layout.code if str(self._setting(node, "enabled")).lower() != "false")
+        nodes = filter(self.is_enabled, self.layout.code)
         return [self._source(node) if node.source else self._built(node) for node in nodes]
+
+    def is_enabled(self, node: Node) -> bool:
+        return str(self._setting(node, "enabled")).lower() != "false"
 
     def _source(self, node: Node) -> Item:
         described = self.layout.described[node]

@@ -36,7 +36,7 @@ def find_contracts(
 
 
 def contracts_below(folder: Path) -> list[Path]:
-    return list(filter(_is_contract, walk(folder)))
+    return list(filter(is_contract, walk(folder)))
 
 
 def _expand(text: str) -> list[Path]:
@@ -59,7 +59,7 @@ def walk(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _is_contract(file: Path) -> bool:
+def is_contract(file: Path) -> bool:
     """In a folder that was asked for, a contract is not passed over because of its name."""
     if is_named_as_contract(file):
         return True

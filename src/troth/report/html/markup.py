@@ -16,15 +16,17 @@ from troth.report.text import printable
 from troth.version import __version__
 
 HIDDEN = "[hidden]"
-SECRET_NAME = re.compile(
-    r"(?i)(password|passwd|passphrase|pwd|secret|token|credentials?|signature|authorization|(\b|_)(sig|pass)"
-    r"|(api|access|account|private|secret)[ _-]?key)$"
+_SECRET = (
+    r"(?i:password|passwd|passphrase|pwd|secret|token|credentials?|signature|authorization"
+    r"|(?:\b|_)(?:sig|pass)|(?:api|access|account|private|secret)[ _-]?key)"
 )
-_USER_INFO = re.compile(r"(://[^\s/:@]*:)((?:\$\{[^}]*\}|[^\s/])+)(?=@)")
-_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]{3,60})=((?:\$\{[^}]*\}|[^\s&;])+)")
+SECRET_NAME = re.compile(f"{_SECRET}$")
+_USER_INFO = re.compile(r"(://[^\s/:@]*:)([^\s/]+)(?=@)")
+_ASSIGNMENT = re.compile(rf"""({_SECRET}=)('[^']*'|"[^"]*"|[^\s&;]+)""")
 _WEBHOOK = re.compile(r"(hooks\.slack\.com/|\.webhook\.office\.com/|discord(?:app)?\.com/api/webhooks/)(\S+)")
 _TOKEN = re.compile(r"""["']?\$\{\w+\}["']?""")
 _ADDRESS = re.compile(r"(?i)(https?://[^\s/\\]|mailto:)\S+")
+_MOST_HEADINGS = 7
 
 
 def hidden(secret: str) -> str:
@@ -34,15 +36,9 @@ def hidden(secret: str) -> str:
 
 def without_credentials(text: str) -> str:
     """For what someone wrote into a contract as it is: a URL's password, `token=...`, a webhook's path."""
-    if "/" in text:
-        for pattern in (_USER_INFO, _WEBHOOK):
-            text = pattern.sub(lambda match: match[1] + hidden(match[2]), text)
-    return _ASSIGNMENT.sub(_assignment, text) if "=" in text else text
-
-
-def _assignment(match: re.Match[str]) -> str:
-    value = hidden(match[2]) if SECRET_NAME.search(match[1]) else _ASSIGNMENT.sub(_assignment, match[2])
-    return f"{match[1]}={value}"
+    for pattern in (_USER_INFO, _WEBHOOK, _ASSIGNMENT) if "/" in text or "=" in text else ():
+        text = pattern.sub(lambda match: match[1] + hidden(match[2]), text)
+    return text
 
 
 def is_address(text: str) -> bool:
@@ -57,8 +53,25 @@ def _shown(value: object) -> object:
     return "" if value is None else value
 
 
+def _sentence(text: str) -> Markup:
+    """troth's own messages put names and commands in backticks."""
+    parts = re.split(r"`([^`\n]+)`", without_credentials(printable(text)))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
+
+
 def moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _headings(value: object) -> list[str]:
+    """The keys of a list of mappings, if they are few and plain enough for a table."""
+    if not (isinstance(value, list) and all(isinstance(row, dict) for row in value)):
+        return []
+    cells = [(key, cell) for row in value for key, cell in row.items()]
+    keys = list(dict.fromkeys(key for key, _ in cells))
+    return keys if len(keys) <= _MOST_HEADINGS and all(isinstance(cell, str) for _, cell in cells) else []
 
 
 @cache
@@ -81,7 +94,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"moment": moment, "plural": plural, "digest": _digest}
+    environment.filters |= {
+        "moment": moment,
+        "plural": plural,
+        "digest": _digest,
+        "sentence": _sentence,
+        "headings": _headings,
+    }
     environment.tests["address"] = is_address
     environment.globals |= {
         "asset": lambda name: Markup(asset(name)),

@@ -1,4 +1,3 @@
-/* Written by troth. */
 // Every page can be read without this. It adds the theme switch, and search and sorting to the index.
 "use strict";
 
@@ -102,10 +101,19 @@ function setUpSorting(table) {
   }
 }
 
+// On a narrow screen, the lineage opens on the contract's own table.
+function centre(box) {
+  const frame = box.closest(".card");
+  const [inner, outer] = [box.getBoundingClientRect(), frame.getBoundingClientRect()];
+  frame.scrollLeft = inner.left - outer.left - (outer.width - inner.width) / 2;
+}
+
 if (rememberedTheme()) root.dataset.theme = rememberedTheme(); // before the first paint
 
 document.addEventListener("DOMContentLoaded", () => {
   setUpTheme(document.getElementById("theme"));
+  const own = document.querySelector(".lineage .own");
+  if (own) centre(own);
   const table = document.getElementById("contracts");
   if (table) {
     setUpSearch(document.getElementById("search"), table);

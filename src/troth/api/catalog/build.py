@@ -1,0 +1,92 @@
+"""`troth catalog`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth import changes
+from troth.api.catalog.enforcement import Enforcement
+from troth.api.catalog.neighbours import Neighbours
+from troth.api.catalog.records import read_records
+from troth.api.contracts import Prepared, prepare
+from troth.api.workspace import StrPath, Workspace
+from troth.contract.variables import conceal
+from troth.errors import TrothError
+from troth.history.file import HistoryFile
+from troth.project.discovery import find_contracts, is_contract
+from troth.report.html import folder, site
+from troth.report.html.model import Entry
+from troth.tracing.from_contracts import owners_of
+
+
+@dataclass(frozen=True)
+class Catalog:
+    index: Path
+    entries: Sequence[Entry]
+    removed: int
+    notes: Sequence[str]
+
+
+def catalog(
+    *paths: StrPath,
+    files: str | None = None,
+    output: StrPath = "catalog",
+    history: StrPath | None = None,
+    config_file: StrPath | None = None,
+) -> Catalog:
+    """Write the site. It connects to no server and runs neither dbt nor dlt."""
+    workspace = Workspace.here(config_file)
+    chosen = [*paths, *(_matching(files) if files is not None else ())]
+    prepared = {path: prepare(path, workspace) for path in find_contracts(chosen, workspace.project)}
+    compiled = [each.compiled for each in prepared.values() if each.compiled]
+
+    file = HistoryFile.locate(history, workspace.project.root)
+    records = read_records(file, prepared) if history or file.path.exists() else {}
+    enforcement = Enforcement(workspace, prepared, chosen, config_file)
+    neighbours = Neighbours(workspace, [each.contract for each in compiled])
+
+    def entry(path: Path, each: Prepared) -> Entry:
+        problems = list(_problems(each))
+        if not each.compiled:
+            return Entry(each.blank.path, None, problems)
+        contract = each.compiled.contract
+        return Entry(
+            contract.path.as_posix(),
+            contract,
+            problems,
+            [owner.name for owner in owners_of(contract)],
+            enforcement.pledges(each.compiled),
+            records.get(path, ()),
+            neighbours.around(contract),
+        )
+
+    entries = [entry(path, each) for path, each in prepared.items()]
+    planned = folder.plan(Path(output), site.pages(entries))
+    changes.apply(planned)
+    removed = sum(change.after is None for change in planned)
+    return Catalog(Path(output, "index.html"), entries, removed, enforcement.notes)
+
+
+def _matching(pattern: str) -> list[Path]:
+    """As in datacontract-cli, the pattern applies at any depth, and other YAML is passed over."""
+    given = Path(pattern)
+    top, below = (
+        (Path(given.anchor), given.relative_to(given.anchor)) if given.anchor else (Path(), "**" / given)
+    )
+    try:
+        found = sorted(path for path in top.glob(str(below)) if path.is_file())
+    except ValueError:
+        raise TrothError(f"--files does not understand `{pattern}`.", "Write it as '*.odcs.yaml'.") from None
+    if not (matches := list(filter(is_contract, found))):
+        raise TrothError(f"No contract in or below {Path.cwd()} matches --files {pattern}.")
+    return matches
+
+
+def _problems(prepared: Prepared) -> Iterator[str]:
+    if prepared.blank.error:
+        yield prepared.blank.error
+    compiled = prepared.compiled
+    for gap in (*prepared.blank.gaps, *(compiled.gaps if compiled else ())):
+        if gap.kind == "mistake":
+            text = f"{gap.reason} {gap.hint or ''}".rstrip()
+            yield f"{gap.promise.span}: {conceal(text, compiled.contract.variables if compiled else {})}"

@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from troth.api.catalog.build import catalog
+from troth.checks.judge import plural
+from troth.cli import common
+from troth.report.text import Ink
+
+
+@click.command("catalog")
+@common.paths
+@click.option("--files", metavar="GLOB", help="The contracts whose names match, at any depth below here.")
+@click.option(
+    "--output", type=Path, default="catalog/", show_default=True, metavar="DIR", help="The site's folder."
+)
+@click.option(
+    "--history", type=Path, metavar="FILE", help="The recorded runs. By default .troth/history.sqlite."
+)
+@common.config_file
+@common.debug
+def command(paths: tuple[str, ...], **options: Any) -> int:
+    """Write a static site: each contract, where its promises are enforced, its history and its lineage.
+
+    It connects to nothing, and the site opens from disk. Only files that troth wrote are replaced or removed.
+
+    Example: troth catalog --output public/
+    """
+    built, ink = catalog(*paths, **options), Ink(common.wants_color(sys.stdout))
+    entries = built.entries
+    for warning in (*built.notes, *(problem for entry in entries for problem in entry.problems)):
+        common.say(f"{ink('WARNING', 'bold', 'yellow')} {ink(warning)}")
+    enforced, checkable = sum(each.enforced for each in entries), sum(each.checkable for each in entries)
+    summary = f"{plural(len(entries), 'contract')}, {enforced:,} of {plural(checkable, 'promise')} enforced"
+    removed = f" Removed {plural(built.removed, 'old page')}." if built.removed else ""
+    common.say(f"Wrote {ink(built.index.as_posix(), 'bold')}: {summary}.{removed}")
+    return 0

@@ -1,0 +1,184 @@
+"""What the catalog shows, as values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+from troth.checks.model import Gap, Promise
+from troth.checks.results import RESULTS, Result
+from troth.contract.model import Contract
+
+Tool = Literal["runner", "dbt", "dlt"]
+
+
+@dataclass(frozen=True)
+class Stance:
+    """What one tool does about one promise."""
+
+    tool: Tool
+    enforces: bool
+    note: str = ""
+    """Why it does not, or within what limits it does."""
+
+
+@dataclass(frozen=True)
+class Pledge:
+    """A promise, and who holds the data to it."""
+
+    promise: Promise
+    expected: str | None
+    """None unless it compiled to a check."""
+    gap: Gap | None
+    stances: tuple[Stance, ...]
+    only_warns: bool = False
+
+    @property
+    def is_prose(self) -> bool:
+        return bool(self.gap and self.gap.kind == "prose")
+
+    @property
+    def is_enforced(self) -> bool:
+        return any(stance.enforces for stance in self.stances)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a recorded run said of a promise."""
+
+    subject: str
+    description: str | None
+    status: str
+    reason: str
+    failing_since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One recorded run."""
+
+    when: datetime
+    result: Result
+    passed: int
+    checks: int
+
+
+@dataclass(frozen=True)
+class Trend:
+    """What one check measured in each run, oldest first."""
+
+    title: str
+    values: Sequence[Decimal]
+    status: str
+
+
+@dataclass(frozen=True)
+class ServiceLevel:
+    title: str
+    share: float
+    """Of the time that is known, how much of it the level was met."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A contract's history on one server."""
+
+    server: str | None
+    standing: Result
+    moments: Sequence[Moment]
+    """Oldest first, and never empty."""
+    verdicts: Mapping[str, Verdict]
+    """By key, for the promises that are still worded as they were."""
+    failures: Sequence[Verdict]
+    is_outdated: bool
+    """Whether the contract has changed since the last run."""
+    error: str | None = None
+    trends: Sequence[Trend] = ()
+    levels: Sequence[ServiceLevel] = ()
+
+    @property
+    def last(self) -> Moment:
+        return self.moments[-1]
+
+    @property
+    def result(self) -> str:
+        """A pass does not vouch for promises that it never saw."""
+        return "outdated" if self.is_outdated and self.standing in ("passed", "warning") else self.standing
+
+
+STANDINGS = ("untested", *RESULTS[:2], "outdated", *RESULTS[2:])
+"""From best to worst."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """A table, or a reader of tables, in the lineage picture."""
+
+    name: str
+    kind: str
+    column: int
+    """0 for the contract's own tables, and less upstream."""
+    contract: str | None = None
+    """The path of the contract that covers it."""
+
+
+@dataclass(frozen=True)
+class Arrow:
+    start: int
+    end: int
+    """Places in `Lineage.boxes`."""
+    is_reference: bool
+
+
+@dataclass(frozen=True)
+class Lineage:
+    boxes: Sequence[Box] = ()
+    arrows: Sequence[Arrow] = ()
+    left_out: int = 0
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One contract's file."""
+
+    path: str
+    contract: Contract | None
+    """None if the file cannot be read as one."""
+    problems: Sequence[str] = ()
+    owners: Sequence[str] = ()
+    pledges: Sequence[Pledge] = ()
+    records: Sequence[Record] = ()
+    lineage: Lineage = field(default_factory=Lineage)
+
+    @property
+    def id(self) -> str:
+        return self.contract.id if self.contract else self.path
+
+    @property
+    def title(self) -> str:
+        return self.says("name") or self.says("dataProduct") or self.id
+
+    def says(self, key: str) -> str:
+        return (self.contract and self.contract.node.text(key)) or ""
+
+    @cached_property
+    def checkable(self) -> int:
+        """Prose, such as a price, is nothing that a tool could enforce."""
+        return sum(not pledge.is_prose for pledge in self.pledges)
+
+    @cached_property
+    def enforced(self) -> int:
+        return sum(pledge.is_enforced for pledge in self.pledges)
+
+    @cached_property
+    def worst(self) -> Record | None:
+        return max(self.records, key=lambda record: STANDINGS.index(record.result), default=None)
+
+    @property
+    def result(self) -> str:
+        """With a mistake in the contract, `troth test` would not pass today, whatever it once said."""
+        recorded = self.worst.result if self.worst else "untested"
+        return "mistake" if self.problems and recorded != "failed" else recorded
