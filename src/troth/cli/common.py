@@ -64,6 +64,9 @@ config_file = click.option(
     callback=lambda context, _, path: path or context.obj,  # it may also stand before the command
     help="A datacontract-config.yaml with credentials.",
 )
+history = click.option(
+    "--history", type=Path, metavar="FILE", help="The history's file. By default .troth/history.sqlite."
+)
 debug = switch("debug", "Log each step to standard error.", callback=_configure_logging, expose_value=False)
 
 

@@ -1,9 +1,12 @@
 import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from troth.api.test import DEFAULT_TIMEOUT, test
+from troth.checks.results import Run
 from troth.cli import common, runs
 from troth.errors import TrothError
 
@@ -37,10 +40,14 @@ from troth.errors import TrothError
     show_default=True,
     help="Cancel a query after this long.",
 )
+@click.option("--record", is_flag=True, help="Add the runs to the history. --history implies it.")
+@common.history
 @runs.options
 @common.config_file
 @common.debug
-def command(paths: tuple[str, ...], filters: str | None, **options: Any) -> int:
+def command(
+    paths: tuple[str, ...], filters: str | None, record: bool, history: Path | None, **options: Any
+) -> int:
     """Check live data against contracts.
 
     A PATH is a file, a folder or a glob. With none, the project's contracts.
@@ -48,9 +55,31 @@ def command(paths: tuple[str, ...], filters: str | None, **options: Any) -> int:
     Example: troth test orders.odcs.yaml --server prod --output report.xml
     """
     delivery = runs.Delivery.take(options)
+    recorder = _recorder(history, options) if record or history else None
     with common.progress_bar() as progress:
         report = test(*paths, filters=_filters(filters), progress=progress, **options)
-    return delivery.finish(report)
+    is_lost = recorder and not recorder(report.runs)
+    return delivery.finish(report) or (2 if is_lost else 0)
+
+
+def _recorder(file: Path | None, options: dict[str, Any]) -> Callable[[Sequence[Run]], bool] | None:
+    """A function that says whether it succeeded, since a failure to record must not cost the report."""
+    if options["dry_run"]:
+        click.echo("A dry run is not recorded.", err=True)
+        return None
+    from troth.api.history import Recorder
+
+    recorder = Recorder.open(file, options)
+
+    def record(runs: Sequence[Run]) -> bool:
+        try:
+            recorder.record(runs)
+        except TrothError as error:
+            common.complain(error)
+            return False
+        return True
+
+    return record
 
 
 def _filters(text: str | None) -> dict[str, str] | None:

@@ -87,8 +87,10 @@ class HistoryFile:
             raise TrothError(f"Cannot use the history {self.path}: {error.strerror}.") from None
         except sqlite3.DatabaseError as error:
             damaged = not isinstance(error, sqlite3.OperationalError)
-            hint = "Restore it from a copy, or move it aside to start a new one." if damaged else None
-            raise TrothError(f"Cannot use the history {self.path}: {error}.", hint) from None
+            raise TrothError(
+                f"Cannot use the history {self.path}: {error}.",
+                "Restore it from a copy, or move it aside to start a new one." if damaged else None,
+            ) from None
 
     def _make_folder(self) -> None:
         folder = self.path.parent

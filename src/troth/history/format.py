@@ -65,7 +65,6 @@ _VERSION_1 = (
     schedule TEXT NOT NULL,
     digest TEXT NOT NULL,
     finished TEXT NOT NULL,
-    owed INTEGER NOT NULL,
     PRIMARY KEY (path, target, schedule)
 )""",
     """CREATE TABLE alerts (

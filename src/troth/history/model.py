@@ -1,6 +1,6 @@
 """What a history holds, as values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -104,3 +104,14 @@ class Attainment:
         """Of the time in which troth could tell. None if it never could."""
         known = self.met + self.missed
         return self.met / known if known else None
+
+
+@dataclass(frozen=True)
+class Account:
+    """All that is known of one series."""
+
+    series: Series
+    runs: Sequence[PastRun]
+    checks: Sequence[CheckState]
+    incidents: Sequence[Incident]
+    service_levels: Sequence[Attainment]

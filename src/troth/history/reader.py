@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from troth.history.attainment import attainment
 from troth.history.file import HistoryFile
 from troth.history.format import moment, stamp
-from troth.history.model import Attainment, CheckState, Incident, PastRun, Reading, Series
+from troth.history.model import Account, Attainment, CheckState, Incident, PastRun, Reading, Series
 
 
 @contextmanager
@@ -110,6 +110,15 @@ class History:
             for check in self.checks(series)
             if check.category == "servicelevel"
         ]
+
+    def account(self, series: Series, since: datetime | None, limit: int, now: datetime) -> Account:
+        return Account(
+            series,
+            self.runs(series, since, limit),
+            self.checks(series),
+            self.incidents(series, since),
+            self.service_levels(series, since, now),
+        )
 
     def _series(self, row: sqlite3.Row) -> Series:
         path, judged = self.file.path_of(row["path"]), row["judged"] and moment(row["judged"])

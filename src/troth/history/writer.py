@@ -15,8 +15,8 @@ from troth.history.series import series_of
 from troth.version import __version__
 
 _WHOLE: tuple[Scope, ...] = ("full", "scheduled")
-_WEIGHT: dict[str, Result] = {"unchecked": "warning", "skipped": "error"}
-"""What a resting check's last status means for its contract, where that is not the status itself."""
+_WEIGHT: dict[str, Result] = {**{result: result for result in RESULTS}, "unchecked": "warning"}
+"""What a resting check's last status means for its contract. Any other leaves it in doubt."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,9 @@ class _Recording:
 
     def _seen(self) -> Iterator[_Seen]:
         for outcome in self.run.outcomes:
-            if outcome.status != "skipped" or self.entry.scope in _WHOLE or self.run.error:
+            if self.run.error and outcome.status in ("error", "skipped"):  # the server's fault, not its own
+                yield _Seen(outcome.promise, "skipped", self.run.error, outcome.expected)
+            elif outcome.status != "skipped" or self.entry.scope in _WHOLE:
                 number = outcome.observed
                 observed = float(number) if number is not None and number.is_finite() else None
                 yield _Seen(outcome.promise, outcome.status, outcome.reason, outcome.expected, observed)
@@ -99,8 +101,8 @@ class _Recording:
 
     def _standing(self, seen: Mapping[str, _Seen]) -> Result:
         resting = (self.known.get(key) for key in self.entry.resting - seen.keys())
-        statuses = (row["status"] if row and row["status"] != "retired" else "skipped" for row in resting)
-        return max([self.run.result, *(_WEIGHT.get(each, each) for each in statuses)], key=RESULTS.index)
+        results: list[Result] = [_WEIGHT.get(row["status"], "error") if row else "error" for row in resting]
+        return max([self.run.result, *results], key=RESULTS.index)
 
     def _add_run(self, standing: Result | None) -> int:
         run = self.run

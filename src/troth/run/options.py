@@ -28,6 +28,8 @@ class Selection:
     dimensions: frozenset[str] = frozenset()
     quality_ids: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
+    without: frozenset[str] = frozenset()
+    """Keys that are left out."""
 
     def tables(self, contract: Contract) -> list[Table]:
         return [table for table in contract.tables if self.table is None or table.is_called(self.table)]
@@ -39,6 +41,7 @@ class Selection:
             and (not self.dimensions or promise.dimension in self.dimensions)
             and (not self.quality_ids or promise.quality_id in self.quality_ids)
             and (not self.tags or not self.tags.isdisjoint(promise.tags))
+            and promise.key not in self.without
         )
 
 

@@ -1,0 +1,63 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from troth.api.history import accounts, locate, prune
+from troth.checks.judge import plural
+from troth.cli import common
+from troth.errors import TrothError
+from troth.report import history as report
+
+
+@click.command("history")
+@click.argument("contracts", nargs=-1, metavar="[CONTRACT]...")
+@click.option("--server", metavar="NAME", help="Only runs on this server.")
+@click.option("--since", metavar="AGE", help="Only this far back: an age such as 30d, or a date.")
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(0, 10**9),
+    default=10,
+    show_default=True,
+    help="How many runs of each contract to list.",
+)
+@click.option(
+    "--prune", "age", metavar="AGE", help="Delete the runs that are older than this, or than a date."
+)
+@common.history
+@common.outputs("json")
+@common.debug
+def command(
+    contracts: tuple[str, ...],
+    server: str | None,
+    since: str | None,
+    limit: int,
+    age: str | None,
+    history: Path | None,
+    output: Path | None,
+    output_format: str | None,
+) -> int:
+    """Show recorded runs, since when checks have failed, and how often service levels were met.
+
+    A CONTRACT is an id, a file or a folder. With none, all that are recorded.
+
+    Example: troth history orders --since 30d
+    """
+    format = common.choose_format(output, output_format, ("json",))
+    file, now = locate(history), datetime.now(UTC)
+    if output and output.resolve() == file.path.resolve():
+        raise TrothError(f"--output would overwrite the history, {output}.")
+    if age is not None:
+        if contracts or server or since:
+            raise TrothError(
+                "--prune applies to the whole file.", "Leave out CONTRACT, --server and --since."
+            )
+        removed, before = prune(file, age, now)
+        said = f"Deleted {plural(removed, 'run')} from before {report.when(before)}."
+        common.emit(output, format, {"json": lambda: {"deleted": removed}}, lambda color: said)
+        return 0
+    found = accounts(file, contracts, server, since, limit, now)
+    renderers = {"json": lambda: report.as_json(found)}
+    common.emit(output, format, renderers, lambda color: report.as_text(found, now, color))
+    return 0

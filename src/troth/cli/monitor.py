@@ -1,0 +1,42 @@
+import sys
+from typing import Any
+
+import click
+
+from troth.api.test import DEFAULT_TIMEOUT
+from troth.cli import common
+from troth.report.text import Ink
+
+
+@click.command("monitor")
+@common.paths
+@click.option("--cron", metavar="EXPRESSION", help="When to run the checks that have no schedule, in UTC.")
+@click.option("--once", is_flag=True, help="Run every check now, alert, and exit as `troth test` does.")
+@click.option("--server", metavar="NAME", help="The server to test, or `all`.")
+@click.option(
+    "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or postgresql://host/db."
+)
+@common.history
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 2_000_000, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    help="Cancel a query after this long.",
+)
+@common.config_file
+@common.debug
+def command(paths: tuple[str, ...], **options: Any) -> int:
+    """Test contracts on a schedule, record each run, and alert on a change.
+
+    When a contract breaks, recovers or cannot be judged, a message for Slack is posted to the address in
+    TROTH_WEBHOOK_URL. It runs until SIGTERM or Ctrl-C.
+
+    Example: troth monitor --server prod --cron '*/15 * * * *'
+    """
+    from troth.api.monitor import monitor
+    from troth.report.monitor import Log
+
+    log = Log(common.say, Ink(common.wants_color(sys.stdout)))
+    return common.exit_code(monitor(*paths, log=log, **options), "error")

@@ -1,0 +1,165 @@
+"""A history for a person, and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from troth.checks.durations import describe_age
+from troth.checks.results import Result
+from troth.history.model import Account, Attainment, CheckState, Incident, PastRun, Series
+from troth.report.terminal import VERDICTS
+from troth.report.text import Ink, one_line
+
+FORMAT_VERSION = 1
+_MOST_IN_DETAIL = 5
+_SCOPES = {
+    "partial": "only some checks",
+    "filtered": "only some rows",
+    "as-of": "as of another time",
+}
+
+
+def label(series: Series) -> str:
+    return f"{series.name} on {series.server}" if series.server else series.name
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def verdict(result: Result, ink: Ink) -> str:
+    return ink(VERDICTS[result][0], "bold", VERDICTS[result][1])
+
+
+def tally(run: PastRun) -> str:
+    names = {"deselected": "not due" if run.scope == "scheduled" else "not selected"}
+    return ", ".join(f"{count:,} {names.get(name, name)}" for name, count in run.counts.items() if count)
+
+
+def as_text(accounts: Sequence[Account], now: datetime, color: bool) -> str:
+    ink, in_detail = Ink(color), len(accounts) <= _MOST_IN_DETAIL
+    labels = [label(account.series) for account in accounts]
+    blocks = [
+        "\n".join(_account(account, now, ink, in_detail, labels.count(label(account.series)) > 1))
+        for account in accounts
+    ]
+    if not in_detail:
+        return "\n".join([*blocks, "", "For a contract's runs and incidents: troth history CONTRACT"])
+    return "\n\n".join(blocks) or "No run is recorded yet."
+
+
+def _account(account: Account, now: datetime, ink: Ink, in_detail: bool, has_twin: bool) -> Iterator[str]:
+    series = account.series
+    name = ink(one_line(label(series) + (f" ({series.path.name})" if has_twin else "")), "bold")
+    standing = verdict(series.standing, ink) if series.standing else "No verdict"
+    age = f"tested {_span(now - series.judged)} ago" if series.judged else "never tested in full"
+    yield f"{name}: {standing} ({age})"
+    sections = {
+        "Failing": [_failing(check, ink) for check in account.checks if check.failing_since],
+        "Service levels": [_level(level, ink) for level in account.service_levels],
+        "Past incidents": [_incident(each, ink) for each in account.incidents if each.ended and in_detail],
+        "Runs": [_run(run, ink) for run in account.runs if in_detail],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield f"  {ink(heading, 'dim')}"
+            yield from (f"    {line}" for line in lines)
+
+
+def _failing(check: CheckState, ink: Ink) -> str:
+    assert check.failing_since
+    state = {"failed": "", "warning": " (a warning)"}.get(check.status, " (could not tell at the last run)")
+    return ink(one_line(f"{check.key} since {when(check.failing_since)}{state}: {check.reason}"))
+
+
+def _level(level: Attainment, ink: Ink) -> str:
+    if level.share is None:
+        return ink(one_line(f"{level.check.key}: could not tell. {level.check.reason or ''}"))
+    # Rounded down, so that 100% means never missed.
+    percent = 10_000 * level.met // (level.met + level.missed) / 100
+    parts = [f"met {percent:g}% of {_span(level.met + level.missed)}"]
+    if level.missed:
+        parts.append(f"missed for {_span(level.missed)}")
+    if level.unknown:
+        parts.append(f"could not tell for {_span(level.unknown)}")
+    return ink(one_line(f"{level.check.key}: {'; '.join(parts)}"))
+
+
+def _incident(incident: Incident, ink: Ink) -> str:
+    assert incident.ended
+    did = "failed" if incident.status == "failed" else "warned"
+    lasted = _span(incident.ended - incident.began)
+    return ink(one_line(f"{when(incident.began)}  {incident.key} {did} for {lasted}: {incident.reason}"))
+
+
+def _run(run: PastRun, ink: Ink) -> str:
+    # Only a run that speaks for the whole contract gets a verdict's word and colour.
+    what = verdict(run.standing, ink) if run.standing else f"No verdict ({_SCOPES[run.scope]})"
+    return f"{when(run.started)}  {what}: {ink(one_line(run.error or tally(run)))}"
+
+
+def _span(length: timedelta) -> str:
+    return "a second" if length < timedelta(seconds=1.5) else describe_age(length.total_seconds())
+
+
+def as_json(accounts: Sequence[Account]) -> dict[str, Any]:
+    return {"formatVersion": FORMAT_VERSION, "contracts": list(map(_account_as_json, accounts))}
+
+
+def _account_as_json(account: Account) -> dict[str, Any]:
+    series = account.series
+    return {
+        "dataContractId": series.contract_id,
+        "server": series.server,
+        "location": series.path.as_posix(),
+        "result": series.standing,
+        "lastTested": _iso(series.judged),
+        "checks": [
+            {
+                "key": check.key,
+                "result": check.status,
+                "reason": check.reason,
+                "lastTested": _iso(check.checked),
+                "failingSince": _iso(check.failing_since),
+            }
+            for check in account.checks
+        ],
+        "serviceLevels": [
+            {
+                "key": level.check.key,
+                "share": level.share,
+                "metSeconds": level.met.total_seconds(),
+                "missedSeconds": level.missed.total_seconds(),
+                "unknownSeconds": level.unknown.total_seconds(),
+            }
+            for level in account.service_levels
+        ],
+        "incidents": [
+            {
+                "key": each.key,
+                "result": each.status,
+                "reason": each.reason,
+                "began": _iso(each.began),
+                "ended": _iso(each.ended),
+            }
+            for each in account.incidents
+        ],
+        "runs": list(map(_run_as_json, account.runs)),
+    }
+
+
+def _run_as_json(run: PastRun) -> dict[str, Any]:
+    return {
+        "timestampStart": _iso(run.started),
+        "timestampEnd": _iso(run.finished),
+        "dataContractVersion": run.contract_version,
+        "scope": run.scope,
+        "result": run.standing,
+        "resultInScope": run.result,
+        "error": run.error,
+        "counts": dict(run.counts),
+    }
+
+
+def _iso(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None
