@@ -19,6 +19,8 @@ COMMANDS = (
     "test",
     "dbt",
     "dlt",
+    "monitor",
+    "history",
     "changelog",
     "breaking",
     "lineage",
