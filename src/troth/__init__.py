@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from troth.api.changes import ChangeReport, breaking, changelog
     from troth.api.dbt import dbt_sync, dbt_test
     from troth.api.dlt import dlt_sync
+    from troth.api.gate import GateReport, ci
     from troth.api.import_dbt import ImportReport, import_dbt
     from troth.api.init import init
     from troth.api.lineage import ImpactReport, LineageReport, impact, lineage
@@ -28,6 +29,7 @@ __all__ = [
     "ChangeReport",
     "Finding",
     "Gap",
+    "GateReport",
     "ImpactReport",
     "ImportReport",
     "LineageReport",
@@ -43,6 +45,7 @@ __all__ = [
     "__version__",
     "breaking",
     "changelog",
+    "ci",
     "dbt_sync",
     "dbt_test",
     "dlt_sync",
@@ -59,6 +62,7 @@ _HOMES = {
     "api.changes": ("ChangeReport", "breaking", "changelog"),
     "api.dbt": ("dbt_sync", "dbt_test"),
     "api.dlt": ("dlt_sync",),
+    "api.gate": ("GateReport", "ci"),
     "api.import_dbt": ("ImportReport", "import_dbt"),
     "api.init": ("init",),
     "api.lineage": ("ImpactReport", "LineageReport", "impact", "lineage"),

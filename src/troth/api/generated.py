@@ -22,6 +22,7 @@ from troth.linting.survey import Survey
 from troth.project.dbt import dbt_project_if_any
 from troth.targets.dbt import markers
 from troth.targets.dbt.render import Options
+from troth.targets.dlt.names import mentions_source
 
 _OLDER_SHAPES: tuple[Version, ...] = ((1, 9, 99), (1, 8, 99))
 _STALE = {
@@ -63,8 +64,8 @@ def check_dlt_files(survey: Survey, faulty: Container[str], config_file: StrPath
     project = survey.project
     folder = project.dlt_schema_dir or project.root / "schemas" / "import"
     has_files = any(folder.glob("*.schema.yaml"))
-    names_a_source = any(claim.dlt_source for claim in survey.claims)
-    if not (has_files or (project.dlt_schema_dir and names_a_source)):
+    names_a_source = any(mentions_source(claim.table, claim.contract) for claim in survey.claims)
+    if not (has_files or names_a_source):
         return
 
     from troth.api.dlt import dlt_sync
@@ -140,6 +141,8 @@ def stale_file(change: Change, tool: str) -> Finding:
     line = next((number for number, (old, new) in enumerate(pairs, 1) if old != new), 1)
     span = Span(change.path.as_posix(), max(1, min(line, len((change.before or "").splitlines()))))
     hint = f"Run `troth {tool} sync`; with --check it shows the difference."
+    if tool == "dlt" and change.action == "create":
+        hint = "Run `troth dlt sync`. If it is kept in another folder, set `schema_dir` under [dlt]."
     return found("stale-generated-file", _STALE[change.action], span, hint)
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from troth.api.contracts import Prepared, prepare, require_table
 from troth.api.incidents import with_upstream_failures
 from troth.api.reports import TestReport
+from troth.api.staleness import with_stale_builds
 from troth.api.workspace import StrPath, Workspace
 from troth.contract.model import Contract, Server
 from troth.engines.protocol import Settings
@@ -92,6 +93,8 @@ def test(
                 Runner(job.compiled, each, connections, options, variables, advance).run(blank)
                 for each in servers
             ]
+    if data is None and not dry_run:
+        runs = list(with_stale_builds(runs, workspace))
     return TestReport(tuple(with_upstream_failures(runs, workspace)))
 
 

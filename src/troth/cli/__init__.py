@@ -17,6 +17,7 @@ COMMANDS = (
     "init",
     "lint",
     "test",
+    "ci",
     "dbt",
     "dlt",
     "monitor",
@@ -25,6 +26,7 @@ COMMANDS = (
     "breaking",
     "lineage",
     "impact",
+    "catalog",
     "profile",
     "import",
 )

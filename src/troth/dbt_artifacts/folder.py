@@ -49,7 +49,8 @@ def read_folder(root: Path, target_path: Path | None = None) -> Folder:
     )
 
 
-def read_artifact(file: Path, hint: str) -> dict[str, Any]:
+def read_artifact(file: Path, hint: str, listing: str | None = None) -> dict[str, Any]:
+    """It must have a mapping of `nodes`, or else the list that `listing` names."""
     try:
         document = json.loads(file.read_bytes())
     except FileNotFoundError:
@@ -58,7 +59,8 @@ def read_artifact(file: Path, hint: str) -> dict[str, Any]:
         raise TrothError(f"Cannot read {file.as_posix()}: {error.strerror}.") from None
     except (ValueError, RecursionError):
         document = None
-    if not isinstance(document, dict) or not isinstance(document.get("nodes"), dict):
+    key, kind = (listing, list) if listing else ("nodes", dict)
+    if not isinstance(document, dict) or not isinstance(document.get(key), kind):
         raise malformed(file, hint)
     return document
 

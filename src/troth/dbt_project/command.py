@@ -1,4 +1,4 @@
-"""Running the user's own dbt. It writes its artifacts and logs elsewhere, so the project stays as it is."""
+"""Running the user's own dbt. Only a build leaves its artifacts and logs in the project."""
 
 import json
 import logging
@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,11 @@ from troth.errors import TrothError
 log = logging.getLogger("troth")
 
 _SHOWN_LINES = 12
+_CLOCK = re.compile(r"^\d\d:\d\d:\d\d +", re.MULTILINE)
+# Each would have a build succeed on less than the project's own code and data.
+_NARROWING = re.compile(
+    r"DBT_(ENGINE_)?(EMPTY|SAMPLE|EVENT_TIME_\w+|DEFER\w*|FAVOR_STATE\w*|\w*RESOURCE_TYPES)"
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,48 @@ class Dbt:
         """The results. Failing tests are among them; what keeps dbt from testing at all is raised."""
         return self._call("run_results.json", "test", "--indirect-selection", "empty", "--select", *selectors)
 
-    def _call(self, artifact: str, *arguments: str) -> dict[str, Any]:
-        places = ("--project-dir", ".", "--target-path", str(self.scratch), "--log-path", str(self.scratch))
-        command = [self.program, arguments[0], *places, *self.flags, *arguments[1:]]
+    def build(self, selectors: list[str], target: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The manifest and the results, which stay in the folder `target`. With no selectors, all is built.
+
+        Failures are among the results; what keeps dbt from building at all is raised.
+        """
+        before = _artifact(target / "run_results.json").get("metadata")
+        environment = {k: v for k, v in self.environment.items() if not _NARROWING.fullmatch(k)}
+        # A test of a model that is not selected would read whatever an earlier build left.
+        chosen = ("--indirect-selection", "cautious", "--select", *selectors) if selectors else ()
+        done = replace(self, environment=environment)._run(
+            "build", "--target-path", str(target.absolute()), "--write-json", *chosen
+        )
+        manifest, results = (_artifact(target / name) for name in ("manifest.json", "run_results.json"))
+        ours = results.get("metadata") != before and _invocation(results) == _invocation(manifest)
+        if not (ours and _invocation(results)) or done.returncode not in (0, 1):
+            raise _explain("build", done.stdout)
+        statuses = {result["status"] for result in results["results"]}
+        if done.returncode and statuses <= {"success", "pass", "warn"}:
+            raise _explain("build", done.stdout)
+        return manifest, results
+
+    def connection(self) -> dict[str, str]:
+        """The target's settings, as dbt itself works them out. It prints no password."""
+        output = self._run("debug", "--log-path", str(self.scratch), "--no-quiet").stdout
+        text = _CLOCK.sub("", output)
+        settings = dict(re.findall(r"(?m)^(host|port|database|path|schema|user): (.*)$", text))
+        if not (settings and (adapter := re.search(r"adapter type: (\w+)", text))):
+            raise _explain("debug", output)
+        return settings | {"type": adapter[1]}
+
+    def _call(self, artifact: str, name: str, *arguments: str) -> dict[str, Any]:
+        done = self._run(
+            name, "--target-path", str(self.scratch), "--log-path", str(self.scratch), *arguments
+        )
+        path = self.scratch / artifact
+        if done.returncode not in (0, 1) or not path.is_file():
+            raise _explain(name, done.stdout)
+        result: dict[str, Any] = json.loads(path.read_bytes())
+        return result
+
+    def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = [self.program, name, "--project-dir", ".", *self.flags, *arguments]
         log.debug("%s", " ".join(command))
         # The user's own defaults must not hide the artifacts, or leave out tests.
         overrides = {
@@ -61,11 +105,7 @@ class Dbt:
         except OSError as error:
             raise TrothError(f"Cannot run {self.program}: {error.strerror}.") from None
         log.debug("%s", done.stdout)
-        path = self.scratch / artifact
-        if done.returncode not in (0, 1) or not path.is_file():
-            raise _explain(arguments[0], done.stdout)
-        result: dict[str, Any] = json.loads(path.read_bytes())
-        return result
+        return done
 
 
 @contextmanager
@@ -85,9 +125,22 @@ def open_dbt(
         yield Dbt(str(Path(program).absolute()), folder, (*flags, *more), environment, Path(scratch))
 
 
+def _artifact(path: Path) -> dict[str, Any]:
+    """Empty if it is missing or damaged."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def _invocation(artifact: Mapping[str, Any]) -> str | None:
+    return (artifact.get("metadata") or {}).get("invocation_id") or None
+
+
 def _explain(command: str, output: str) -> TrothError:
     """dbt's own account of what stopped it, less its clock times and any traceback."""
-    text = re.sub(r"^\d\d:\d\d:\d\d +", "", output, flags=re.MULTILINE)
+    text = _CLOCK.sub("", output)
     text = re.split(r"Encountered an error:|^Error: ", text, maxsplit=1, flags=re.MULTILINE)[-1]
     text = text.partition("Traceback (most recent call last)")[0].strip() or text.strip().rpartition("\n")[2]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()][:_SHOWN_LINES]

@@ -51,16 +51,22 @@ class DatabaseFile:
         return Unreachable(f"Cannot open {self.path}: {message}")
 
 
-def address(server: Server, settings: Settings) -> DatabaseFile:
+def files_of(server: Server, settings: Settings) -> list[Path]:
+    """Where its file may be. The first that exists is the one."""
     if not (database := setting("duckdb", "database", server, settings)):
         raise Unreachable(f"The server {server.name} names no `database` file.")
     from_environment = database == settings.environment.get("DATACONTRACT_DUCKDB_DATABASE")
     folders = [Path()] if from_environment else [server.folder, Path()]
-    candidates = list(dict.fromkeys((folder / database).resolve() for folder in folders))
+    return list(dict.fromkeys((folder / database).resolve() for folder in folders))
+
+
+def address(server: Server, settings: Settings) -> DatabaseFile:
+    candidates = files_of(server, settings)
     for path in candidates:
         if path.is_file():
             return DatabaseFile(path)
     hint = f"Looked for {' and '.join(map(str, candidates))}."
+    database = setting("duckdb", "database", server, settings)
     raise Unreachable(f"The DuckDB file {database} does not exist.", hint)
 
 

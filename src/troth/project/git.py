@@ -1,5 +1,6 @@
 """Files as they were at a commit."""
 
+import json
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -90,6 +91,41 @@ class Commit:
                 )
             contents[path], position = output[start : start + int(header[2])], start + int(header[2]) + 1
         return contents
+
+
+def base_in_ci(environment: Mapping[str, str]) -> str | None:
+    """What a pull request, a merge queue or a merge request is to be merged into."""
+    if branch := environment.get("GITHUB_BASE_REF"):
+        return f"origin/{branch}"
+    if environment.get("GITHUB_EVENT_NAME") == "merge_group":
+        try:
+            event = json.loads(Path(environment["GITHUB_EVENT_PATH"]).read_bytes())
+            return str(event["merge_group"]["base_sha"])
+        except (OSError, ValueError, LookupError, TypeError):
+            raise TrothError("The merge queue's event names no base.", "Give --base.") from None
+    # A merged-results pipeline has the target's tip in it, and only there is the first one set.
+    names = ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
+    return next(filter(None, map(environment.get, names)), None)
+
+
+def fork_point(ref: str) -> str:
+    """Where this branch left `ref`, so that what `ref` has gained since does not count as removed here."""
+    found = _git("merge-base", "--end-of-options", ref, "HEAD")
+    return ref if found.returncode else found.stdout.decode().strip()
+
+
+def changed_since(ref: str) -> set[Path]:
+    """The files that differ from a commit's, committed or not, as absolute paths."""
+    top = os.fsdecode(_git("rev-parse", "--show-toplevel").stdout.strip())
+    listings = [
+        _git("-C", top, "diff", "--name-only", "--no-renames", "-z", "--end-of-options", ref, "--"),
+        _git("-C", top, "ls-files", "--others", "--exclude-standard", "-z"),
+    ]
+    if not top or any(listing.returncode for listing in listings):
+        Commit.named(ref)  # it knows the usual reasons
+        raise TrothError(f"git cannot list what changed since `{ref}`.")
+    names = (name for listing in listings for name in listing.stdout.split(b"\0") if name)
+    return {Path(top, os.fsdecode(name)).resolve() for name in names}
 
 
 def _git(*arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -34,7 +34,7 @@ def as_text(revisions: Sequence[Revision], compared: int, color: bool = False, j
     blocks.append("\n".join(f"{ink('NOTE', 'dim')} {one_line(note)}" for note in notes))
     word, style = _verdict(differences) if judged else ("Changes", "cyan")
     return "\n\n".join(
-        [*filter(None, blocks), f"{ink(word + ':', 'bold', style)} {_tally(revisions, compared)}"]
+        [*filter(None, blocks), f"{ink(word + ':', 'bold', style)} {tally(revisions, compared)}"]
     )
 
 
@@ -62,7 +62,7 @@ def as_json(revisions: Sequence[Revision], result: str) -> dict[str, Any]:
 
 def as_markdown(revisions: Sequence[Revision], compared: int, judged: bool = True) -> str:
     differences = [each for revision in revisions for each in revision.differences]
-    blocks = [f"## {_verdict(differences)[0] if judged else 'Changes'}", _tally(revisions, compared)]
+    blocks = [f"## {_verdict(differences)[0] if judged else 'Changes'}", tally(revisions, compared)]
     for revision in revisions:
         blocks += [
             f"### {markdown(f'{revision.contract} {versions(revision)}')}",
@@ -140,7 +140,7 @@ def _verdict(differences: Sequence[Difference]) -> tuple[str, str]:
     ), "green"
 
 
-def _tally(revisions: Sequence[Revision], compared: int) -> str:
+def tally(revisions: Sequence[Revision], compared: int) -> str:
     counts = Counter(each.change for revision in revisions for each in revision.differences)
     listed = ", ".join(
         f"{counts[kind]:,} {'to ' * (kind == 'review')}{kind}" for kind in KINDS if counts[kind]

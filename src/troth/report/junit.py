@@ -5,6 +5,7 @@ from xml.etree import ElementTree as xml
 
 from troth.checks.model import Promise
 from troth.checks.results import Run
+from troth.report.stages import Stage, findings_of
 from troth.report.text import printable
 
 _ELEMENTS = {
@@ -16,8 +17,9 @@ _ELEMENTS = {
 }
 
 
-def render(runs: Sequence[Run]) -> str:
-    suites = [_suite(run) for run in runs]
+def render(runs: Sequence[Run], stages: Sequence[Stage] = ()) -> str:
+    """A gate's `stages` are one more suite."""
+    suites = [*([_stages(stages)] if stages else []), *map(_suite, runs)]
     root = suites[0]
     if len(suites) > 1:
         root = xml.Element("testsuites")
@@ -26,6 +28,20 @@ def render(runs: Sequence[Run]) -> str:
     xml.indent(root)
     document: bytes = xml.tostring(root, encoding="us-ascii", xml_declaration=True)  # safe on any console
     return document.decode()
+
+
+def _stages(stages: Sequence[Stage]) -> xml.Element:
+    suite = _add(None, "testsuite", id="troth-ci", name="troth ci")
+    for stage in stages:
+        case = _add(suite, "testcase", classname="troth ci", name=stage.name, time=f"{stage.seconds:.3f}")
+        if stage.result != "passed":
+            found = (f"{each.span}: {each.message}" for each in findings_of(stage) if each.severity != "info")
+            element = _add(
+                case, _ELEMENTS.get(stage.result, "skipped"), message=stage.detail, type=stage.result
+            )
+            element.text = printable("\n".join(filter(None, (stage.error, *found))))
+    _count(suite)
+    return suite
 
 
 def _suite(run: Run) -> xml.Element:

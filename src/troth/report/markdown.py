@@ -15,6 +15,11 @@ def render(runs: Sequence[Run]) -> str:
     return "\n\n".join([*head, *(part for run in runs for part in _run(run))])
 
 
+def section(run: Run) -> str:
+    """Empty for a run with nothing amiss."""
+    return "\n\n".join(_run(run))
+
+
 def _run(run: Run) -> Iterator[str]:
     rows: list[tuple[str, ...]] = [
         *([("error", "", run.error, run.path)] if run.error else []),

@@ -1,6 +1,6 @@
 """Holding checks against the catalog: each is decided there, skipped for a cause, or left to a query."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -36,6 +36,8 @@ class Task:
 
 
 Bound = Outcome | Gap | Task
+Redirect = Callable[[str, str], str | None]
+"""What to write for a schema and table that a rule's SQL names. None leaves it alone."""
 
 
 def undecided(check: Check, status: Status, error: TrothError) -> Outcome:
@@ -54,6 +56,7 @@ class Binder:
     located: Mapping[Table, Located]
     predicates: Mapping[Table, str]
     options: Options
+    redirect: Redirect = lambda schema, name: None
 
     def bind(self, checks: Sequence[Check], selected: Sequence[Check]) -> list[Bound]:
         """The selected checks, and any other that one of them rests on and that fails or may."""
@@ -131,6 +134,7 @@ class Binder:
             self.contract.tables,
             f"{self.options.as_of.timestamp():.6f}",
             names,
+            self.redirect,
         )
 
 

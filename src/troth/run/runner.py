@@ -15,7 +15,7 @@ from troth.contract.model import Contract, Server, Table
 from troth.engines.protocol import Engine, Located, Source
 from troth.engines.registry import Connections, flavor_of
 from troth.errors import Mistake, TrothError, Unreachable, Unreadable, Unsupported
-from troth.run.binding import READABLE, Binder, Bound, Task, skipped
+from troth.run.binding import READABLE, Binder, Bound, Redirect, Task, skipped
 from troth.run.deliveries import weigh
 from troth.run.execution import Executor
 from troth.run.options import Options
@@ -39,6 +39,7 @@ class Runner:
     variables: Mapping[str, str]
     """Values that must not appear in what is reported."""
     progress: Progress
+    redirect: Redirect = lambda schema, name: None
 
     def run(self, blank: Run) -> Run:
         """Fill in a run that so far says only which contract it is about."""
@@ -132,9 +133,8 @@ class Runner:
         extra = [entry for table in tested for entry in self._of_the_store(table, located[table])]
         implied = [entry for entry in extra if isinstance(entry, Check)]
         checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
-        binder = Binder(
-            flavor, contract, self.server, located, self.options.predicates(contract), self.options
-        )
+        predicates = self.options.predicates(contract)
+        binder = Binder(flavor, contract, self.server, located, predicates, self.options, self.redirect)
         return [
             *binder.bind([*checks, *implied], [*selected, *implied]),
             *(e for e in extra if isinstance(e, Gap)),

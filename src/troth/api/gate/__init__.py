@@ -1,0 +1,179 @@
+"""The gate: every stage that a project has, cheapest first."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from troth.api.contracts import prepare
+from troth.api.gate import changed as changes
+from troth.api.gate.data import UNCHANGED, DbtStages, tested
+from troth.api.gate.static import Static
+from troth.api.survey import find_layout
+from troth.api.test import DEFAULT_TIMEOUT, test
+from troth.api.workspace import StrPath, Workspace
+from troth.checks.results import Result, Run
+from troth.dbt_project.layout import Layout
+from troth.engines.protocol import Settings
+from troth.errors import TrothError
+from troth.findings import did_you_mean
+from troth.project import git
+from troth.project.dbt import find_dbt_project
+from troth.project.discovery import find_contracts
+from troth.report import gate as report
+from troth.report.stages import Stage, result_of, runs_of
+
+STAGES = ("lint", "drift", "breaking", "build", "test")
+
+
+@dataclass(frozen=True, repr=False)
+class GateReport:
+    """True when `troth ci` would exit 0."""
+
+    stages: tuple[Stage, ...]
+    _is_project: bool
+
+    @property
+    def runs(self) -> list[Run]:
+        return runs_of(self.stages)
+
+    @property
+    def result(self) -> Result:
+        return result_of(self.stages)
+
+    @property
+    def ok(self) -> bool:
+        return self.result in ("passed", "warning")
+
+    def to_json(self) -> Any:
+        """What `--json` prints."""
+        return report.as_json(self.stages) if self._is_project else report.as_runs(self.stages)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return report.as_text(self.stages)
+
+
+def ci(
+    *paths: StrPath,
+    base: str | None = None,
+    changed: bool = False,
+    skip: str | Iterable[str] = (),
+    server: str | None = None,
+    data: StrPath | None = None,
+    target: str | None = None,
+    profiles_dir: StrPath | None = None,
+    json_schema: StrPath | None = None,
+    metadata_only: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    config_file: StrPath | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> GateReport:
+    """Lint, look for drift and breaking changes, build with dbt, and test what was built.
+
+    The arguments are those of `troth ci`. `progress` is told the name of each stage as it starts.
+    What stops a stage is its result. `TrothError` is raised only when the call itself makes no sense.
+    """
+    workspace = Workspace.here(config_file)
+    layout = _dbt_project(paths, workspace)
+    environment, is_project = workspace.library.environment, bool(workspace.project.file or layout)
+    if layout and data:
+        hint = "Choose the database with --target, or use `troth test --data`."
+        raise TrothError("In a dbt project the gate tests what it built, so it takes no --data.", hint)
+    if not layout and (target or profiles_dir):
+        raise TrothError("--target and --profiles-dir need a dbt project, and there is none here.")
+    if not 0 < timeout <= 2_000_000:
+        raise TrothError("--timeout must be above 0 and at most 2,000,000 seconds.")
+    is_plain = bool(paths) and not is_project
+    base = base or (None if is_plain and not changed else git.base_in_ci(os.environ))
+    if changed and not base:
+        raise TrothError("--changed has nothing to compare with.", "Give --base GIT_REF.")
+    files = git.changed_since(git.fork_point(base)) if changed and base else None
+    contracts = find_contracts(paths, workspace.project, workspace.project.root)
+
+    line = _Line(_skipped(skip), progress)
+    static = Static(paths, workspace, layout, json_schema, config_file)
+    line.run("lint", static.lint)
+    if static.generators:
+        line.run("drift", static.drift)
+    if base:
+        line.run("breaking", lambda: static.breaking(git.fork_point(base), base))
+    elif not is_plain:
+        line.run("breaking", lambda: Stage("breaking", "skipped", "there is no git base; give --base"))
+
+    def test_as_it_is() -> Stage:
+        chosen = contracts
+        if files is not None:
+            jobs = changes.without_dbt([prepare(path, workspace) for path in contracts], files).jobs
+            if not (chosen := [Path(job.blank.path) for job in jobs]):
+                return Stage("test", "skipped", UNCHANGED)
+        options: dict[str, Any] = {"server": server, "data": data, "metadata_only": metadata_only}
+        return tested(test(*chosen, timeout=timeout, config_file=config_file, **options).runs)
+
+    if layout:
+        jobs = [prepare(path, workspace) for path in contracts]
+        folder, settings = Path(profiles_dir) if profiles_dir else None, Settings(environment, timeout)
+        _with_dbt(
+            line, DbtStages(workspace, layout, jobs, files, server, target, folder, settings, metadata_only)
+        )
+    else:
+        line.run("test", test_as_it_is)
+    if all(stage.result == "skipped" for stage in line.stages):
+        raise TrothError("Every stage was skipped, so nothing was checked.")
+    return GateReport(tuple(line.stages), is_project)
+
+
+@dataclass
+class _Line:
+    """The stages so far."""
+
+    skipped: frozenset[str]
+    progress: Callable[[str], None] | None
+    stages: list[Stage] = field(default_factory=list)
+
+    def run(self, name: str, work: Callable[[], Stage], blockers: Sequence[Stage] = ()) -> Stage:
+        started = time.perf_counter()
+        if name in self.skipped:
+            stage = Stage(name, "skipped", "by --skip")
+        elif blockers:
+            stage = Stage(name, "skipped", f"{' and '.join(each.name for each in blockers)} did not pass")
+        else:
+            if self.progress:
+                self.progress(name)
+            try:
+                stage = work()
+            except TrothError as error:
+                stage = Stage.stopped(name, error)
+        self.stages.append(replace(stage, seconds=time.perf_counter() - started))
+        return stage
+
+
+def _with_dbt(line: _Line, dbt: DbtStages) -> None:
+    """A build is dear, so it waits for the cheap stages. What a failed one did build is still tested."""
+    blockers = [stage for stage in line.stages if stage.is_bad]
+    built = line.run("build", lambda: dbt.build(will_test="test" not in line.skipped), blockers)
+    line.run("test", lambda: dbt.test(built), [built] if built.error else blockers)
+
+
+def _dbt_project(paths: Sequence[StrPath], workspace: Workspace) -> Layout | None:
+    """With paths and no troth.toml, a dbt project that merely lies in a folder below is left alone."""
+    if workspace.project.file or not paths:
+        return find_layout(workspace.project)
+    folder = None
+    with suppress(TrothError):
+        folder = find_dbt_project(None, workspace.project)
+    return Layout(folder) if folder else None
+
+
+def _skipped(skip: str | Iterable[str]) -> frozenset[str]:
+    entries = [skip] if isinstance(skip, str) else skip
+    names = frozenset(name.strip() for entry in entries for name in entry.split(",")) - {""}
+    for name in sorted(names.difference(STAGES)):
+        hint = did_you_mean(name, STAGES) or f"The stages are {', '.join(STAGES)}."
+        raise TrothError(f"--skip knows no stage `{name}`.", hint)
+    return names

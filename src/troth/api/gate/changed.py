@@ -1,0 +1,109 @@
+"""What `--changed` leaves to build and to test. In doubt, that is everything."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth.api.contracts import Prepared
+from troth.api.gate.placement import Placement, tables_read
+from troth.checks.compiler import Compiled
+from troth.checks.measures import Query
+from troth.dbt_artifacts.build import Build
+from troth.errors import TrothError
+from troth.project.discovery import is_named_as_contract
+from troth.project.settings import FILE
+
+_READ_BY_DBT = (".sql", ".py", ".csv", ".yml", ".yaml", ".jinja", ".jinja2", ".j2")
+
+
+@dataclass(frozen=True)
+class Scope:
+    jobs: Sequence[Prepared]
+    selectors: list[str] | None = None
+    """What dbt is to build. None for all of it."""
+
+
+def without_dbt(jobs: Sequence[Prepared], files: Collection[Path]) -> Scope:
+    if any(file.name == FILE for file in files):
+        return Scope(jobs)
+    return Scope([job for job in jobs if _is_touched(job, files)])
+
+
+def with_dbt(jobs: Sequence[Prepared], files: Collection[Path], placement: Placement) -> Scope:
+    build, root = placement.build, placement.resolver.layout.folder.resolve()
+    owners: dict[Path, list[str]] = {}
+    for id in build.nodes:
+        for file in _files(id, build):
+            owners.setdefault((root / file).resolve(), []).append(id)
+    contracts = {Path(job.blank.path).resolve() for job in jobs}
+    if any(
+        _may_change_anything(file, root) for file in files if file not in owners and file not in contracts
+    ):
+        return Scope(jobs)
+
+    edited = {id for file in files for id in owners.get(file, ())}
+    for job in jobs:
+        if job.compiled and Path(job.blank.path).resolve() in files:
+            edited |= nodes_read(job.compiled, placement, own=True)
+    reached = build.downstream(edited)
+    reads = [(job, nodes_read(job.compiled, placement) if job.compiled else set()) for job in jobs]
+    chosen = [(job, nodes) for job, nodes in reads if nodes & reached or _is_touched(job, files)]
+    # An empty database needs all that they are built from, and all that their tests compare them with.
+    needed = reached.union(*(nodes for _, nodes in chosen))
+    ends = {parent for id in needed for parent in (build.parents(id) if build.is_test(id) else [id])}
+    ends |= {id for id in needed if build.is_test(id) and not build.parents(id)}
+    return Scope([job for job, _ in chosen], sorted(_selector(id, build) for id in ends))
+
+
+def _is_touched(job: Prepared, files: Collection[Path]) -> bool:
+    """It changed, or one that it refers to did. Which data files a server reads is not known yet."""
+    if not job.compiled or job.has_mistakes:
+        return True
+    contracts = [job.compiled.contract, *tables_read(job.compiled).values()]
+    servers = job.compiled.contract.servers
+    reads_files = any((server.node.text("type") or "").lower() == "local" for server in servers)
+    return any(each.path.resolve() in files for each in contracts) or (
+        reads_files and not all(map(is_named_as_contract, files))
+    )
+
+
+def _may_change_anything(file: Path, root: Path) -> bool:
+    """Such as a macro, a setting, a package or a model that is gone."""
+    if file.name in (FILE, "profiles.yml"):
+        return True
+    is_inside = file.is_relative_to(root) and not file.relative_to(root).parts[0].startswith(".")
+    return is_inside and file.suffix in _READ_BY_DBT and not is_named_as_contract(file)
+
+
+def _files(id: str, build: Build) -> Iterator[str]:
+    node = build.nodes[id]
+    if node["package_name"] == build.project and node["resource_type"] != "operation":
+        yield node["original_file_path"]
+    package, _, properties = (node.get("patch_path") or "").partition("://")
+    if package == build.project:
+        yield properties
+
+
+def nodes_read(compiled: Compiled, placement: Placement, own: bool = False) -> set[str]:
+    """The nodes of its tables and, unless only its `own`, of all that its checks may read."""
+    tables = dict.fromkeys(compiled.contract.tables, compiled.contract) if own else tables_read(compiled)
+    found: set[str | None] = set()
+    for table, contract in tables.items():
+        with suppress(TrothError):  # the test stage reports it
+            found.add(placement.node(table, contract))
+    queries = (check.measure.sql for check in compiled.checks if isinstance(check.measure, Query))
+    for word in () if own else re.findall(r"\w+", " ".join(queries).casefold()):
+        found.update(placement.build.by_name.get(word, ()))
+    return set(filter(None, found))
+
+
+def _selector(id: str, build: Build) -> str:
+    node = build.nodes[id]
+    # A space or a comma would end the selector, and `?` matches either.
+    if build.is_source(id):
+        return "source:" + re.sub(
+            r"[ ,]", "?", f"{node['package_name']}.{node['source_name']}.{node['name']}"
+        )
+    return "+fqn:" + re.sub(r"[ ,]", "?", ".".join(node["fqn"]))

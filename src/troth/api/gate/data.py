@@ -1,0 +1,209 @@
+"""The stages that touch data: dbt's build, and the contracts on what it built."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from troth.api.contracts import Prepared
+from troth.api.gate import changed
+from troth.api.gate.database import Database
+from troth.api.gate.placement import PlacedConnections, Placement, tables_read
+from troth.api.incidents import with_upstream_failures
+from troth.api.reports import TestReport
+from troth.api.workspace import Workspace
+from troth.checks.judge import plural
+from troth.checks.results import Run
+from troth.contract.model import Contract, Server
+from troth.dbt_artifacts.build import BAD, Build, last_build
+from troth.dbt_artifacts.folder import Folder, read_folder
+from troth.dbt_artifacts.staleness import Staleness
+from troth.dbt_project.command import Dbt, open_dbt
+from troth.dbt_project.layout import Layout
+from troth.dbt_project.target import Target, read_target
+from troth.engines.protocol import Settings
+from troth.engines.registry import flavor_of
+from troth.errors import TrothError
+from troth.findings import Finding, Span
+from troth.report import findings, terminal
+from troth.report.stages import Stage
+from troth.run.options import Options
+from troth.run.runner import Runner
+from troth.targets.dbt.resolve import Resolver
+
+UNCHANGED = "no change reaches a contract or a model"
+
+
+def tested(runs: Sequence[Run]) -> Stage:
+    return Stage("test", TestReport(tuple(runs)).result, terminal.tally(runs), runs=tuple(runs))
+
+
+@dataclass
+class DbtStages:
+    """troth opens no connection until dbt has exited, since DuckDB lets one process write."""
+
+    workspace: Workspace
+    layout: Layout
+    jobs: Sequence[Prepared]
+    changes: Collection[Path] | None
+    """The files that changed, if only what they reach is wanted."""
+    server: str | None
+    target_name: str | None
+    profiles_dir: Path | None
+    settings: Settings
+    metadata_only: bool
+    _build: Build | None = None
+
+    def build(self, will_test: bool) -> Stage:
+        if (selectors := self._scope.selectors) == []:
+            return Stage("build", "skipped", UNCHANGED)
+        if will_test:
+            self._require_one_database()
+        with self._open() as dbt:
+            self._build = Build(*dbt.build(selectors or [], self._folder.target))
+        return _built(self._build, self._folder)
+
+    def test(self, built: Stage) -> Stage:
+        if not self._scope.jobs:
+            return Stage("test", "skipped", UNCHANGED)
+        self._require_one_database()
+        if self._build:
+            stage = tested(self._runs(self._placement(self._build)))
+        elif self._scope.selectors == []:
+            stage = tested(self._runs(self._placement(self._parsed)))
+        else:
+            return self._test_last_build()
+        if built.is_bad and not stage.is_bad:
+            return replace(stage, result="error", detail=f"no pass, since the build failed: {stage.detail}")
+        return stage
+
+    def _test_last_build(self) -> Stage:
+        """Someone else built it, so this is at best a pass with a warning."""
+        build = last_build(self._folder)
+        if build.adapter != self._database.type:
+            message = f"dbt last ran on {build.adapter}, and this target is on {self._database.type}."
+            raise TrothError(message, "Build with it first, or do not skip the build.")
+        placement = replace(self._placement(build), is_ours=False)
+        nodes = (
+            id
+            for job in self._scope.jobs
+            if job.compiled
+            for id in changed.nodes_read(job.compiled, placement)
+        )
+        if stale := Staleness(self._folder, build).of(nodes):
+            found = tuple(replace(each, severity="error") for each in stale)
+            return Stage("test", "error", "the last build is out of date, or failed", found)
+        stage = tested(self._runs(placement))
+        result = "warning" if stage.result == "passed" else stage.result
+        return replace(stage, result=result, detail=f"on an earlier build: {stage.detail}")
+
+    def _require_one_database(self) -> None:
+        for contract in (job.compiled.contract for job in self._scope.jobs if job.compiled):
+            for server in self._servers(contract):
+                if not (self._database.holds(server) or self._is_plain_files(contract, server)):
+                    raise self._database.refusal(contract, server, self.workspace.project)
+
+    def _is_plain_files(self, contract: Contract, server: Server) -> bool:
+        """Files that dbt does not write are tested as they are."""
+        if server.type != "local":
+            return False
+        nodes = (self._resolver.existing(table, contract) for table in contract.tables)
+        return not any(node and node.kind in ("model", "snapshot") for node in nodes)
+
+    def _servers(self, contract: Contract) -> list[Server]:
+        database = self._database
+        try:
+            return database.servers(contract, self.server, self.workspace.project)
+        except TrothError as error:
+            raise TrothError(f"{contract.path.as_posix()}: {error.message}", error.hint) from None
+
+    def _runs(self, placement: Placement) -> list[Run]:
+        jobs, workspace = self._scope.jobs, self.workspace
+        owners = {table: c for job in jobs if job.compiled for table, c in tables_read(job.compiled).items()}
+        options = Options(datetime.now(UTC), metadata_only=self.metadata_only)
+        variables = {**workspace.project.variables, **workspace.library.variables}
+        runs = []
+        with PlacedConnections(self.settings, placement, owners) as connections:
+            for job in jobs:
+                blank = replace(job.blank, as_of=options.as_of, started=options.as_of, finished=options.as_of)
+                if not job.compiled:
+                    runs.append(blank)
+                    continue
+                for server in self._servers(job.compiled.contract):
+                    runner = Runner(job.compiled, server, connections, options, variables, lambda share: None)
+                    if server.type != "local":
+                        runner.redirect = partial(placement.redirect, server=server, flavor=flavor_of(server))
+                    runs.append(runner.run(blank))
+        return with_upstream_failures(runs, workspace, self.layout.folder)
+
+    def _placement(self, build: Build) -> Placement:
+        return Placement(build, self._resolver, self._database.name, self._target.schemas)
+
+    def _open(self) -> AbstractContextManager[Dbt]:
+        target = self._target
+        return open_dbt(self.layout.folder, target.name, target.profiles_dir, self.settings.environment)
+
+    @cached_property
+    def _scope(self) -> changed.Scope:
+        if self.changes is None:
+            return changed.Scope(self.jobs)
+        if not self.changes:
+            return changed.Scope([], [])
+        unplaced = Placement(self._parsed, self._resolver, "", self._target.schemas)
+        return changed.with_dbt(self.jobs, self.changes, unplaced)
+
+    @cached_property
+    def _parsed(self) -> Build:
+        with self._open() as dbt:
+            return Build(dbt.parse())
+
+    @cached_property
+    def _target(self) -> Target:
+        return read_target(self.layout, self.target_name, self.profiles_dir, self.settings.environment)
+
+    @cached_property
+    def _database(self) -> Database:
+        if not (profile := self._target.settings):
+            with self._open() as dbt:
+                profile = dbt.connection()
+        return Database(self._target.name, profile, self.layout.folder, self.settings)
+
+    @cached_property
+    def _folder(self) -> Folder:
+        return read_folder(self.layout.folder)
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self.layout, by_physical_name=False)
+
+
+def _built(build: Build, folder: Folder) -> Stage:
+    found = tuple(_faults(build, folder))
+    statuses = Counter(
+        result["status"] for id, result in build.results.items() if not id.startswith("operation.")
+    )
+    counts = {
+        "failed": sum(statuses[status] for status in BAD),
+        "skipped": statuses["skipped"],
+        "warned": statuses["warn"],
+    }
+    parts = [f"{count:,} {word}" for word, count in counts.items() if count]
+    parts += [f"{statuses['success']:,} built", f"{plural(statuses['pass'], 'test')} passed"]
+    result = "failed" if counts["skipped"] else findings.result(found)
+    return Stage("build", result, ", ".join(parts), found)
+
+
+def _faults(build: Build, folder: Folder) -> Iterator[Finding]:
+    for id, result in build.results.items():
+        if result["status"] in (*BAD, "warn"):
+            node = build.nodes.get(id) or (build.manifest.get("unit_tests") or {}).get(id) or {}
+            is_ours = node.get("package_name") == build.project
+            file = folder.root / (node["original_file_path"] if is_ours else "dbt_project.yml")
+            message = f"{node.get('name', id)}: {(result.get('message') or result['status']).strip()}"
+            rule = f"dbt-{id.partition('.')[0].replace('_', '-')}"
+            yield Finding(
+                rule, "warning" if result["status"] == "warn" else "error", message, Span(file.as_posix())
+            )

@@ -1,0 +1,102 @@
+"""Making sure that a contract is tested in the database that dbt builds in."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from troth.contract.model import Contract, Server
+from troth.engines.protocol import Settings
+from troth.engines.registry import Connections
+from troth.errors import TrothError
+from troth.project.servers import choose_servers, pinned_server
+from troth.project.settings import Project
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Database:
+    """That of a dbt target."""
+
+    target: str | None
+    profile: Mapping[str, str]
+    folder: Path
+    """Where dbt runs, and a DuckDB file's path starts."""
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        if self.type not in ("duckdb", "postgres"):
+            hint = "Build with a DuckDB or PostgreSQL target, or run the other stages with --skip test."
+            raise TrothError(f"troth cannot test what dbt builds on {self.type}.", hint)
+        path = self.profile.get("path", ":memory:")
+        if self.type == "duckdb" and (path.startswith((":memory:", "md:", "motherduck:")) or "://" in path):
+            raise TrothError(f"{self._label} has no local DuckDB file to test.", "Give it one as its `path`.")
+
+    @property
+    def type(self) -> str:
+        return self.profile["type"]
+
+    @property
+    def name(self) -> str:
+        """As a manifest spells it."""
+        stated = self.profile.get("dbname") or self.profile.get("database")
+        return stated or Path(self.profile.get("path", "")).stem
+
+    def servers(self, contract: Contract, name: str | None, project: Project) -> list[Server]:
+        """A server that was asked for is never passed over. Otherwise the one that is this database."""
+        known = (*contract.servers, *project.servers)
+        if not known:
+            return [self._as_server()]
+        if name or project.server:
+            return choose_servers(contract, name, project)
+        return [next(filter(self.holds, known), known[0])]
+
+    def holds(self, server: Server) -> bool:
+        with suppress(TrothError):
+            return self._address(server) == self._address(self._as_server())
+        return False
+
+    def refusal(self, contract: Contract, server: Server, project: Project) -> TrothError:
+        """The server is shown as written, since a variable in it may be a secret."""
+        message = (
+            f"The server `{server.name}` of {contract.path.as_posix()} is another database than dbt's.\n"
+            f"{self._label} builds in {self._address(self._as_server())}, which that server does not show."
+        )
+        fitting = next(filter(self.holds, (*contract.servers, *project.servers)), None)
+        variables = "HOST, _PORT and _DATABASE" if self.type == "postgres" else "DATABASE"
+        if fitting:
+            return TrothError(message, f"Pass --server {fitting.name}, or another --target.")
+        if not server.type.startswith(self.type):
+            return TrothError(message, f"Pass another --target, or give the contract a {self.type} server.")
+        hint = f"Pass another --target, or move the server with DATACONTRACT_{self.type.upper()}_{variables}."
+        return TrothError(message, hint)
+
+    @property
+    def _label(self) -> str:
+        return f"The target `{self.target}`" if self.target else "dbt's target"
+
+    def _as_server(self) -> Server:
+        if self.type == "duckdb":
+            place = {"database": str((self.folder / Path(self.profile["path"]).expanduser()).resolve())}
+        else:
+            place = {"host": self.profile.get("host") or "localhost", "database": self.name}
+            place |= {"port": self.profile.get("port", "5432"), "username": self.profile.get("user", "")}
+        return replace(pinned_server({"type": self.type, **place}), name=self.target or "dbt")
+
+    def _address(self, server: Server) -> str | None:
+        """Where a connection would go, after the environment has had its say."""
+        if server.type == "duckdb":
+            from troth.engines.duckdb import files_of
+
+            # dbt may have yet to create its file.
+            files, ours = files_of(server, self.settings), self._as_server().get("database")
+            return str(next((file for file in files if file.is_file() or str(file) == ours), files[0]))
+        if server.type in ("postgres", "postgresql"):
+            Connections(self.settings).address(server)  # says how to install a driver that is missing
+            from troth.engines.postgres import address
+
+            found = address(server, self.settings)
+            host = "localhost" if found.host.lower() in _LOOPBACK else found.host.lower()
+            return f"{host}:{found.port or 5432}/{found.name}"
+        return None

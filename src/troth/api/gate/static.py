@@ -1,0 +1,89 @@
+"""The stages that read only files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from troth.api.changes import breaking
+from troth.api.dbt import dbt_sync
+from troth.api.dlt import DEFAULT_FOLDER, dlt_sync
+from troth.api.generated import stale_file, was_synced
+from troth.api.lint import lint
+from troth.api.reports import LintReport
+from troth.api.workspace import StrPath, Workspace
+from troth.checks.judge import plural
+from troth.dbt_project.layout import Layout
+from troth.errors import TrothError
+from troth.findings import Finding
+from troth.report import differences, findings
+from troth.report.stages import Stage
+
+_DRIFT_RULES = ("stale-generated-file", "cannot-generate")
+
+
+@dataclass
+class Static:
+    paths: Sequence[StrPath]
+    workspace: Workspace
+    layout: Layout | None
+    json_schema: StrPath | None
+    config_file: StrPath | None
+
+    @cached_property
+    def generators(self) -> list[str]:
+        """The tools for which the project has generated files, or asks for them."""
+        project = self.workspace.project
+        schemas = project.dlt_schema_dir or project.root / DEFAULT_FOLDER
+        has_dbt = self.layout and (project.has_dbt_table or was_synced(self.layout))
+        has_dlt = project.dlt_schema_dir or (project.file and any(schemas.glob("*.schema.yaml")))
+        return [tool for tool, has in (("dbt", has_dbt), ("dlt", has_dlt)) if has]
+
+    def lint(self) -> Stage:
+        report = self._linted
+        found = tuple(each for each in report.findings if not self._is_drift(each))
+        return Stage("lint", findings.result(found), findings.summary(found, len(report.paths)), found)
+
+    def drift(self) -> Stage:
+        project = self.workspace.project
+        if project.lint.get("stale-generated-file") == "off":
+            return Stage("drift", "skipped", "troth.toml turns stale-generated-file off")
+        # Lint has made these plans already if it saw the whole project.
+        is_linted = project.file and not self.paths
+        found = tuple(filter(self._is_drift, self._linted.findings) if is_linted else self._planned())
+        files = len({each.span.path for each in found})
+        tools = " and ".join(self.generators)
+        detail = f"{plural(files, 'file')} out of date" if found else f"the files for {tools} are current"
+        return Stage("drift", findings.result(found), detail, found)
+
+    def breaking(self, base: str, label: str) -> Stage:
+        folder = self.layout.folder if self.layout else None
+        report = breaking(*self.paths, base=base, project_dir=folder, config_file=self.config_file)
+        detail = f"{differences.tally(report.revisions, report.compared)}, since {label}"
+        return Stage("breaking", report.result, detail, revisions=report.revisions)
+
+    @cached_property
+    def _linted(self) -> LintReport:
+        return lint(*self.paths, json_schema=self.json_schema, config_file=self.config_file)
+
+    def _is_drift(self, finding: Finding) -> bool:
+        return bool(self.generators) and finding.rule in _DRIFT_RULES
+
+    def _planned(self) -> list[Finding]:
+        reports = {}
+        if self.layout and "dbt" in self.generators:
+            reports["dbt"] = dbt_sync(
+                *self.paths, project_dir=self.layout.folder, check=True, config_file=self.config_file
+            )
+        if "dlt" in self.generators:
+            try:
+                reports["dlt"] = dlt_sync(*self.paths, check=True, config_file=self.config_file)
+            except TrothError as error:
+                if not error.message.startswith("No contract names"):
+                    raise
+        found = [stale_file(change, tool) for tool, report in reports.items() for change in report.changes]
+        return found + [
+            Finding("cannot-generate", "error", gap.reason, gap.promise.span, gap.hint)
+            for report in reports.values()
+            for gap in report.gaps
+            if gap.kind == "mistake"
+        ]

@@ -1,0 +1,152 @@
+"""The gate's stages as text, Markdown, JSON, JUnit and SARIF."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from troth.checks.judge import plural
+from troth.findings import Finding
+from troth.report import differences, findings, json, junit, terminal
+from troth.report import markdown as runs_as_markdown
+from troth.report.annotations import in_repository
+from troth.report.stages import Stage, findings_of, result_of, runs_of
+from troth.report.text import Ink, fenced, markdown, markdown_table, one_line
+
+_COLORS = {"passed": "green", "warning": "yellow", "failed": "red", "error": "magenta", "skipped": "dim"}
+_COMMENT_LIMIT = 60_000  # GitHub refuses a comment of over 65,536 characters
+_ROWS_SHOWN = 50
+
+
+def rows(stages: Sequence[Stage]) -> list[tuple[str, str, str]]:
+    return [(stage.name, stage.result, stage.detail) for stage in stages]
+
+
+def as_text(stages: Sequence[Stage], color: bool = False, verbose: bool = False, logs: bool = False) -> str:
+    ink, blocks = Ink(color), []
+    for stage in stages:
+        if stage.error:
+            blocks.append(f"{ink('ERROR', 'bold', 'magenta')} {stage.name}\n{indent(ink(stage.error), '  ')}")
+        # Each of these reports ends in a verdict of its own, for which the table stands here.
+        reports = [
+            findings.as_text(_shown(stage, verbose), 0, color),
+            differences.as_text(stage.revisions, 0, color),
+            terminal.render(stage.runs, color=color, verbose=verbose, logs=logs) if stage.runs else "",
+        ]
+        blocks += [report.rpartition("\n\n")[0] for report in reports]
+    table = [ink(f"{'Stage':<10}{'Result':<9}{'Time':>8}  Detail", "bold")]
+    for stage in stages:
+        time = "" if stage.result == "skipped" else f"{stage.seconds:.1f} s"
+        result = ink(stage.result.ljust(9), _COLORS[stage.result])
+        table.append(f"{stage.name:<10}{result}{time:>8}  {one_line(stage.detail)}")
+    word, style = terminal.VERDICTS[result_of(stages)]
+    verdict = f"{ink(word + ':', 'bold', style)} {_tally(stages)}"
+    return "\n\n".join(filter(None, [*blocks, "\n".join(table), verdict]))
+
+
+def as_markdown(stages: Sequence[Stage]) -> str:
+    """Short enough for a comment on a pull request. What blocks it comes first, so that is never cut."""
+    table = markdown_table(("Stage", "Result", "Detail"), list(rows(stages)))
+    blocks = [f"## Data contracts: {terminal.VERDICTS[result_of(stages)][0]}", table]
+    room, left_out = _COMMENT_LIMIT - len(table), 0
+    for stage in sorted(stages, key=lambda stage: not stage.is_bad):
+        for section in _sections(stage):
+            if len(section) < room:
+                blocks.append(section)
+                room -= len(section) + 2
+            else:
+                left_out += 1
+    if left_out:
+        blocks.append(f"{plural(left_out, 'more section')} did not fit. The job's log has them all.")
+    return "\n\n".join(blocks)
+
+
+def as_json(stages: Sequence[Stage]) -> dict[str, Any]:
+    return {
+        "formatVersion": json.FORMAT_VERSION,
+        "result": result_of(stages),
+        "stages": list(map(_stage_as_json, stages)),
+        "runs": list(map(json.run, runs_of(stages))),
+    }
+
+
+def as_runs(stages: Sequence[Stage]) -> Any:
+    """datacontract-cli's shape. Its readers look at `result` alone, so no other stage may fail unseen."""
+    others = [stage for stage in stages if stage.is_bad and not stage.runs]
+    if not (runs := runs_of(stages)):
+        return as_json(stages)
+    listed, entries = list(map(_stage_as_json, stages)), []
+    for run in runs:
+        blaming = [stage for stage in others if _blames(stage, run.path, {each.path for each in runs})]
+        result = result_of([Stage("test", run.result, ""), *blaming])
+        entries.append(json.run(run) | {"result": result, "stages": listed})
+    return entries[0] if len(entries) == 1 else entries
+
+
+def as_junit(stages: Sequence[Stage]) -> str:
+    return junit.render(runs_of(stages), stages)
+
+
+def as_sarif(stages: Sequence[Stage], purposes: Mapping[str, str], root: Path | None) -> dict[str, Any]:
+    found = [
+        replace(each, span=replace(each.span, path=in_repository(each.span.path, root)))
+        for stage in stages
+        for each in findings_of(stage)
+    ]
+    plain = {each.rule: each.rule.replace("_", " ").replace("-", " ").capitalize() for each in found}
+    sarif = findings.as_sarif(found, {**plain, **purposes})
+    errors = [{"level": "error", "message": {"text": stage.error}} for stage in stages if stage.error]
+    sarif["runs"][0]["invocations"] = [
+        {"executionSuccessful": not errors, "toolExecutionNotifications": errors}
+    ]
+    return sarif
+
+
+def _blames(stage: Stage, path: str, tested: set[str]) -> bool:
+    """A fault that lies in none of the tested contracts counts against them all."""
+    faulty = {each.span.path for each in findings_of(stage) if each.severity == "error"}
+    return path in faulty or not faulty & tested
+
+
+def _stage_as_json(stage: Stage) -> dict[str, Any]:
+    changes = differences.as_json(stage.revisions, stage.result)["findings"]
+    return {
+        "name": stage.name,
+        "result": stage.result,
+        "detail": stage.detail,
+        "seconds": round(stage.seconds, 3),
+        "error": stage.error,
+        "findings": [*map(findings.finding_as_json, stage.findings), *changes],
+    }
+
+
+def _shown(stage: Stage, verbose: bool = False) -> list[Finding]:
+    return [each for each in stage.findings if verbose or each.severity != "info"]
+
+
+def _sections(stage: Stage) -> Iterator[str]:
+    if stage.error:
+        yield f"### {stage.name}\n\n{fenced(stage.error, 'text')}"
+    if found := sorted(_shown(stage), key=lambda each: each.severity != "error"):
+        listed: list[tuple[str, ...]] = [
+            (each.severity, str(each.span), f"{each.message} {each.hint or ''}", each.rule) for each in found
+        ]
+        more = f"\n\nAnd {len(found) - _ROWS_SHOWN:,} more." if len(found) > _ROWS_SHOWN else ""
+        table = markdown_table(("Severity", "Where", "What", "Rule"), listed[:_ROWS_SHOWN])
+        yield f"### {stage.name}\n\n{table}{more}"
+    for revision in stage.revisions:
+        title = markdown(f"Changes to {revision.contract} {differences.versions(revision)}")
+        parts = [f"### {title}", differences.changes_table(revision), differences.bump(revision)]
+        yield "\n\n".join(filter(None, parts))
+    for run in sorted(stage.runs, key=lambda run: run.result not in ("failed", "error")):
+        yield from filter(None, [runs_as_markdown.section(run)])
+
+
+def _tally(stages: Sequence[Stage]) -> str:
+    words = {"failed": "failed", "error": "could not tell", "warning": "warned", "passed": "passed"}
+    named = {
+        word: ", ".join(stage.name for stage in stages if stage.result == result)
+        for result, word in (words | {"skipped": "skipped"}).items()
+    }
+    return "; ".join(f"{names} {word}" for word, names in named.items() if names)

@@ -1,0 +1,67 @@
+"""What the gate found, stage by stage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from troth.checks.results import RESULTS, Result, Run, Status
+from troth.differences import Revision
+from troth.errors import TrothError
+from troth.findings import Finding, Severity, Span
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    result: Status
+    detail: str
+    """One line for the table of stages."""
+    findings: tuple[Finding, ...] = ()
+    revisions: tuple[Revision, ...] = ()
+    runs: tuple[Run, ...] = ()
+    error: str | None = None
+    """Why it could not tell, in full."""
+    seconds: float = 0
+
+    @classmethod
+    def stopped(cls, name: str, error: TrothError) -> "Stage":
+        return cls(name, "error", error.message.partition("\n")[0].rstrip(":"), error=str(error))
+
+    @property
+    def is_bad(self) -> bool:
+        return self.result in ("failed", "error")
+
+
+def result_of(stages: Sequence[Stage]) -> Result:
+    results = {stage.result for stage in stages}
+    return next((result for result in reversed(RESULTS) if result in results), "error")
+
+
+def runs_of(stages: Sequence[Stage]) -> list[Run]:
+    return [run for stage in stages for run in stage.runs]
+
+
+def findings_of(stage: Stage) -> list[Finding]:
+    """All that has a place in a file, broken promises included."""
+    found = [*stage.findings, *(each.finding for r in stage.revisions for each in r.differences)]
+    for run in stage.runs:
+        found += _of_run(run)
+    return list(dict.fromkeys(found))
+
+
+def _of_run(run: Run) -> list[Finding]:
+    found = [Finding("run", "error", run.error, Span(run.path))] if run.error else []
+    for outcome in run.outcomes:
+        if outcome.status in ("failed", "error", "warning"):
+            promise, message = outcome.promise, _about(outcome.promise.subject, outcome.reason)
+            severity: Severity = "warning" if outcome.status == "warning" else "error"
+            found.append(Finding(promise.type, severity, message, promise.span, outcome.hint))
+    for gap in run.gaps:
+        if gap.kind != "prose":
+            promise, message = gap.promise, _about(gap.promise.subject, gap.reason)
+            severity = "error" if gap.kind == "mistake" else "warning"
+            found.append(Finding(gap.rule or promise.type, severity, message, promise.span, gap.hint))
+    return [*found, *run.findings]
+
+
+def _about(subject: str, reason: str) -> str:
+    return f"{subject}: {reason}" if subject else reason
