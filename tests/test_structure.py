@@ -17,7 +17,7 @@ DLT = "customProperties: [{property: dltSource, value: shop}]"
 
 @pytest.fixture(autouse=True)
 def _project(_isolated, monkeypatch):
-    for name in ("DBT_PROFILES_DIR", "DBT_PROJECT_DIR"):
+    for name in ("DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR", "DBT_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
     lint_project.build()
 
@@ -139,6 +139,7 @@ def test_a_source_of_the_same_name_in_another_schema_hides_no_orphan():
 
 def test_a_table_that_dlt_loads_is_a_relation():
     append(add_contract("clicks", "landing"), DLT)
+    troth.dlt_sync()
     report = troth.lint()
     assert (report.findings, report.coverage[0].schema, report.coverage[0].contracted) == ((), "landing", 1)
 
@@ -255,9 +256,14 @@ def test_a_contract_that_sync_refuses_is_not_taken_for_current():
     assert "cannot-generate" in rules()
 
 
+def test_a_misspelt_dlt_source_does_not_leave_the_load_unfrozen_in_silence():
+    append("contracts/events.odcs.yaml", DLT.replace("dltSource", "dlt_source"))
+    assert rules() == ["cannot-generate"]
+
+
 def test_dlt_s_import_schema_must_be_current():
     append("contracts/events.odcs.yaml", DLT)
-    assert found() == []
+    assert found() == [("stale-generated-file", "schemas/import/shop.schema.yaml")]
     append("troth.toml", '[dlt]\nschema_dir = "schemas"')
     assert found() == [("stale-generated-file", "schemas/shop.schema.yaml")]
     troth.dlt_sync()
@@ -295,3 +301,42 @@ def test_init_writes_the_settings_for_what_it_finds(cli):
         "dlt": {"schema_dir": "ingest/import"},
         "domain": {"models": ["domain/sales.yaml"], "gold": ["gold"], "ontology": "domain/concepts.yaml"},
     }
+
+
+@pytest.mark.parametrize(
+    ("source", "gold"),
+    [
+        ("shop.gold_sales.orders", ["gold_sales"]),
+        ("""'"Shop"."GOLD_SALES"."Orders"'""", ["gold_sales"]),
+        ("'`p-1.sales_mart.orders`'", ["sales_mart"]),
+        ("gold.raw.orders", None),
+        ("shop.marigold.orders", None),
+    ],
+)
+def test_init_tells_a_gold_schema_however_it_is_quoted(source, gold):
+    write("domain/sales.yaml", f"semantic_model:\n- datasets:\n  - source: {source}\n")
+    settings = tomllib.loads(troth.init(project=True, overwrite=True).read_text())
+    assert settings["domain"].get("gold") == gold
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ontology:\n- concept: Order\n", []),
+        ("glossary: [\n", []),
+        ("ontology: [\n", ["invalid-domain"]),
+        (None, ["dangling-concept"]),
+    ],
+)
+def test_a_link_must_resolve_though_the_settings_name_no_ontology(text, expected):
+    append(ORDERS, "authoritativeDefinitions: [{type: businessDefinition, url: '../terms.yaml#Order'}]")
+    if text:
+        write("terms.yaml", text)
+    assert rules() == expected
+
+
+@pytest.mark.parametrize("variable", ["DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"])
+def test_the_profile_is_the_one_that_dbt_would_read(monkeypatch, variable):
+    write("ci/profiles.yml", "shop: {target: ci, outputs: {ci: {type: postgres, schema: main}}}")
+    monkeypatch.setenv(variable, "ci")
+    assert rules() == ["platform-mismatch"] * 3

@@ -23,7 +23,7 @@ class Profile:
 
 def read_targets(layout: Layout) -> tuple[dict[str, dict[Any, Any]], str | None]:
     """Each target's settings, credentials and all, and the default's name. None at all if unreadable."""
-    named = os.environ.get("DBT_PROFILES_DIR")
+    named = os.environ.get("DBT_ENGINE_PROFILES_DIR") or os.environ.get("DBT_PROFILES_DIR")
     folders = [Path(named), layout.folder / named] if named else [layout.folder, Path("~/.dbt").expanduser()]
     file = next(filter(Path.is_file, (folder / "profiles.yml" for folder in folders)), None)
     try:

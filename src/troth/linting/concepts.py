@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from troth.contract.document import read_text
 from troth.contract.model import Contract
 from troth.contract.nodes import Map
+from troth.errors import TrothError
 from troth.findings import Finding, Span, did_you_mean
 from troth.linting import ossie
 from troth.linting.project_rules import found
 from troth.linting.sense import entries
 from troth.linting.survey import Survey
+from troth.project.starter import ONTOLOGY_KEY
 
 _SHORTHAND = re.compile(r"(?:urn:)?(?:ontology|ossie):/*(.*)", re.IGNORECASE | re.DOTALL)
 _POINTER = re.compile(r"^/?(?:(?:ontology|concepts?)/)?")
@@ -64,14 +67,15 @@ class _Links:
         files = (Path(os.path.normpath(folder / place)) for folder in (contract.path.parent, self.root))
         file = next(filter(os.path.isfile, files), None)
         if not file:
-            if not (says_so or (self.own and (name or PurePosixPath(place).name == self.own.name))):
+            if not (says_so or name or (self.own and PurePosixPath(place).name == self.own.name)):
                 return None
             right = Path(os.path.relpath(self.own, contract.path.parent)).as_posix() if self.own else None
             return found(
                 "dangling-concept", f"There is no file {place}.", span, right and f"The ontology is {right}."
             )
         if file.resolve() not in self.read:  # any other document may be linked to, and is no fault
-            self.read[file.resolve()] = (self.reader if says_so else ossie.Reader()).ontology(file, span)
+            reader = self.reader if says_so or _looks_like_ontology(file) else ossie.Reader()
+            self.read[file.resolve()] = reader.ontology(file, span)
         return _look_up(name, self.read[file.resolve()], span)
 
     def _in_own(self, name: str, span: Span) -> Finding | None:
@@ -79,6 +83,14 @@ class _Links:
             hint = "Name it with `ontology` under [domain] in troth.toml."
             return found("dangling-concept", "The project has no ontology.", span, hint)
         return _look_up(name, self.read[self.own.resolve()], span)
+
+
+def _looks_like_ontology(file: Path) -> bool:
+    """Told from its text, since one that no longer parses must not pass for some other document."""
+    try:
+        return bool(ONTOLOGY_KEY.search(read_text(file).replace("\r\n", "\n")))
+    except TrothError:
+        return False
 
 
 def _look_up(name: str, ontology: ossie.Ontology | None, span: Span) -> Finding | None:

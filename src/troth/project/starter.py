@@ -11,10 +11,9 @@ from troth.project.dbt import DBT_PROJECT_FILE
 from troth.project.discovery import contracts_below, walk
 
 _MODEL = re.compile(r"""^(\{\s*|\s*(?="))?["']?semantic_model["']?\s*:""", re.MULTILINE)
-_ONTOLOGY = re.compile(r"""^(\{\s*|\s*(?="))?["']?ontology["']?\s*:\s*(\[|$|#)""", re.MULTILINE)
-_GOLD = re.compile(
-    r"""\bsource["']?\s*:\s*["']?(?:\S+\.)?((?:\w+_)?(?:gold|marts?)(?:_\w+)?)\.""", re.IGNORECASE
-)
+ONTOLOGY_KEY = re.compile(r"""^(\{\s*|\s*(?="))?["']?ontology["']?\s*:\s*(\[|$|#)""", re.MULTILINE)
+_SOURCE = re.compile(r"""\bsource["']?\s*:\s*([^\s,]+)""")
+_GOLD = re.compile(r"(^|[_-])(gold|marts?)([_-]|$)")
 
 
 def starter_settings(root: Path) -> str:
@@ -66,9 +65,9 @@ def _dlt(documents: dict[Path, str]) -> Iterator[str]:
 
 
 def _domain(documents: dict[Path, str]) -> Iterator[str]:
-    ontologies = [file for file, text in documents.items() if _ONTOLOGY.search(text)]
+    ontologies = [file for file, text in documents.items() if ONTOLOGY_KEY.search(text)]
     models = [file for file, text in documents.items() if _MODEL.search(text) and file not in ontologies]
-    gold = sorted({name.lower() for file in models for name in _GOLD.findall(documents[file])})
+    gold = sorted({name for file in models for name in _schemas(documents[file]) if _GOLD.search(name)})
     if models or ontologies:
         yield "[domain]"
     if models:
@@ -77,6 +76,12 @@ def _domain(documents: dict[Path, str]) -> Iterator[str]:
         yield f"gold = {_toml(gold)}  # {why}" if gold else f'# gold = ["gold"]  # {why}'
     if ontologies:
         yield f"ontology = {_toml(ontologies[0])}"
+
+
+def _schemas(model: str) -> Iterator[str]:
+    """Those of its datasets' sources, however they are quoted."""
+    for source in _SOURCE.findall(model):
+        yield from re.sub(r"[^\w.$-]", "", source).lower().split(".")[-2:-1]
 
 
 def _text(file: Path) -> str:

@@ -37,6 +37,12 @@ def stated_source(table: Table, contract: Contract) -> str | None:
     return _stated(table.node) or _stated(contract.node)
 
 
+def mentions_source(table: Table, contract: Contract) -> bool:
+    """Also if the property is misspelt or empty, which a sync will point out."""
+    entries = (*table.node.listed("customProperties"), *contract.node.listed("customProperties"))
+    return any(LIKE_PROPERTY.fullmatch(entry.text("property") or "") for entry in entries)
+
+
 def _stated(node: Map) -> str | None:
     for entry in node.listed("customProperties"):
         name = entry.text("property") or ""
