@@ -278,3 +278,24 @@ def test_refusals(cli, args, message):
     done = cli("profile", *args)
     assert (done.code, message in done.err, "bug" in done.err) == (2, True, False)
     assert Path("mine.yaml").read_text() == "mine"
+
+
+def test_figures_replace_only_earlier_figures(cli):
+    write("orders.csv", "id\n1\n")
+    write("events.json", '{"id": 1}')
+    assert cli("profile", "orders.csv", "--output", "events.json").code == 2
+    assert Path("events.json").read_text() == '{"id": 1}'
+    assert cli("profile", "orders.csv", "--output", "orders.odcs.json").code == 2
+    assert cli("profile", "orders.csv", "--output", "events.json", "--overwrite").code == 0
+    assert cli("profile", "orders.csv", "--output", "events.json").code == 0
+
+
+@pytest.mark.parametrize("cell", ["a@example.com", "4321", "2031-03-01"])
+def test_a_first_row_is_not_written_as_column_names(cell):
+    write("people.csv", f"whisper,{cell}\nother,{cell}\n")
+    assert troth.profile("people.csv").written == ()
+    with pytest.raises(troth.TrothError, match="no header"):
+        troth.profile("people.csv", output="people.odcs.yaml")
+    assert not Path("REVIEW.md").exists()
+    troth.profile("people.csv", output="people.odcs.yaml", values=True)
+    troth.profile("people.odcs.yaml")  # the contract now vouches for the names

@@ -1,4 +1,5 @@
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +27,9 @@ from troth.engines.protocol import Settings
 from troth.engines.registry import Connections
 from troth.errors import TrothError
 from troth.report.text import one_line
+
+# A number, a date or a time; an email address; a UUID.
+_LIKE_A_VALUE = re.compile(r"[-+]?\d[\d.,:/TZ +-]*|\S+@\S+\.\w+|[\da-fA-F]{8}(-[\da-fA-F]{4,12}){4}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,6 +96,8 @@ def profile(
         ) from None
 
     home = draft_file or (target.declared[0].path if target.declared else None)
+    if (home or review) and not values:
+        _refuse_values_as_names(found, target.declared)
     path = home or Path("draft.odcs.yaml")
     file_of = _file_finder(found.profile.place, path, target)
     draft = _draft(found, target, path, file_of, workspace)
@@ -122,6 +128,16 @@ def _refuse_bad_files(draft: Path | None, review: Path | None, overwrite: bool) 
         raise TrothError(f"{draft} already exists.", hint)
     if review and review.suffix.lower() != ".md":
         raise TrothError(f"{review} is not a name for a Markdown file.", f"Try {REVIEW_FILE}.")
+
+
+def _refuse_values_as_names(found: Survey, declared: Declared | None) -> None:
+    """In a file that has no header, the first row's cells are taken for the names, and would be written."""
+    known = {found.relation.find(str(column.field)) for column in declared[1].columns} if declared else set()
+    for column in found.profile.columns:
+        if column.type.loose and column.name not in known and _LIKE_A_VALUE.fullmatch(column.name):
+            message = f"The column name `{one_line(column.name)}` looks like a cell's value."
+            hint = "If the file has no header, add one. If that is the name, pass --values to write it."
+            raise TrothError(message, hint)
 
 
 def _file_finder(place: Place, path: Path, target: Target) -> FileOf:

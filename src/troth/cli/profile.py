@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +6,7 @@ import click
 
 from troth.api.profile import profile
 from troth.api.test import DEFAULT_TIMEOUT
+from troth.api.workspace import StrPath
 from troth.cli import common
 from troth.errors import TrothError
 
@@ -31,7 +33,7 @@ from troth.errors import TrothError
     help="For the questions. By default, REVIEW.md beside the contract.",
 )
 @click.option("--values", is_flag=True, help="Let files hold ranges and frequent values, unless classified.")
-@click.option("--overwrite", is_flag=True, help="Replace the contract that --output names.")
+@click.option("--overwrite", is_flag=True, help="Replace the file that --output names.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
@@ -52,9 +54,29 @@ def command(table: str, output: Path | None, output_format: str | None, **option
     figures = None if draft else output
     if figures and not output_format and figures.suffix.lower() != ".json":
         raise TrothError(f"Cannot tell a format from {figures}.", "End its name in .odcs.yaml or in .json.")
-    if figures and figures.resolve() in (Path(each).resolve() for each in (table, options["data"] or table)):
-        raise TrothError(f"--output would replace {figures}, which is being profiled.")
+    if figures:
+        _spare_other_files(figures, (table, options["data"], options["contract"]), options["overwrite"])
     report = profile(table, output=draft, **options)
     renderers = {"json": lambda: report.to_json(values=options["values"] or not figures)}
     common.emit(figures, "json" if figures else output_format, renderers, report._text)
     return 0
+
+
+def _spare_other_files(figures: Path, inputs: Iterable[StrPath | None], overwrite: bool) -> None:
+    """Data and contracts may be JSON too, so only earlier figures are replaced unasked."""
+    if figures.resolve() in (Path(each).resolve() for each in inputs if each):
+        raise TrothError(f"--output would replace {figures}, which is being profiled.")
+    if figures.name.lower().endswith(".odcs.json"):
+        raise TrothError("A contract is drafted in YAML.", f"Try {figures.with_suffix('.yaml')}.")
+    if figures.is_file() and not overwrite and not _is_replaceable(figures):
+        hint = "Choose another name, or pass --overwrite."
+        raise TrothError(f"{figures} already exists, and is not a profile.", hint)
+
+
+def _is_replaceable(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(100).split()
+    except OSError:
+        return False
+    return not start or (start[:2], start[3:4]) == ([b"{", b'"formatVersion":'], [b'"table":'])
