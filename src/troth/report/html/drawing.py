@@ -23,12 +23,18 @@ class Placed:
 
 
 @dataclass(frozen=True)
+class Curve:
+    line: str
+    head: str
+    is_reference: bool
+
+
+@dataclass(frozen=True)
 class Picture:
     width: int
     height: int
     boxes: list[Placed]
-    curves: list[tuple[str, bool]]
-    """A path, and whether it stands for a reference."""
+    curves: list[Curve]
 
 
 def draw(lineage: Lineage) -> Picture:
@@ -46,7 +52,7 @@ def draw(lineage: Lineage) -> Picture:
         for row, place in enumerate(places):
             placed[place] = Placed(lineage.boxes[place], labels[place], x, top + row * _ROW, width)
         x += width + _GAP
-    curves = [(_curve(arrow, placed), arrow.is_reference) for arrow in lineage.arrows]
+    curves = [_curve(arrow, placed) for arrow in lineage.arrows]
     return Picture(x - _GAP // 4, (rows - 1) * _ROW + _HEIGHT + 2 * _MARGIN, list(placed.values()), curves)
 
 
@@ -55,14 +61,14 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST else f"…{name[1 - _LONGEST :]}"
 
 
-def _curve(arrow: Arrow, placed: dict[int, Placed]) -> str:
+def _curve(arrow: Arrow, placed: dict[int, Placed]) -> Curve:
     start, end = placed[arrow.start], placed[arrow.end]
     x1 = start.x if end.x < start.x else start.x + start.width
     x2, side = (end.x, -1) if end.x > start.x else (end.x + end.width, 1)
     y1, y2 = start.y + _HEIGHT // 2, end.y + _HEIGHT // 2
     pull = _GAP * 2 // 3
     bend = f"C{x1 + (-pull if end.x < start.x else pull)} {y1} {x2 + side * pull} {y2} {x2} {y2}"
-    return f"M{x1} {y1}{bend}m{side * 6} -4L{x2} {y2}l{side * 6} 4"
+    return Curve(f"M{x1} {y1}{bend}", f"M{x2 + side * 6} {y2 - 4}L{x2} {y2}l{side * 6} 4", arrow.is_reference)
 
 
 def polyline(values: Sequence[Decimal]) -> list[str]:
