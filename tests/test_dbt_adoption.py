@@ -245,13 +245,26 @@ def test_versions_share_a_rule_that_is_written_back():
     assert not any("data_tests" in version for version in entry()["versions"])
 
 
-def test_a_promise_is_spared_its_test_only_while_a_constraint_states_it():
+HELD = {"materialized": "table", "contract": {"enforced": True}}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"constraints": []},
+        {"config": HELD | {"materialized": "view"}},
+        {"config": HELD | {"contract": {"enforced": False}}},
+        {"config": {"materialized": "table"}},
+    ],
+)
+def test_a_promise_is_spared_its_test_only_while_a_constraint_holds_it(change):
+    held = {"config": HELD, "constraints": [{"type": "not_null", "columns": ["a"]}]}
     spared = {"customProperties": [{"property": "dbtNoTestsFor", "value": ["constraints"]}]}
-    model(constraints=[{"type": "not_null", "columns": ["a"]}])
+    model(**held)
     promise(required=True, table=spared)
     assert any("constraint" in gap.reason for gap in sync().gaps)
     assert generated() == 0
-    model()
+    write("models/m.yml", yaml.safe_dump({"models": [entry() | change]}))
     assert not troth.dbt_sync(check=True)
     sync()
     assert generated() == 1

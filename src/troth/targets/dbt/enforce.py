@@ -1,5 +1,6 @@
 """dbt's own model contracts: a build that fails when a column is gained, lost or retyped."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,16 @@ class Model:
         in_yaml = next(filter(None, (markers.config(entry).get(key) for entry in own)), None)
         path = self.code or self.layout.model_folders[0] / f"{self.node.name}.sql"
         return in_code or in_yaml or self.layout.setting_in_project(self.node, path, key)
+
+    @property
+    def holds_constraints(self) -> bool:
+        """By its author's own settings. One that Jinja computes is believed."""
+        if self.node.kind != "model" or any("contract.enforced" in markers.managed(e) for e in self.entries):
+            return False
+        contract = self.setting("contract")
+        enforced = str(contract.get("enforced") if isinstance(contract, dict) else contract).lower()
+        is_table = (self.setting("materialized") or "view") not in ("view", "materialized_view", "ephemeral")
+        return is_table and not re.search(r"^none$|\bfalse\W*$", enforced)
 
 
 def enforce(

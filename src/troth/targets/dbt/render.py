@@ -87,7 +87,7 @@ def _table(
     adoption = Adoption(writer, table, node, entries, checks)
     ruled = adoption.rules(gaps)
     written = adoption.instead_of(list(writer.tests(table, node, checks)))
-    written, constrained = spare(written, adoption, wanted)
+    written, constrained = spare(written, adoption, wanted, model)
     checks = [check for check in checks if check.promise not in constrained]
     gaps += [each for each in written if isinstance(each, Gap)]
     tests = [*(each for each in written if isinstance(each, Test)), *ruled]

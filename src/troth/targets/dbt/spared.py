@@ -10,6 +10,7 @@ from troth.checks.model import Gap, Promise
 from troth.errors import Mistake
 from troth.targets.dbt import facts, markers, places
 from troth.targets.dbt.adoption import Adoption, Ending, promises
+from troth.targets.dbt.enforce import Model
 from troth.targets.dbt.facts import Fact, Inexact
 from troth.targets.dbt.model import Authored, Generic, Wanted
 
@@ -21,13 +22,16 @@ _REASONS = {
 _HINT = f"`troth test` checks it. Remove `{PROPERTY}` to have a dbt test too."
 
 
-def spare(endings: list[Ending], adoption: Adoption, wanted: Wanted) -> tuple[list[Ending], set[Promise]]:
+def spare(
+    endings: list[Ending], adoption: Adoption, wanted: Wanted, model: Model
+) -> tuple[list[Ending], set[Promise]]:
     """The endings with gaps in place of those tests, and the promises that the project states itself."""
     reasons: dict[Promise, str] = {}
     for scalar in adoption.table.node.custom_properties().scalars(PROPERTY):
         if scalar.text not in _REASONS:
             raise Mistake("invalid-value", f"`{PROPERTY}` takes {' and '.join(_REASONS)}.", scalar.span)
-        for fact in _constrained(adoption) if scalar.text == "constraints" else _watched(adoption, wanted):
+        stated = _constrained(adoption, model) if scalar.text == "constraints" else _watched(adoption, wanted)
+        for fact in stated:
             reasons |= {check.promise: _REASONS[scalar.text] for check in adoption.promised.get(fact, ())}
     result: list[Ending] = []
     for ending in endings:
@@ -42,7 +46,9 @@ def spare(endings: list[Ending], adoption: Adoption, wanted: Wanted) -> tuple[li
     return result, set(reasons)
 
 
-def _constrained(adoption: Adoption) -> Iterator[Fact]:
+def _constrained(adoption: Adoption, model: Model) -> Iterator[Fact]:
+    if not model.holds_constraints:
+        return
     for holder, column, _ in places.holders(adoption.entries):
         generated = markers.read(holder).get("managed") or []
         for constraint in holder.get("constraints") or []:
