@@ -114,6 +114,26 @@ def test_a_slow_writer_does_not_undo_a_newer_result(cli):
     assert (account["result"], account["incidents"][0]["ended"]) == ("failed", None)
 
 
+def test_a_pass_from_a_clock_that_ran_ahead_hides_no_failure(cli):
+    shop()
+    record_at(ago(days=-1))
+    spoil()
+    assert cli("monitor", "--once").code == 1
+    (account,) = recorded(cli)
+    assert (account["result"], check(account)["result"]) == ("failed", "failed")
+
+
+def test_pruning_forgets_a_deleted_contract_and_a_misspelt_server(cli):
+    shop()
+    orders(name="d.odcs.yaml", id="d")
+    cli("test", "--record")
+    cli("test", "--record", "--server", "dve")
+    Path("d.odcs.yaml").unlink()
+    assert "Deleted 0 runs" in cli("history", "--prune", "1d").out
+    assert "Deleted 3 runs" in cli("history", "--prune", "0s").out
+    assert [(each["dataContractId"], each["server"]) for each in recorded(cli)] == [("c", "dev")]
+
+
 def test_a_removed_check_stops_failing_and_an_unreadable_contract_does_not(cli):
     shop()
     spoil()

@@ -244,6 +244,8 @@ def test_what_is_not_watched_is_said(cli, watch):
         (("--cron", "often"), "", "not a cron expression"),
         (("--cron", "0 0 30 2 *"), "", "never comes"),
         (("--cron", "CRON_TZ=Mars/Base 0 0 * * *"), "", "no time zone"),
+        (("--cron", "@daily", "--server", "prod"), "", "no server `prod`"),
+        (("--once", "--timeout", "nan"), "", "--timeout must"),
         (("--once", "missing.yaml"), "", "No file matches"),
         (("--once",), SECRET, "is not a URL"),
     ],

@@ -11,7 +11,7 @@ from troth.checks.durations import parse_duration
 from troth.checks.results import Run
 from troth.errors import TrothError
 from troth.findings import did_you_mean
-from troth.history import writer
+from troth.history import pruning, writer
 from troth.history.file import HistoryFile
 from troth.history.model import Account, Scope, Series
 from troth.history.reader import read
@@ -82,7 +82,7 @@ def prune(file: HistoryFile, age: str, now: datetime) -> tuple[int, datetime]:
         raise TrothError(f"--prune {age} lies in the future.", "Give an age, such as 90d, or a past date.")
     with file.reading():  # or a slip in the file's name would create one
         pass
-    return writer.prune(file, before), before
+    return pruning.prune(file, before), before
 
 
 def _named(name: str, known: Sequence[Series]) -> list[Series]:

@@ -47,21 +47,24 @@ def monitor(
     """Runs until it is stopped, which is `passed`. With `once`, the worst of the contracts' results."""
     if server and data:
         raise TrothError("Give either --data or --server, not both.")
+    if not 0 < timeout <= 2_000_000:
+        raise TrothError("--timeout must be above 0 and at most 2,000,000 seconds.")
     stopper = Stopper()
     with stopper.listening():
         workspace = Workspace.here(config_file)
         webhook = Webhook.from_environment(workspace.library.environment)
         watchlist = Watchlist(paths, None if cron is None else Cron.parse(cron), config_file, workspace)
         given = None if data is None else server_for_data(data)
-        _require_work(watchlist.read(), once)
-        file = locate(history)
+        file, watched = locate(history), watchlist.read()
+        tester = Tester(watchlist, file, server, given, timeout)
+        if not once:
+            _require_schedule(watched)
+            tester.require_server(watched)
         file.prepare()
         if not webhook:
             log.warn(f"{VARIABLE} is not set, so runs are recorded and nobody is alerted.")
         courier = Courier(webhook, file, stopper) if webhook else None
-        watch = _Watch(
-            watchlist, Tester(watchlist, file, server, given, timeout), file, courier, stopper, log
-        )
+        watch = _Watch(watchlist, tester, file, courier, stopper, log)
         if once:
             return watch.once(timeout)
         watch.forever()
@@ -69,8 +72,8 @@ def monitor(
     return "error" if once else "passed"
 
 
-def _require_work(watched: Sequence[Watched], once: bool) -> None:
-    if not once and not any(each.timetable.slots for each in watched):
+def _require_schedule(watched: Sequence[Watched]) -> None:
+    if not any(each.timetable.slots for each in watched):
         names = ", ".join(each.path.as_posix() for each in watched[:5]) + (", ..." if watched[5:] else "")
         raise TrothError(
             f"Nothing would be watched: there is no cron schedule in {names}.",

@@ -90,8 +90,7 @@ class Tester:
         try:
             if not compiled:
                 return [Entry(blank, asked=self.asked)]
-            project = self.watchlist.workspace.project
-            servers = [self.data] if self.data else choose_servers(compiled.contract, self.server, project)
+            servers = self._servers(compiled)
             return [self._on(server, compiled, blank, not_due, connections) for server in servers]
         except TrothError as error:
             return [Entry(replace(blank, error=str(error)), asked=self.asked)]
@@ -99,6 +98,22 @@ class Tester:
             logging.getLogger("troth").debug("Unexpected error", exc_info=True)
             bug = f"A bug in troth ({type(error).__name__}). Please report it, with what --debug prints."
             return [Entry(replace(blank, error=bug), asked=self.asked)]
+
+    def require_server(self, watched: Sequence[Watched]) -> None:
+        """If it fits no contract at all, the fault is in the command, and no reason to wake anybody."""
+        errors = []
+        for compiled in filter(None, (each.prepared.compiled for each in watched)):
+            try:
+                self._servers(compiled)
+                return
+            except TrothError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def _servers(self, compiled: Compiled) -> list[Server]:
+        project = self.watchlist.workspace.project
+        return [self.data] if self.data else choose_servers(compiled.contract, self.server, project)
 
     def _on(
         self,

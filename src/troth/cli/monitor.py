@@ -20,7 +20,6 @@ from troth.report.text import Ink
 @click.option(
     "--timeout",
     metavar="SECONDS",
-    type=click.FloatRange(0, 2_000_000, min_open=True),
     default=DEFAULT_TIMEOUT,
     show_default=True,
     help="Cancel a query after this long.",

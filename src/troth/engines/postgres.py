@@ -62,6 +62,9 @@ class Database:
                 connect_timeout=variable("DATACONTRACT_CONNECT_TIMEOUT")
                 or variable("PGCONNECT_TIMEOUT")
                 or 10,
+                # Or a server that vanishes in mid-query is waited for as long as the system likes: hours.
+                keepalives_idle=30,
+                keepalives_interval=10,
                 application_name="troth",
                 client_encoding="UTF8",
                 autocommit=True,

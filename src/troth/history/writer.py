@@ -1,10 +1,10 @@
-"""Adding runs to a history, and pruning it. Samples, SQL and filters are never stored."""
+"""Adding runs to a history. Samples, SQL and filters are never stored."""
 
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from troth.checks.model import Promise
 from troth.checks.results import RESULTS, Result, Run
@@ -50,26 +50,13 @@ def append(connection: sqlite3.Connection, file: HistoryFile, entry: Entry) -> l
     return ids
 
 
-def prune(file: HistoryFile, before: datetime) -> int:
-    """Returns how many runs went. Open incidents, undelivered alerts and each last verdict stay."""
-    with file.writing() as connection:
-        removed = connection.execute(
-            """DELETE FROM runs WHERE started < ?
-            AND started IS NOT (SELECT judged FROM series WHERE id = runs.series)""",
-            [stamp(before)],
-        ).rowcount
-        connection.execute("DELETE FROM incidents WHERE ended < ?", [stamp(before)])
-        connection.execute("DELETE FROM checks WHERE status = 'retired' AND checked < ?", [stamp(before)])
-    if removed:
-        file.compact()
-    return removed
-
-
 class _Recording:
     def __init__(self, connection: sqlite3.Connection, series: int, entry: Entry) -> None:
         self.execute = connection.execute
         self.series, self.entry, self.run = series, entry, entry.run
         self.at = stamp(entry.run.started)
+        self.since_start = (self.at, stamp(datetime.now(UTC)))
+        """A result from within this span is newer. One from after it only shows that a clock was wrong."""
         self.known = {
             row["key"]: row for row in self.execute("SELECT * FROM checks WHERE series = ?", [series])
         }
@@ -156,8 +143,9 @@ class _Recording:
             [run_id, check, status, observed, stored_reason, expires and stamp(expires)],
         )
         is_latest = self.execute(  # a slow writer may arrive after one that saw newer data
-            "UPDATE checks SET status = ?, reason = ?, checked = ? WHERE id = ? AND checked <= ?",
-            [status, reason, self.at, check, self.at],
+            """UPDATE checks SET status = ?, reason = ?, checked = ?
+            WHERE id = ? AND NOT (checked > ? AND checked <= ?)""",
+            [status, reason, self.at, check, *self.since_start],
         ).rowcount
         if is_latest and status in ("passed", "retired", "failed", "warning"):
             self._follow_incident(check, status, reason)
@@ -176,14 +164,12 @@ class _Recording:
 
     def _update_series(self, standing: Result | None) -> None:
         """A part can show that the whole is broken, and never that it is sound."""
-        unless_newer = "WHERE id = ? AND coalesce(judged, '') <= ?"
-        if standing:
+        if standing or self.run.result == "failed":
             self.execute(
-                f"UPDATE series SET standing = ?, judged = ? {unless_newer}",
-                [standing, self.at, self.series, self.at],
+                """UPDATE series SET standing = ?, judged = coalesce(?, judged)
+                WHERE id = ? AND (judged IS NULL OR NOT (judged > ? AND judged <= ?))""",
+                [standing or "failed", standing and self.at, self.series, *self.since_start],
             )
-        elif self.run.result == "failed":
-            self.execute(f"UPDATE series SET standing = 'failed' {unless_newer}", [self.series, self.at])
 
 
 def _text(text: str | None) -> str | None:

@@ -12,6 +12,7 @@ from troth.report.text import Ink, one_line
 
 FORMAT_VERSION = 1
 _MOST_IN_DETAIL = 5
+_MOST_INCIDENTS = 10
 _SCOPES = {
     "partial": "only some checks",
     "filtered": "only some rows",
@@ -57,7 +58,7 @@ def _account(account: Account, now: datetime, ink: Ink, in_detail: bool, has_twi
     sections = {
         "Failing": [_failing(check, ink) for check in account.checks if check.failing_since],
         "Service levels": [_level(level, ink) for level in account.service_levels],
-        "Past incidents": [_incident(each, ink) for each in account.incidents if each.ended and in_detail],
+        "Past incidents": list(_past(account.incidents, ink)) if in_detail else [],
         "Runs": [_run(run, ink) for run in account.runs if in_detail],
     }
     for heading, lines in sections.items():
@@ -85,11 +86,13 @@ def _level(level: Attainment, ink: Ink) -> str:
     return ink(one_line(f"{level.check.key}: {'; '.join(parts)}"))
 
 
-def _incident(incident: Incident, ink: Ink) -> str:
-    assert incident.ended
-    did = "failed" if incident.status == "failed" else "warned"
-    lasted = _span(incident.ended - incident.began)
-    return ink(one_line(f"{when(incident.began)}  {incident.key} {did} for {lasted}: {incident.reason}"))
+def _past(incidents: Sequence[Incident], ink: Ink) -> Iterator[str]:
+    past = [(each, each.ended - each.began) for each in incidents if each.ended]
+    if earlier := past[:-_MOST_INCIDENTS]:
+        yield f"{len(earlier):,} earlier, which --output-format json lists"
+    for incident, lasted in past[-_MOST_INCIDENTS:]:
+        did = f"{'failed' if incident.status == 'failed' else 'warned'} for {_span(lasted)}"
+        yield f"{when(incident.began)}  {ink(one_line(f'{incident.key} {did}: {incident.reason}'))}"
 
 
 def _run(run: PastRun, ink: Ink) -> str:
