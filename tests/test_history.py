@@ -74,6 +74,7 @@ def test_a_failure_dates_from_its_first_run_and_lasts_through_an_outage(cli):
         (("--metadata-only",), "partial"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_of_a_part_is_no_verdict(cli, args, scope):
     shop()
     database("INSERT INTO orders VALUES (NULL, 0, now())")

@@ -115,6 +115,7 @@ def test_missed_times_make_one_run_and_zones_are_honoured():
     assert table(cron.text, description="Edited.").due(rounds, noon) == [cron]
 
 
+@pytest.mark.slow
 def test_only_changes_of_state_are_alerted_across_restarts(cli, hook):
     shop()
     steps = (nothing, spoil, nothing, unplug, nothing, plug, mend, nothing)
@@ -123,6 +124,7 @@ def test_only_changes_of_state_are_alerted_across_restarts(cli, hook):
     assert f"{RULE}: No refunds. Expected" in hook.bodies[0]["text"]
 
 
+@pytest.mark.slow
 def test_a_partial_run_by_hand_brings_no_recovery(cli, hook):
     shop()
     spoil()
@@ -131,6 +133,7 @@ def test_a_partial_run_by_hand_brings_no_recovery(cli, hook):
     assert hook.headlines == [BROKEN]
 
 
+@pytest.mark.slow
 def test_an_undelivered_alert_waits_its_turn_and_the_address_stays_secret(cli, hook):
     shop()
     spoil()
@@ -171,6 +174,7 @@ def test_a_contract_cannot_mention_or_link(cli, hook):
     assert ("<" in body["text"], "987654" in body["text"], body["mrkdwn"]) == (False, False, False)
 
 
+@pytest.mark.slow
 def test_a_rule_runs_only_when_due_and_its_failure_stands_meanwhile(cli, hook, watch):
     shop(rule=f"schedule: '{YEARLY}'", level="schedule: '@daily'")
     spoil()
@@ -186,6 +190,7 @@ def test_a_rule_runs_only_when_due_and_its_failure_stands_meanwhile(cli, hook, w
     assert hook.headlines == [BROKEN, RECOVERED]
 
 
+@pytest.mark.slow
 def test_a_rule_that_an_outage_cut_off_does_not_wait_for_its_next_time(hook, watch):
     shop(rule=f"schedule: '{YEARLY}'")
     spoil()
@@ -204,12 +209,14 @@ def test_a_rule_that_an_outage_cut_off_does_not_wait_for_its_next_time(hook, wat
     ],
     ids=["unreadable", "deleted", "project file", "schedule"],
 )
+@pytest.mark.slow
 def test_a_bad_edit_is_alerted_and_outlived(hook, watch, fault):
     shop(level="schedule: '@daily'")
     watch(fault, nothing, lambda: (write("troth.toml", ""), orders(level="schedule: '@daily'")))
     assert hook.headlines == [UNKNOWN, RECOVERED]
 
 
+@pytest.mark.slow
 def test_monitors_with_different_schedules_do_not_undo_each_other(cli, watch):
     shop()
     for cron in (YEARLY, "0 0 1 7 *") * 2:
@@ -225,6 +232,7 @@ def test_time_after_the_monitor_has_stopped_is_not_met(watch):
     assert timedelta() < level.met < timedelta(seconds=30)
 
 
+@pytest.mark.slow
 def test_what_is_not_watched_is_said(cli, watch):
     shop()
     done = cli("monitor")
