@@ -138,6 +138,40 @@ def test_an_adopted_range_follows_the_contract_and_is_handed_back():
     assert on_column()[0].item == {"dbt_utils.accepted_range": {"arguments": {"min_value": 2}}}
 
 
+def query(condition):
+    sql = f"SELECT count(*) FROM {{object}} WHERE {condition}"
+    return {"quality": [{"id": "r", "type": "sql", "query": sql, "mustBe": 0}]}
+
+
+def test_an_adopted_expression_follows_the_contract():
+    model(call("dbt_utils.expression_is_true", expression="> b"))
+    promise(**query("NOT (a > b)"))
+    sync()
+    edit("models/m.yml", "> b", "> -1")
+    sync()
+    assert (on_column()[0].arguments, generated()) == ({"expression": "> b"}, 0)
+    promise(**query("NOT (a >= abs(b))"))
+    assert not sync().notes
+    assert (on_column()[0].arguments, generated()) == ({"expression": ">= abs(b)"}, 0)
+    promise(**query("b < 0"))  # which that test cannot say
+    sync()
+    assert (on_column()[0].marker, generated()) == ({}, 1)
+
+
+def test_sync_says_once_that_a_test_which_it_hands_back_still_runs():
+    model("not_null", "unique", RANGE)
+    write("tests/t.sql", SQL)
+    promise(required=True, unique=True, table=rule({"file": "t.sql", "sql": SQL}), **BOUNDS)
+    assert not sync().notes
+    promise(unique=True)
+    assert [note.partition(" stands for no promise")[0] for note in sync().notes] == [
+        "models/m.yml: the test not_null on a of the model m",
+        "models/m.yml: the test dbt_utils.accepted_range on a of the model m",
+        "tests/t.sql",
+    ]
+    assert not sync().notes
+
+
 @pytest.mark.parametrize("setting", ["where: 'false'", "enabled: false", "error_if: '>9'"])
 def test_loosening_an_adopted_test_is_drift(setting):
     model(RANGE)

@@ -222,6 +222,9 @@ def _follow(arguments: Entry, reading: Reading, written: Written, left: dict[Fac
         value = now.get((fact.kind, fact.columns))
         if fact.argument and value is None:
             changed.pop(fact.argument, None)
+        elif fact.argument == "expression" and value != fact.value:
+            opening = fact.value.removesuffix(f"{str(arguments['expression']).strip()})")
+            changed["expression"] = str(value).removeprefix(opening).removesuffix(")")
         elif fact.argument and value != fact.value:
             changed[fact.argument] = _as_yaml(value)
     return changed

@@ -146,7 +146,8 @@ def _compound(
 
 
 def _expression(table: Context, expression: Any, column_name: str | None = None) -> Readings:
-    yield (always(f"{table.sql(table.column(column_name))} {expression}" if column_name else expression),)
+    fact = always(f"{table.sql(table.column(column_name))} {expression}" if column_name else expression)
+    yield (replace(fact, argument="expression"),)
 
 
 def _rows_between(

@@ -4,6 +4,7 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from troth.checks.model import Gap
 from troth.contract.nodes import Map
 from troth.dbt_project.layout import Described, Entry, Layout, Node, Properties, read
 from troth.findings import Finding
-from troth.targets.dbt import authored, authored_files, columns, data_tests, markers, names, singular
+from troth.targets.dbt import authored, authored_files, columns, data_tests, markers, names, places, singular
 from troth.targets.dbt.jinja import literal
 from troth.targets.dbt.merge import Merger
 from troth.targets.dbt.model import Authored, AuthoredFile, Singular, Wanted
@@ -53,6 +54,7 @@ class Planner:
                 claims.setdefault(replace(table.node, version=None), []).append((rendering, table))
 
         before = {path: repr(file.data) for path, file in self.layout.files.items()}
+        adopted = {node: _adopted(described.entry) for node, described in self.layout.described.items()}
         for node, described in list(self.layout.described.items()):
             owner = str(markers.read(described.entry).get("contract_id") or "")
             if owner and node not in claims and self._is_settled(ids)(owner):
@@ -62,11 +64,23 @@ class Planner:
         edited = (file for path, file in self.layout.files.items() if repr(file.data) != before.get(path))
         files = list(authored_files.changes(self.layout, _authored_files(sound), self._is_settled(ids)))
         self.stale.update(owner for owner, _ in files)
+        self.notes += self._handed_back(adopted, [change for _, change in files])
         return [
             *filter(None, map(_as_change, edited)),
             *self._singular_tests(sound, ids),
             *(change for _, change in files),
         ]
+
+    def _handed_back(self, adopted: Mapping[Node, Counter[str]], files: Sequence[Change]) -> Iterator[str]:
+        """Such a test still fails builds, so whoever loosened or removed its promise has to hear of it."""
+        fate = "stands for no promise any more. It is yours again, and runs until you delete it."
+        for node, before in adopted.items():
+            described = self.layout.described[node]
+            for test in before - _adopted(described.entry) if before else ():
+                yield f"{described.file.path.as_posix()}: {test} of the {node} {fate}"
+        for change in files:
+            if change.after and change.after == authored_files.unmarked(change.after):
+                yield f"{change.path.as_posix()} {fate}"
 
     def _is_settled(self, ids: set[str]) -> Callable[[str], bool]:
         """Whether all that a contract asks for is known, so that the rest of what it owns can go."""
@@ -191,6 +205,16 @@ def _managed_tests(entry: Entry) -> list[object]:
         for test in data_tests.listed(holder)
         if test.marker
     ]
+
+
+def _adopted(entry: Entry) -> Counter[str]:
+    return Counter(
+        f"the test {test.name}" + (f" on {column}" if column else "")
+        for each in (entry, *versions(entry))
+        for holder, column, _ in places.holders([each])
+        for test in data_tests.listed(holder)
+        if test.marker and not test.marker.get("generated")
+    )
 
 
 def _as_change(file: Properties) -> Change | None:
