@@ -7,7 +7,8 @@ BIN := .venv/bin
 demo: .venv/demo
 	$(BIN)/python examples/shop/load.py
 	cd examples/shop && export PATH="$(CURDIR)/$(BIN):$$PATH" \
-		&& troth lint && troth dbt sync --check && dbt build --quiet && troth test
+		&& troth ci --output target/report.html
+	@echo "The report is examples/shop/target/report.html"
 
 # The inner loop: no conformance suite.
 quick: .venv/dev

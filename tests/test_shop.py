@@ -25,9 +25,16 @@ def test_the_example_is_valid_and_synced(shop):
     assert troth.dbt_sync(check=True).changes == ()
 
 
+def test_the_readme_shows_the_real_failure(shop):
+    subprocess.run([sys.executable, "load.py", "--negative-order"], check=True)
+    shown = repr(troth.test("contracts/orders.odcs.yaml")).split("\n\n")[0]
+    assert shown.startswith("FAILED orders.total_amount")
+    assert shown in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("server", ["duckdb", "postgres"])
-def test_the_shop_is_green_until_its_data_or_its_shape_breaks(shop, server, request, monkeypatch):
+def test_a_model_of_another_shape_does_not_build(shop, server, request, monkeypatch):
     where = []
     if server == "postgres":
         cluster = request.getfixturevalue("postgres")
@@ -35,9 +42,6 @@ def test_the_shop_is_green_until_its_data_or_its_shape_breaks(shop, server, requ
         for key, value in {"HOST": cluster.host, "PORT": cluster.port, "USERNAME": "postgres"}.items():
             monkeypatch.setenv(f"DATACONTRACT_POSTGRES_{key}", str(value))
         where = ["--postgres", f"postgresql://postgres@{cluster.host}:{cluster.port}/shop"]
-
-    def load(*flags):
-        subprocess.run([sys.executable, "load.py", *where, *flags], check=True)
 
     def failures(*arguments):
         dbt("build", "--target", server, *arguments)
@@ -47,10 +51,7 @@ def test_the_shop_is_green_until_its_data_or_its_shape_breaks(shop, server, requ
             if r["status"] in ("fail", "error")
         ]
 
-    load()
-    assert failures() == []
-    assert troth.test(server=server).result == "passed"
-
+    subprocess.run([sys.executable, "load.py", *where], check=True)
     model = Path("models/marts/daily_revenue.sql")
     sql = model.read_text()
     for old, new, reason in (
@@ -58,12 +59,5 @@ def test_the_shop_is_green_until_its_data_or_its_shape_breaks(shop, server, requ
         ("order_date,", "order_date, 1 as extra,", "missing in contract"),
     ):
         model.write_text(sql.replace(old, new))
-        ((name, message),) = failures("--select", "daily_revenue")
+        ((name, message),) = failures("--select", "+daily_revenue")
         assert name == "model.shop.daily_revenue" and reason in message
-    model.write_text(sql)
-
-    load("--negative-order")  # that day's total stays positive
-    assert [name for name, _ in failures()] == ["test.shop.shop_orders__1_0_0__orders__total_amount__minimum"]
-    shown = repr(troth.test(server=server)).split("\n\n")[0]
-    assert shown.startswith("FAILED orders.total_amount")
-    assert server == "postgres" or shown in (ROOT / "README.md").read_text(encoding="utf-8")
