@@ -8,7 +8,10 @@ from dbt_support import project, snapshot
 from support import contract, write
 
 import troth
+from troth.sql.flavors.postgres import POSTGRES
 from troth.targets.dbt.data_tests import Written
+from troth.targets.dbt.equivalents import readings
+from troth.targets.dbt.facts import Context
 
 RANGE = {"dbt_utils.accepted_range": {"arguments": {"min_value": 0, "max_value": 9}}}
 BOUNDS = {"logicalTypeOptions": {"minimum": 0, "maximum": 9}}
@@ -111,6 +114,65 @@ def test_a_packages_test_is_adopted_only_if_it_means_the_same(test, type, promis
     promise(type, **promised)
     sync()
     assert (bool(on_column()[0].marker), generated() == 0) == (is_adopted, is_adopted)
+
+
+def bound(**options):
+    return {"logicalTypeOptions": options}
+
+
+def matching(regex):
+    return call("values_to_match_regex", regex=regex), "text", bound(pattern=regex) | {"required": True}
+
+
+def in_set(value, type):
+    return (
+        call("values_to_be_in_set", value_set=[value]),
+        type,
+        {"enum": [{"value": value}], "required": True},
+    )
+
+
+@pytest.mark.parametrize(
+    ("engine", "test", "type", "promised", "is_adopted"),
+    [
+        ("duckdb", call("values_to_be_between", min_value=0), "numeric(9,2)", bound(minimum=0), True),
+        (
+            "postgres",
+            call("values_to_be_between", min_value=0),
+            "numeric(9,2)",
+            bound(minimum=0),
+            False,
+        ),  # NaN
+        ("postgres", call("values_to_be_between", max_value=0.5), "real", bound(maximum=0.5), True),
+        ("postgres", call("values_to_be_between", max_value=0.1), "real", bound(maximum=0.1), False),
+        ("duckdb", *in_set(1.5, "numeric(5,1)"), True),
+        ("duckdb", *in_set(1.25, "numeric(5,1)"), False),  # the test would let 1.3 through
+        ("duckdb", *in_set(1.5, "integer"), False),
+        ("postgres", *in_set("a", "char(3)"), True),
+        ("postgres", *in_set("a ", "char(3)"), False),
+        ("postgres", *matching(r"^[^@ ]+@(a|b){1,2}\.c$"), True),
+        ("snowflake", *matching(r"^a\.c$"), False),
+    ],
+)
+def test_what_a_test_means_depends_on_the_engine(engine, test, type, promised, is_adopted):
+    model(test)
+    promise(type, **promised)
+    place = {"host": "localhost", "port": 1} if engine == "postgres" else {}
+    place |= {"account": "a"} if engine == "snowflake" else {}
+    servers = [{"server": "s", "type": engine, "database": "d", "schema": "s", **place}]
+    write(
+        "c.odcs.yaml", yaml.safe_dump(yaml.safe_load(Path("c.odcs.yaml").read_text()) | {"servers": servers})
+    )
+    sync()
+    assert bool(on_column()[0].marker) == is_adopted
+
+
+@pytest.mark.parametrize("regex", ["^a{,3}$", "^[]a]$", "[^]a]", "[[=a=]]", "[[:alpha:]]", "(?i)a", "a.c"])
+def test_a_pattern_that_engines_read_differently_is_no_promise(regex):
+    table = Context({"a": ("a", POSTGRES.type("text"))}, frozenset("a"), {}, frozenset(["postgres"]))
+    name = "dbt_expectations.expect_column_values_to_match_regex"
+    assert readings(name, {"column_name": "a", "regex": "a"}, table)
+    assert not readings(name, {"column_name": "a", "regex": regex}, table)
 
 
 @pytest.mark.parametrize("required", [True, False])

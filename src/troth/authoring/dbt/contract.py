@@ -16,6 +16,7 @@ from troth.sql.types import Kind
 from troth.targets.dbt import facts, spared
 from troth.targets.dbt.equivalents import readings
 from troth.targets.dbt.facts import Context, Fact, Inexact, fold
+from troth.targets.dbt.tests import ADAPTERS
 
 _TABLE_KINDS = {"BASE TABLE": "table", "VIEW": "view"}
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60))
@@ -31,6 +32,7 @@ class Draft:
     parents: Mapping[str, Table]
     """Every table that gets a contract, by its `ref` or `source`."""
     questions: list[Question]
+    has_server: bool
     native: int = 0
     custom: int = 0
     _declared: dict[Fact, bool] = field(default_factory=dict)
@@ -81,7 +83,8 @@ class Draft:
     def _context(self) -> Context:
         columns = {key: (column.data["name"], column.type) for key, column in self.table.columns.items()}
         required = (f.columns[0] for f, warns in self._declared.items() if f.kind == "required" and not warns)
-        return Context(columns, frozenset(required), self.project.latest)
+        adapters = [self.project.adapter] if self.has_server else ADAPTERS  # as sync will see it
+        return Context(columns, frozenset(required), self.project.latest, frozenset(adapters))
 
     def _ask(self, column: str | None, question: str, evidence: str, settle: Entry | None = None) -> None:
         subject = ".".join(filter(None, (self.relation.label, column)))

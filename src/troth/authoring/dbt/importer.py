@@ -42,7 +42,10 @@ def import_project(project: DbtProject, folder: Path) -> Imported:
         tables[id] = Table(file, relation.node.name, columns, project.adapter, is_built)
 
     parents = {reference(relations[id].node): table for id, table in tables.items()}
-    drafts = [Draft(project, relations[id], table, parents, questions[id]) for id, table in tables.items()]
+    drafts = [
+        Draft(project, relations[id], table, parents, questions[id], bool(places[id]))
+        for id, table in tables.items()
+    ]
     for draft in drafts:
         draft.declare(found.generic.get(draft.relation.id, ()), found.singular.get(draft.relation.id, ()))
     sources = {

@@ -62,7 +62,9 @@ class Adoption:
             if fact.kind == "required" and _severity(checks) == "error"
         )
         columns = {fold(each.field): (str(each.field), type_of(each, flavor)) for each in self.table.columns}
-        return Context(columns, frozenset(required), self.writer.resolver.latest)
+        return Context(
+            columns, frozenset(required), self.writer.resolver.latest, frozenset(self.writer.adapters)
+        )
 
     def rules(self, gaps: list[Gap]) -> list[Test]:
         """The tests of `custom` rules. Each takes the place of its rule's gap."""

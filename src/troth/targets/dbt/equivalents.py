@@ -6,14 +6,16 @@ NaN would make a promise differ from the test, only the reading in SQL is left.
 
 import inspect
 import re
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from troth.contract.nodes import as_number
-from troth.sql.types import NUMERIC, Kind
+from troth.sql.types import NUMERIC, Kind, Type
 from troth.targets.dbt.facts import Context, Fact, Inexact, always, fold, no_row_where
 
 Reading = tuple[Fact, ...]
@@ -22,7 +24,16 @@ Readings = Iterator[Reading]
 _NOT_SCALAR = (Kind.JSON, Kind.ARRAY, Kind.MAP, Kind.STRUCT)
 # dbt renders a value, calls it if it looks like a call, and puts it between quotes unescaped.
 _LIVE_VALUE = re.compile(r"['\\]|\{[{%#]|\$\{|^\s*(env_var|ref|var|source|doc)\s*\(")
-_SAME_ON_EVERY_ENGINE = re.compile(r"(?!.*(\(\?|\[:|\$\{))([\w ^$\[\]{},()|*+?@:/#=-]|\\[.+])+", re.ASCII)
+_SAME_ON_EVERY_ENGINE = re.compile(
+    r"""(?!.*\$\{) (
+        ( [\w\ @:/\#=,)-] | \\[.+] | \[ \^?+ ([\w\ @:/\#=,.+*?|(){}$^-] | \\[.+])+ \] )
+        ( ([*+?] | \{\d+(,\d*)?\}) \?? )?
+        | [(|^$]
+    )+""",
+    re.ASCII | re.VERBOSE,
+)
+_KEEP_BACKSLASHES = {"duckdb", "postgres"}
+"""The others read one in a string as an escape, and the macro does not double it."""
 
 
 def readings(name: str, arguments: Mapping[str, Any], context: Context) -> list[Reading]:
@@ -79,11 +90,13 @@ def _accepted_range(
 ) -> Readings:
     column, closed = table.column(column_name), _flag(inclusive)
     kinds = ("minimum", "maximum") if closed else ("exclusiveMinimum", "exclusiveMaximum")
-    facts, kind = _ends(kinds, (column,), min_value, max_value), table.type(column).kind
+    facts, type = _ends(kinds, (column,), min_value, max_value), table.type(column)
+    has_nan = type.kind is Kind.FLOAT or (type.kind is Kind.DECIMAL and "postgres" in table.adapters)
+    is_rounded = type.kind is Kind.FLOAT and not all(_holds(type, fact.value) for fact in facts)
     # NaN breaks any bound of a contract. To an engine it is above all numbers.
-    if kind in NUMERIC and (kind is not Kind.FLOAT or max_value is not None):
+    if type.kind in NUMERIC and not is_rounded and (not has_nan or max_value is not None):
         yield facts
-    if kind in (*NUMERIC, Kind.OTHER):
+    if type.kind in (*NUMERIC, Kind.OTHER):
         yield (_within(table.sql(column), facts, closed),)
 
 
@@ -121,6 +134,8 @@ def _not_empty(table: Context, column_name: str, trim_whitespace: Any = True) ->
 
 def _matches(table: Context, column_name: str, regex: Any) -> Readings:
     column = table.column(column_name)
+    if "\\" in str(regex) and not table.adapters <= _KEEP_BACKSLASHES:
+        return
     if column in table.required and _is_text(table, column) and _SAME_ON_EVERY_ENGINE.fullmatch(str(regex)):
         yield (Fact("pattern", (column,), str(regex), "regex"),)
 
@@ -199,6 +214,13 @@ def _number(value: Any) -> Decimal:
     return number
 
 
+def _holds(type: Type, number: Decimal) -> bool:
+    """Whether the column could store just this number. If not, engines differ in which side they round."""
+    if type.kind is Kind.FLOAT:
+        return type.bits != 32 or Decimal(array("f", [float(number)])[0]) == number
+    return type.scale is None or (Fraction(number) * Fraction(10) ** type.scale).denominator == 1
+
+
 def _is_text(table: Context, column: str) -> bool:
     return table.type(column).kind is Kind.TEXT and table.type(column).name not in ("citext", "char", "uuid")
 
@@ -235,21 +257,22 @@ def _listed(kind: str, table: Context, name: str, values: Any, quote: Any, argum
     column = _comparable(table, name)
     if not isinstance(values, list) or not values:
         raise Inexact
-    texts = frozenset(_as_text(value, table.type(column).kind, _flag(quote)) for value in values)
+    texts = frozenset(_as_text(value, table.type(column), _flag(quote)) for value in values)
     return Fact(kind, (column,), texts, argument)
 
 
-def _as_text(value: Any, kind: Kind, quoted: bool) -> str:
-    text = str(value)
+def _as_text(value: Any, type: Type, quoted: bool) -> str:
+    text, kind = str(value), type.kind
     if kind is Kind.BOOLEAN or (kind is Kind.OTHER and isinstance(value, bool)):
         text, fits = text.lower(), text.lower() in ("true", "false")
     elif kind in NUMERIC or not quoted:
-        fits = as_number(text) is not None and kind is not Kind.TEXT
+        fits = kind is not Kind.TEXT and _holds(type, _number(text))
     elif kind is Kind.DATE:
         fits = re.fullmatch(r"\d{4}-\d\d-\d\d", text) is not None
     else:
         is_plain = isinstance(value, str | int | date) and not _LIVE_VALUE.search(text)
-        fits = is_plain and kind in (Kind.TEXT, Kind.OTHER)
+        is_padded = type.name == "char" and text.endswith(" ")
+        fits = is_plain and not is_padded and kind in (Kind.TEXT, Kind.OTHER)
     if not fits:
         raise Inexact
     return text

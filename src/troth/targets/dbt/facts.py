@@ -48,6 +48,8 @@ class Context:
     required: frozenset[str]
     latest: Mapping[str, str]
     """Where a plain `ref` leads, for each versioned model."""
+    adapters: frozenset[str]
+    """Those that the contract is meant for."""
 
     def column(self, name: object) -> str:
         if (folded := fold(name)) not in self.columns:
