@@ -19,16 +19,17 @@ CREATE TABLE checks (
     status TEXT NOT NULL,
     reason TEXT,
     checked TEXT NOT NULL,
+    digest TEXT,
     UNIQUE (series, key)
 );
-INSERT INTO "checks" VALUES(1,1,'orders__model_exists','schema','orders',NULL,'it to exist','passed','Expected it to exist, found a table.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(2,1,'orders__undeclared_columns','schema','orders',NULL,'only the columns that the contract declares','passed','Expected only the columns that the contract declares, found no others.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(3,1,'orders__id__field_is_present','schema','orders.id',NULL,'it to exist','passed','Expected it to exist, found INTEGER.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(4,1,'orders__id__field_required','schema','orders.id',NULL,'no NULL','passed','Expected no NULL, found 0 bad rows in 2.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(5,1,'orders__amount__field_is_present','schema','orders.amount',NULL,'it to exist','passed','Expected it to exist, found INTEGER.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(6,1,'orders__at__field_is_present','schema','orders.at',NULL,'it to exist','passed','Expected it to exist, found TIMESTAMP WITH TIME ZONE.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(7,1,'orders__positive','quality','orders','No refunds.','the query''s result to be 0','failed','Expected the query''s result to be 0, found 1.','2025-01-15T11:24:00.403068+00:00');
-INSERT INTO "checks" VALUES(8,1,'orders__at__servicelevel_freshness','servicelevel','orders.at',NULL,'the newest value to be no older than 1 d','passed','Expected the newest value to be no older than 1 d, found one 0 seconds old.','2025-01-15T11:24:00.403068+00:00');
+INSERT INTO "checks" VALUES(1,1,'orders__model_exists','schema','orders',NULL,'it to exist','passed','Expected it to exist, found a table.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(2,1,'orders__undeclared_columns','schema','orders',NULL,'only the columns that the contract declares','passed','Expected only the columns that the contract declares, found no others.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(3,1,'orders__id__field_is_present','schema','orders.id',NULL,'it to exist','passed','Expected it to exist, found INTEGER.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(4,1,'orders__id__field_required','schema','orders.id',NULL,'no NULL','passed','Expected no NULL, found 0 bad rows in 2.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(5,1,'orders__amount__field_is_present','schema','orders.amount',NULL,'it to exist','passed','Expected it to exist, found INTEGER.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(6,1,'orders__at__field_is_present','schema','orders.at',NULL,'it to exist','passed','Expected it to exist, found TIMESTAMP WITH TIME ZONE.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(7,1,'orders__positive','quality','orders','No refunds.','the query''s result to be 0','failed','Expected the query''s result to be 0, found 1.','2025-01-15T11:24:00.403068+00:00',NULL);
+INSERT INTO "checks" VALUES(8,1,'orders__at__servicelevel_freshness','servicelevel','orders.at',NULL,'the newest value to be no older than 1 d','passed','Expected the newest value to be no older than 1 d, found one 0 seconds old.','2025-01-15T11:24:00.403068+00:00',NULL);
 CREATE TABLE incidents (
     id INTEGER PRIMARY KEY,
     "check" INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,

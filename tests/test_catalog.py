@@ -205,6 +205,25 @@ def test_an_old_pass_does_not_vouch_for_a_changed_contract(page, before, after, 
     assert result(page) == expected
 
 
+@pytest.mark.parametrize(("before", "after"), [("id < 0", "id < 5"), ("9, 10]", "9, 11]")])
+def test_a_change_that_its_wording_does_not_show_is_a_change(page, before, after):
+    rules = """
+schema:
+- name: orders
+  properties:
+  - name: id
+    quality:
+    - {id: signed, type: sql, query: "select count(*) from {object} where id < 0", mustBe: 0}
+    - {id: known, metric: invalidValues, arguments: {validValues: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]}, mustBe: 0}
+"""
+    contract(rules)
+    database("create table orders as select 1 as id")
+    record()
+    assert result(page) == "passed"
+    contract(rules.replace(before, after))
+    assert result(page) == "outdated"
+
+
 def test_many_failures_are_all_on_the_page(page):
     names = "abcde"
     contract(f"schema: [{{name: t, properties: [{', '.join(f'{{name: {name}}}' for name in names)}]}}]")

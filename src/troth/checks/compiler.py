@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from troth.checks.columns import compile_column
+from troth.checks.digest import with_digest
 from troth.checks.keys import compile_primary_key, compile_relationship
 from troth.checks.measures import (
     ColumnPresent,
@@ -57,7 +58,7 @@ def compile_contract(contract: Contract, library: Library, undeclared_is_error: 
     entries = [renamed.get(id(entry), entry) for entry in entries]
     return Compiled(
         contract,
-        tuple(entry for entry in entries if isinstance(entry, Check)),
+        tuple(with_digest(entry, contract.variables) for entry in entries if isinstance(entry, Check)),
         tuple(entry for entry in entries if isinstance(entry, Gap)),
         tuple(entry.promise for entry in renamed.values()),
     )

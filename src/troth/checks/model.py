@@ -1,6 +1,6 @@
 """Every promise ends as exactly one `Check` or one `Gap`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
@@ -30,6 +30,8 @@ class Promise:
     dimension: str | None = None
     quality_id: str | None = None
     tags: tuple[str, ...] = ()
+    digest: str | None = field(default=None, compare=False)
+    """Of what its check measures, where the check's wording may not say it all."""
 
     @property
     def subject(self) -> str:

@@ -39,6 +39,7 @@ _VERSION_1 = (
     status TEXT NOT NULL,
     reason TEXT,
     checked TEXT NOT NULL,
+    digest TEXT,
     UNIQUE (series, key)
 )""",
     """CREATE TABLE outcomes (

@@ -61,6 +61,7 @@ class CheckState:
     subject: str
     description: str | None
     expected: str | None
+    digest: str | None
     status: CheckStatus
     reason: str | None
     checked: datetime

@@ -56,7 +56,7 @@ class History:
     def checks(self, series: Series) -> list[CheckState]:
         """The latest outcome of each check that the contract still has."""
         rows = self.connection.execute(
-            """SELECT key, category, subject, description, expected, c.status, c.reason, checked, began
+            """SELECT c.*, began
             FROM checks c LEFT JOIN incidents i ON i."check" = c.id AND i.ended IS NULL
             WHERE series = ? AND c.status != 'retired' ORDER BY c.id""",
             [series.id],
@@ -68,6 +68,7 @@ class History:
                 row["subject"],
                 row["description"],
                 row["expected"],
+                row["digest"],
                 row["status"],
                 row["reason"],
                 moment(row["checked"]),

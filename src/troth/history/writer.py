@@ -111,14 +111,15 @@ class _Recording:
         words = [promise.category, promise.subject, _text(promise.description), _text(seen.expected)]
         if row := self.known.get(promise.key):
             self.execute(
-                "UPDATE checks SET category = ?, subject = ?, description = ?, expected = ? WHERE id = ?",
-                [*words, row["id"]],
+                """UPDATE checks SET category = ?, subject = ?, description = ?, expected = ?, digest = ?
+                WHERE id = ?""",
+                [*words, promise.digest, row["id"]],
             )
             return int(row["id"])
         added = self.execute(
-            """INSERT INTO checks (series, key, category, subject, description, expected, status, checked)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            [self.series, promise.key, *words, seen.status, self.at],
+            """INSERT INTO checks (series, key, category, subject, description, expected, digest, status,
+            checked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            [self.series, promise.key, *words, promise.digest, seen.status, self.at],
         )
         return added.lastrowid or 0
 

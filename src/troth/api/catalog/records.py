@@ -1,4 +1,4 @@
-"""What the history says of each contract. A result counts only for a promise that is still worded so."""
+"""What the history says of each contract. A result counts only for a promise that has not changed since."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -65,9 +65,13 @@ def _record(history: History, series: Series, compiled: Compiled) -> Record | No
 
 
 def _is_about(state: CheckState | None, check: Check, compiled: Compiled) -> bool:
-    """A key outlasts a change of threshold, and a pass under the old one says nothing of the new."""
+    """A key outlasts a change of threshold or query, and a pass under the old one says nothing of the new."""
     wordings = (check.expected, conceal(check.expected, compiled.contract.variables))
-    return state is not None and (state.status == "unchecked" or state.expected in wordings)
+    if state is None:
+        return False
+    return state.status == "unchecked" or (
+        state.expected in wordings and state.digest == check.promise.digest
+    )
 
 
 def _verdict(state: CheckState) -> Verdict:
