@@ -14,7 +14,7 @@ import troth
 from .domain import method
 from .domain.generate import generate
 from .domain.plan import SIZES
-from .domain.project import Project, edited
+from .domain.project import Project, edited, expect
 
 TARGET_SECONDS = 3
 
@@ -34,12 +34,14 @@ def prepare(folder: Path) -> Project:
 
 
 def overhead(project: Project) -> float:
-    """The whole command, from start to exit, less the stage that only runs dbt and reads its results."""
+    """The whole command, from start to exit, less the build stage, which is dbt and reading its results."""
     started = time.perf_counter()
     stages = project.report("troth ci --base HEAD")["stages"]
     seconds = time.perf_counter() - started
     print(", ".join(f"{stage['name']} {stage['result']} {stage['seconds']:.2f} s" for stage in stages))
-    return seconds - sum(stage["seconds"] for stage in stages if stage["name"] == "build")
+    (build,) = (stage for stage in stages if stage["name"] == "build")
+    expect("the gate built and tested", (build["result"], stages[-1]["result"]), ("warning", "warning"))
+    return seconds - build["seconds"]
 
 
 def main() -> None:

@@ -166,8 +166,9 @@ def _revisions(
 
 def _notes(old: Compiled, new: Compiled, sides: Sides, models: ModelSql | None) -> Iterator[Note]:
     # A mistake hides what its promise says. One that was there before hides it on both sides.
-    known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)}
-    for gap in (gap for gap in mistakes(new) if (gap.promise.subject, gap.rule) not in known):
+    found = mistakes(new)
+    known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)} if found else set()
+    for gap in (gap for gap in found if (gap.promise.subject, gap.rule) not in known):
         raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "`troth lint` lists every fault.")
 
     notes = list(compare(old, new, _flavors(old.contract, new.contract)))

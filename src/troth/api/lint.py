@@ -5,7 +5,7 @@ from pathlib import Path
 from troth.api.reports import LintReport
 from troth.api.workspace import StrPath, Workspace
 from troth.errors import TrothError
-from troth.linting.linter import leveled, lint_file, repeated_contracts, require_rules
+from troth.linting.linter import Linted, leveled, lint_file, repeated_contracts, require_rules
 from troth.project.discovery import find_contracts
 from troth.project.settings import Project
 
@@ -22,7 +22,17 @@ def lint(
     troth.toml. `fix` first writes the domain model's logical types into them. `json_schema` is a JSON Schema
     to validate against in place of the standard's. Raises `TrothError` if there is nothing to lint.
     """
-    workspace = Workspace.here(config_file)
+    return lint_in(Workspace.here(config_file), paths, fix, json_schema, config_file)[0]
+
+
+def lint_in(
+    workspace: Workspace,
+    paths: Sequence[StrPath],
+    fix: bool,
+    json_schema: StrPath | None,
+    config_file: StrPath | None,
+) -> tuple[LintReport, list[Linted]]:
+    """With the contracts as they were read, for a caller that goes on to test them."""
     project = workspace.project
     require_rules(project.lint)
     is_whole = bool(project.file and not paths)
@@ -33,7 +43,7 @@ def lint(
     findings += repeated_contracts(each.compiled.contract for each in linted if each.compiled)
     report = LintReport(tuple(file.as_posix() for file in files), tuple(leveled(findings, project.lint)))
     if not (is_whole or project.domain.models or project.domain.ontology):
-        return report
+        return report, linted
 
     from troth.api.structure import ProjectLint
 
@@ -41,11 +51,11 @@ def lint(
     fixed = whole.fix() if fix else ()
     if fixed:  # lines have moved, and a new type may not suit the property's options
         again = lint(*paths, fix=fix, json_schema=json_schema, config_file=config_file)
-        return replace(again, fixed=(*fixed, *again.fixed))
+        return replace(again, fixed=(*fixed, *again.fixed)), linted
     report = replace(report, findings=tuple(whole.findings(findings)), coverage=whole.coverage)
     if not files and report.ok:
         raise TrothError("The project has no contract.", "Start one with `troth init` or `troth import`.")
-    return report
+    return report, linted
 
 
 def _all_contracts(project: Project) -> Sequence[Path]:

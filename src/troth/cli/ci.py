@@ -1,7 +1,9 @@
+import gc
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -88,7 +90,8 @@ def command(
     if output_format and len(output) > 1:
         raise TrothError("--output-format suits one --output only.", "Name each file for its format instead.")
     files = {path: common.choose_format(path, output_format, FORMATS) or "" for path in output}
-    report = ci(*paths, progress=None if printed else _announce, **options)
+    with _few_collections():
+        report = ci(*paths, progress=None if printed else _announce, **options)
 
     color = common.wants_color(sys.stdout)
     _print(
@@ -110,9 +113,20 @@ def command(
     return code
 
 
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Contracts are many small objects that live to the end, so looking for garbage is wasted time."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def _announce(stage: str) -> None:
     if stage == "build":  # the only one that may take long enough to look stuck
-        click.echo("Building with dbt. Its log is logs/dbt.log in the dbt project.", err=True)
+        click.echo("Starting the build stage. dbt logs to logs/dbt.log in its project.", err=True)
 
 
 def _render(report: GateReport, format: str) -> str:

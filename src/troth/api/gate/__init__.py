@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from troth.api.contracts import prepare
 from troth.api.gate import changed as changes
 from troth.api.gate.data import UNCHANGED, DbtStages, tested
 from troth.api.gate.static import Static
@@ -109,14 +108,14 @@ def ci(
     def test_as_it_is() -> Stage:
         chosen = contracts
         if files is not None:
-            jobs = changes.without_dbt([prepare(path, workspace) for path in contracts], files).jobs
+            jobs = changes.without_dbt(list(map(static.prepared, contracts)), files).jobs
             if not (chosen := [Path(job.blank.path) for job in jobs]):
                 return Stage("test", "skipped", UNCHANGED)
         options: dict[str, Any] = {"server": server, "data": data, "metadata_only": metadata_only}
         return tested(test(*chosen, timeout=timeout, config_file=config_file, **options).runs)
 
     if layout:
-        jobs = [prepare(path, workspace) for path in contracts]
+        jobs = list(map(static.prepared, contracts))
         folder, settings = Path(profiles_dir) if profiles_dir else None, Settings(environment, timeout)
         _with_dbt(
             line, DbtStages(workspace, layout, jobs, files, server, target, folder, settings, metadata_only)

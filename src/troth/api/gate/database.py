@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from troth.contract.model import Contract, Server
@@ -47,21 +48,21 @@ class Database:
         """A server that was asked for is never passed over. Otherwise the one that is this database."""
         known = (*contract.servers, *project.servers)
         if not known:
-            return [self._as_server()]
+            return [self._own_server]
         if name or project.server:
             return choose_servers(contract, name, project)
-        return [next(filter(self.holds, known), known[0])]
+        return [next(filter(self.holds, known), known[0]) if len(known) > 1 else known[0]]
 
     def holds(self, server: Server) -> bool:
         with suppress(TrothError):
-            return self._address(server) == self._address(self._as_server())
+            return self._address(server) == self._own_address
         return False
 
     def refusal(self, contract: Contract, server: Server, project: Project) -> TrothError:
         """The server is shown as written, since a variable in it may be a secret."""
         message = (
             f"The server `{server.name}` of {contract.path.as_posix()} is another database than dbt's.\n"
-            f"{self._label} builds in {self._address(self._as_server())}, which that server does not show."
+            f"{self._label} builds in {self._own_address}, which that server does not show."
         )
         fitting = next(filter(self.holds, (*contract.servers, *project.servers)), None)
         variables = "HOST, _PORT and _DATABASE" if self.type == "postgres" else "DATABASE"
@@ -76,7 +77,12 @@ class Database:
     def _label(self) -> str:
         return f"The target `{self.target}`" if self.target else "dbt's target"
 
-    def _as_server(self) -> Server:
+    @cached_property
+    def _own_address(self) -> str | None:
+        return self._address(self._own_server)
+
+    @cached_property
+    def _own_server(self) -> Server:
         if self.type == "duckdb":
             place = {"database": str((self.folder / Path(self.profile["path"]).expanduser()).resolve())}
         else:
@@ -90,7 +96,7 @@ class Database:
             from troth.engines.duckdb import files_of
 
             # dbt may have yet to create its file.
-            files, ours = files_of(server, self.settings), self._as_server().get("database")
+            files, ours = files_of(server, self.settings), self._own_server.get("database")
             return str(next((file for file in files if file.is_file() or str(file) == ours), files[0]))
         if server.type in ("postgres", "postgresql"):
             Connections(self.settings).address(server)  # says how to install a driver that is missing

@@ -1,20 +1,23 @@
 """The stages that read only files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from troth.api.changes import breaking
+from troth.api.contracts import Prepared, prepare, prepared_from
 from troth.api.dbt import dbt_sync
 from troth.api.dlt import DEFAULT_FOLDER, dlt_sync
 from troth.api.generated import stale_file, was_synced
-from troth.api.lint import lint
+from troth.api.lint import lint_in
 from troth.api.reports import LintReport
 from troth.api.workspace import StrPath, Workspace
 from troth.checks.judge import plural
 from troth.dbt_project.layout import Layout
 from troth.errors import TrothError
 from troth.findings import Finding
+from troth.linting.linter import Linted
 from troth.report import differences, findings
 from troth.report.stages import Stage
 
@@ -28,6 +31,7 @@ class Static:
     layout: Layout | None
     json_schema: StrPath | None
     config_file: StrPath | None
+    _read: dict[Path, Linted] = field(default_factory=dict)
 
     @cached_property
     def generators(self) -> list[str]:
@@ -61,9 +65,18 @@ class Static:
         detail = f"{differences.tally(report.revisions, report.compared)}, since {label}"
         return Stage("breaking", report.result, detail, revisions=report.revisions)
 
+    def prepared(self, path: Path) -> Prepared:
+        """A contract for the test stage. Lint's work serves again, unless it went by other rules."""
+        linted = self._read.get(path)
+        if not (linted and linted.compiled) or self.json_schema or self.workspace.project.undeclared_is_error:
+            return prepare(path, self.workspace)
+        return prepared_from(path, linted.compiled, linted.invalid, self.workspace)
+
     @cached_property
     def _linted(self) -> LintReport:
-        return lint(*self.paths, json_schema=self.json_schema, config_file=self.config_file)
+        report, linted = lint_in(self.workspace, self.paths, False, self.json_schema, self.config_file)
+        self._read = {each.path: each for each in linted}
+        return report
 
     def _is_drift(self, finding: Finding) -> bool:
         return bool(self.generators) and finding.rule in _DRIFT_RULES
