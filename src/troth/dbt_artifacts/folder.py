@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,8 @@ from typing import Any
 import yaml
 
 from troth.contract.document import read_text
+from troth.env_var import rendered
 from troth.errors import TrothError
-
-_ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,12 @@ def read_folder(root: Path, target_path: Path | None = None) -> Folder:
         raise TrothError(f"{file} is not valid YAML.", "`dbt parse` says what is wrong.") from None
     settings = settings if isinstance(settings, dict) else {}
     target = (
-        target_path or os.environ.get("DBT_TARGET_PATH") or _render(settings.get("target-path") or "target")
+        target_path or os.environ.get("DBT_TARGET_PATH") or _path(settings.get("target-path") or "target")
     )
 
     def folders(key: str, default: str) -> list[Path]:
         listed = settings.get(key)
-        return [root / _render(name) for name in (listed if isinstance(listed, list) else [default])]
+        return [root / _path(name) for name in (listed if isinstance(listed, list) else [default])]
 
     return Folder(
         root, root / target, (*folders("model-paths", "models"), *folders("snapshot-paths", "snapshots"))
@@ -69,5 +67,6 @@ def malformed(file: Path, hint: str) -> TrothError:
     return TrothError(f"{file.as_posix()} is not as dbt writes it.", hint)
 
 
-def _render(value: object) -> str:
-    return _ENV_VAR.sub(lambda call: os.environ.get(call[1], call[2] or ""), str(value))
+def _path(value: object) -> str:
+    """One that only dbt could work out stays as it is written, so that no other folder is taken for it."""
+    return rendered(value) or str(value)

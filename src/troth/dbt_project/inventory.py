@@ -9,7 +9,8 @@ from typing import Any
 
 from troth.dbt_project.config_calls import configured
 from troth.dbt_project.layout import Entry, Layout, Node, read
-from troth.dbt_project.profile import Profile, rendered
+from troth.dbt_project.profile import Profile
+from troth.env_var import rendered
 from troth.findings import Span
 
 _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from troth.authoring.dbt.project import DbtProject, Relation
 from troth.dbt_project.layout import Entry
-from troth.dbt_project.profile import ENV_VAR, read_targets, rendered
+from troth.dbt_project.profile import read_targets
+from troth.env_var import rendered, replaced
 
 _KEYS = {  # an adapter's words in ODCS for a database and a schema, and its address
     "postgres": ("database", "schema", "host"),
@@ -64,5 +65,4 @@ def _duckdb_file(settings: Entry, database: object) -> str | None:
 
 def _with_variables(value: object) -> str | None:
     """`env_var()` stays a variable."""
-    text = ENV_VAR.sub(lambda call: f"${{{call[1]}{f':-{call[2]}' if call[2] else ''}}}", str(value or ""))
-    return None if "{{" in text or "{%" in text else text
+    return replaced(str(value or ""), lambda name, default: f"${{{name}{f':-{default}' if default else ''}}}")
