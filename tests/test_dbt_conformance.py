@@ -122,6 +122,7 @@ def test_dbt_build_gives_the_runner_s_verdicts(engine, request, monkeypatch):
         schemas = (source.partition("__")[0] for source, _ in nodes[result["unique_id"]]["sources"])
         found[next(owners[schema] for schema in schemas if schema in owners)].append(result)
 
+    Path("target").rename("built")  # or each run below would read the manifest, to see if the build is stale
     wrong, tally = {}, Counter()
     for case, contract in zip(cases, synced._contracts, strict=True):
         report = troth.test(paths[case.id], as_of=clocks.get(case.id))
