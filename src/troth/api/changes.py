@@ -16,6 +16,7 @@ from troth.api.paperwork import write_proposal, write_review
 from troth.api.versions import Sides, from_base, from_paths
 from troth.api.workspace import StrPath, Workspace
 from troth.checks.compiler import Compiled
+from troth.checks.measures import Orphans
 from troth.checks.results import Result
 from troth.contract.model import Contract, Table
 from troth.contract.reader import Library
@@ -165,19 +166,33 @@ def _revisions(
 
 
 def _notes(old: Compiled, new: Compiled, sides: Sides, models: ModelSql | None) -> Iterator[Note]:
-    # A mistake hides what its promise says. One that was there before hides it on both sides.
-    found = mistakes(new)
-    known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)} if found else set()
-    for gap in (gap for gap in found if (gap.promise.subject, gap.rule) not in known):
-        raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "`troth lint` lists every fault.")
-
-    notes = list(compare(old, new, _flavors(old.contract, new.contract)))
+    notes = [] if _is_untouched(old, new) else _compared(old, new)
     yield from notes
     if sides.commit and old.contract.path != new.contract.path:
         yield Note("contract-moved", f"It was in {old.contract.path.as_posix()}.", new.contract.node.span)
     told = {note.table for note in notes if RULES[note.rule].consumer == "breaking"}
     for table in new.contract.tables if models else ():
         yield from models.notes(table) if models and table.label not in told else ()
+
+
+def _is_untouched(old: Compiled, new: Compiled) -> bool:
+    """The same text can come to mean something else only through a contract that it refers to."""
+
+    def ties(compiled: Compiled) -> tuple[object, ...]:
+        parents = (check.measure for check in compiled.checks if isinstance(check.measure, Orphans))
+        contract = compiled.contract
+        return contract.path, contract.text, compiled.gaps, [each.parent_contract.text for each in parents]
+
+    return ties(old) == ties(new)
+
+
+def _compared(old: Compiled, new: Compiled) -> list[Note]:
+    # A mistake hides what its promise says. One that was there before hides it on both sides.
+    found = mistakes(new)
+    known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)} if found else set()
+    for gap in (gap for gap in found if (gap.promise.subject, gap.rule) not in known):
+        raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "`troth lint` lists every fault.")
+    return list(compare(old, new, _flavors(old.contract, new.contract)))
 
 
 def _flavors(*contracts: Contract) -> list[Flavor]:

@@ -135,6 +135,7 @@ class Contract:
     faults: tuple[Finding, ...]
     """Mistakes met while reading. What they touch is missing from the model."""
     variables: Mapping[str, str] = field(repr=False)
+    text: str = field(repr=False)
 
     @property
     def id(self) -> str:

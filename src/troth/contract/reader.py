@@ -48,7 +48,8 @@ def read_contract(text: str, path: Path, environment: Mapping[str, str]) -> Cont
     reader = _Reader(dates_cover_times=(root.text("apiVersion") or "").lstrip("v").startswith("3.0"))
     tables = reader.each(root, "schema", reader.table)
     servers = reader.each(root, "servers", lambda node: Server(node.text("server") or "", node, path.parent))
-    return Contract(path, root, tables, servers, (*document.faults, *reader.faults), document.variables)
+    faults = (*document.faults, *reader.faults)
+    return Contract(path, root, tables, servers, faults, document.variables, text)
 
 
 def _odcs_3(root: Node) -> Map:
