@@ -42,13 +42,7 @@ FORMATS = ("json", "junit", "markdown", "html", "sarif")
     "--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema."
 )
 @common.switch("metadata-only", "Skip the checks that read rows.")
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    default=DEFAULT_TIMEOUT,
-    show_default=True,
-    help="Cancel a query after this long.",
-)
+@common.timeout(DEFAULT_TIMEOUT)
 @common.fail_on
 @click.option(
     "--output",

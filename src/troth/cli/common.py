@@ -49,6 +49,11 @@ def outputs(*formats: str) -> Callable[[F], F]:
     return lambda command: output(format(command))
 
 
+def timeout(default: float) -> Callable[[F], F]:
+    help = "Cancel a query after this long."
+    return click.option("--timeout", metavar="SECONDS", default=default, show_default=True, help=help)
+
+
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
 fail_on = click.option(
     "--fail-on",

@@ -17,13 +17,7 @@ from troth.report.text import Ink
     "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or postgresql://host/db."
 )
 @common.history
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    default=DEFAULT_TIMEOUT,
-    show_default=True,
-    help="Cancel a query after this long.",
-)
+@common.timeout(DEFAULT_TIMEOUT)
 @common.config_file
 @common.debug
 def command(paths: tuple[str, ...], **options: Any) -> int:

@@ -34,13 +34,7 @@ from troth.errors import TrothError
 )
 @click.option("--values", is_flag=True, help="Let files hold ranges and frequent values, unless classified.")
 @click.option("--overwrite", is_flag=True, help="Replace the file that --output names.")
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    default=DEFAULT_TIMEOUT,
-    show_default=True,
-    help="Cancel a query after this long.",
-)
+@common.timeout(DEFAULT_TIMEOUT)
 @common.config_file
 @common.debug
 def command(table: str, output: Path | None, output_format: str | None, **options: Any) -> int:

@@ -33,13 +33,7 @@ from troth.errors import TrothError
 @common.switch("dry-run", "Print the SQL instead of running it.")
 @common.switch("include-failed-samples", "Show a few bad rows, without classified columns.")
 @click.option("--as-of", metavar="TIME", help="Judge service levels at this ISO 8601 time.")
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    default=DEFAULT_TIMEOUT,
-    show_default=True,
-    help="Cancel a query after this long.",
-)
+@common.timeout(DEFAULT_TIMEOUT)
 @click.option("--record", is_flag=True, help="Add the runs to the history. --history implies it.")
 @common.history
 @runs.options
