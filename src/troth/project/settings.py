@@ -25,7 +25,7 @@ _KEYS = (
     *("contracts", "exempt", "domain", "server", "undeclared_columns"),
     *("servers", "lint", "waivers", "dbt", "dlt", "openmetadata"),
 )
-_DBT_KEYS = ("project_dir", "enforce", "severity", "version")
+_DBT_KEYS = ("project_dir", "markers", "adapters", "enforce", "severity", "version")
 _DOMAIN_KEYS = ("models", "ontology", "gold")
 _OPENMETADATA_KEYS = ("url", "service", "database", "server", "schedule")
 _TYPE_NAMES = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
@@ -67,6 +67,10 @@ class Project:
     domain: Domain = Domain()
     has_dbt_table: bool = False
     dbt_project_dir: Path | None = None
+    dbt_has_lock: bool = False
+    """Whether what sync owns stands in troth.lock, and not in dbt's own files."""
+    dbt_adapters: tuple[str, ...] = ()
+    """The engines that dbt builds on, for the contracts that name no server."""
     dbt_enforce: bool | None = None
     dbt_severity: str | None = None
     dbt_version: str | None = None
@@ -111,6 +115,8 @@ def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
         domain=_domain(top.table("domain")),
         has_dbt_table="dbt" in top.values,
         dbt_project_dir=dbt.path("project_dir"),
+        dbt_has_lock=dbt.choice("markers", ("inline", "lock")) == "lock",
+        dbt_adapters=tuple(each.text.lower() for each in dbt.texts("adapters")),
         dbt_enforce=dbt.get("enforce", bool),
         dbt_severity=dbt.choice("severity", ("warn", "error")),
         dbt_version=dbt.get("version", str),
