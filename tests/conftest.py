@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support import offline
+from tests.support.dbt import use_dbt
 from tests.support.servers import postgres_cluster
 
 CLEARED_PREFIXES = (
@@ -145,6 +146,13 @@ def after_queries(monkeypatch):
         monkeypatch.setattr(Executor, "fetch", fetch_and_step)
 
     return arrange
+
+
+@pytest.fixture(params=["1.12", "2"])
+def newer_dbt(request):
+    """Each release after the current one in turn, first on PATH."""
+    use_dbt(request.param)
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """Synced projects under real dbt, and `troth dbt test`."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import ROOT, contract, database, write
-from tests.support.dbt import PROGRAMS, QUIET, artifact, dbt, project, snapshot
+from tests.support import contract, database, write
+from tests.support.dbt import artifact, dbt, project, snapshot, use_dbt
 
 pytestmark = pytest.mark.slow
 
@@ -56,29 +55,13 @@ cli(["parse", "--no-partial-parse", "--show-all-deprecations"])
 
 
 @pytest.fixture(autouse=True)
-def _dbt_on_path(monkeypatch):
-    monkeypatch.setenv("PATH", f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}")
-    for name, value in QUIET.items():
-        monkeypatch.setenv(name, value)
-
-
-def older_dbt(minor):
-    """Kept beside the development environment, since installing one takes a while."""
-    home = ROOT / ".venv" / f"dbt-{minor}"
-    if not (home / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        packages = [f"dbt-core~={minor}.0", f"dbt-duckdb~={minor}.0", "duckdb<2"]
-        subprocess.run(
-            [home / "bin/python", "-m", "pip", "install", "-q", *packages], check=True, capture_output=True
-        )
-        (home / "installed").touch()
-    return home / "bin"
+def _dbt_on_path():
+    use_dbt()
 
 
 @pytest.mark.parametrize("minor", ["1.8", "1.9", "1.10", "current"])
-def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor, monkeypatch):
-    programs = PROGRAMS if minor == "current" else older_dbt(minor)
-    monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor):
+    programs = use_dbt(minor)
     rows = f'create table events as select 1 id, $${JINJA}$$ kind, now() - interval 10 minute "at"'
     subprocess.run(
         [
@@ -92,7 +75,7 @@ def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor, 
     project(EVERY_KIND)
     synced = troth.dbt_sync(contract(EVERY_PROMISE), enforce=True)
 
-    done = dbt("build", programs=programs)
+    done = dbt("build")
     assert (done.returncode, "WARNING" in done.stdout) == (0, False), done.stdout
     results = [
         result

@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support import write
+from tests.support.servers.loopback import INSTALLED
 
 PROGRAMS = Path(sys.executable).parent
 DUCKDB_TARGET = {"type": "duckdb", "path": "data.duckdb"}
@@ -32,7 +35,19 @@ def project(files=(), target=DUCKDB_TARGET, **settings):
         write(name, text)
 
 
-def dbt(*arguments, programs=PROGRAMS):
+def use_dbt(release="current"):
+    """Put a release first on PATH until the test ends, for troth and for `dbt()`. Gives its folder."""
+    programs = PROGRAMS if release == "current" else INSTALLED / f"dbt-{release}" / "bin"
+    if not shutil.which("dbt", path=programs):
+        pytest.skip(f"dbt {release} is missing: make servers")
+    os.environ.update(QUIET, PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
+    return programs
+
+
+def dbt(*arguments):
+    """Run the release that `use_dbt` chose, or else the current one."""
+    first = Path(os.environ["PATH"].partition(os.pathsep)[0])
+    programs = first if first.is_relative_to(INSTALLED) else PROGRAMS
     environment = os.environ | QUIET | {"DBT_USE_COLORS": "false"}
     return subprocess.run([programs / "dbt", *arguments], env=environment, capture_output=True, text=True)
 
