@@ -259,7 +259,7 @@ def _resource(id: str, entry: Json, groups: Json) -> Resource:
         language=str(entry.get("language") or "sql"),
         raw_code=str(entry.get("raw_code") or ""),
         compiled_code=str(entry.get("compiled_code") or ""),
-        checksum=(entry.get("checksum") or {}).get("checksum"),
+        checksum=_checksum(entry.get("checksum")),
         macros=_depends_on(entry, "macros"),
         columns=dict(entry.get("columns") or {}),
         config=config,
@@ -290,6 +290,11 @@ def _owners(entry: Json, config: Json, groups: Json) -> Iterator[Owner]:
             contact = ", ".join(map(str, email)) if isinstance(email, list) else _text(email)
             if name := _text(owner.get("name")) or contact:
                 yield Owner(name, contact)
+
+
+def _checksum(given: Json | str | None) -> str | None:
+    """A unit test's checksum is text. Any other stands beside the name of its algorithm."""
+    return given.get("checksum") if isinstance(given, Mapping) else given
 
 
 def _depends_on(entry: Json, key: str) -> tuple[str, ...]:
