@@ -191,8 +191,22 @@ def test_the_platform_is_that_of_one_of_dbt_s_targets():
 
 def test_the_platform_may_be_declared_by_the_project():
     edit(ORDERS, "servers:\n  -", "#")
-    assert found() == [("missing-platform", ORDERS)]
-    append("troth.toml", '[servers.dev]\ntype = "duckdb"')
+    append("troth.toml", '[servers.dev]\ntype = "postgres"')
+    assert found() == [("platform-mismatch", "troth.toml")]
+    edit("troth.toml", "postgres", "duckdb")
+    assert found() == []
+
+
+def test_a_contract_with_no_server_is_where_dbt_puts_it():
+    for contract in Path("contracts").iterdir():
+        edit(contract, "servers:\n  -", "#")
+    append("troth.toml", '[lint]\nmissing-platform = "off"  # a rule of earlier releases')
+    assert [(each.schema, each.contracted) for each in troth.lint().coverage] == [
+        ("main", 1),
+        ("main_gold", 1),
+        ("raw", 1),
+    ]
+    remove("profiles.yml")
     assert found() == []
 
 
@@ -221,11 +235,106 @@ def test_a_contract_has_an_owner_who_is_still_there(team, expected):
 
 
 def test_a_mart_needs_a_contract_somewhere_upstream():
-    append("troth.toml", 'exempt = ["models/staging", "models/sources.yml"]')
+    append("troth.toml", '[lint]\nmissing-contract = "off"')
     remove("contracts/stg_events.odcs.yaml")
     assert found() == []
     remove("contracts/events.odcs.yaml")
     assert found() == [("no-upstream-contract", ORDERS)]
+
+
+def test_a_mart_may_be_built_from_what_is_exempt():
+    append("troth.toml", 'exempt = ["models/staging", "models/sources.yml"]')
+    assert found() == []
+    remove("contracts/stg_events.odcs.yaml", "contracts/events.odcs.yaml")
+    assert found() == []
+
+
+def test_the_file_of_any_node_may_be_exempt():
+    write("seeds/people.csv", "id\n1")
+    write("models/off [1].sql", "{{ config(enabled=false) }} select 1")
+    write("models/again.yml", "sources: [{name: again, schema: main, tables: [{name: people}]}]")
+    append("troth.toml", 'exempt = ["seeds/people.csv", "models/off [1].sql", "models/again.yml"]')
+    assert found() == []
+
+
+PREFIXED = """{% macro generate_schema_name(custom, node) -%}
+{% set usual = target.schema %}
+{% if custom is none %} {{ usual }} {% elif node.resource_type == 'seed' %} x_{{ custom | trim }} {% endif %}
+{% endmacro %}"""
+
+
+def add_seed_and_source(schema, macro=None):
+    write("seeds/people.csv", "id\n1")
+    append("dbt_project.yml", "seeds: {+schema: landing}\nvars: {seeded: true, shop: {end: landing}}")
+    write("models/more.yml", f'sources: [{{name: s, schema: "{schema}", tables: [{{name: people}}]}}]')
+    if macro:
+        write("macros/names.sql", macro)
+    add_contract("people", "main_landing")
+    append("contracts/people.odcs.yaml", "    customProperties: [{property: dbtModel, value: people}]")
+
+
+@pytest.mark.parametrize("has_profile", [True, False])
+@pytest.mark.parametrize(
+    ("schema", "macro", "is_the_seed"),
+    [
+        ("{{ target.schema }}_landing", None, True),
+        ("{{ target.schema ~ '_' ~ var('end') }}", None, True),
+        ("{% if var('seeded') %}{{ target.schema + '_landing' }}{% else %}real{% endif %}", None, True),
+        ("{{ 'real' if not var('no', false) else target.schema ~ '_landing' }}", None, False),
+        ("landing", None, False),
+        ("{{ elsewhere() }}", None, False),
+        ("{{ 'a' * 10**12 }}", None, False),
+        ("x_landing", PREFIXED, True),
+        ("landing", PREFIXED, False),
+    ],
+)
+def test_a_source_that_is_a_seed_needs_no_contract(schema, macro, is_the_seed, has_profile):
+    add_seed_and_source(schema, macro)
+    if not has_profile:
+        remove("profiles.yml")
+    assert (("missing-contract", "models/more.yml") not in found()) is is_the_seed
+
+
+def write_manifest(nodes=(), sources=(), **more):
+    def entries(listed):
+        own = {"package_name": "shop"}
+        return {
+            id: own | {"resource_type": id.split(".")[0], "name": id.split(".")[-1]} | e for id, e in listed
+        }
+
+    document = {"metadata": {"project_name": "shop"}, "nodes": entries(nodes), "sources": entries(sources)}
+    write("target/manifest.json", json.dumps(document | more))
+
+
+@pytest.mark.parametrize(("schema", "expected"), [("{{ elsewhere() }}", []), ("moved", ["missing-contract"])])
+def test_dbt_says_which_source_is_a_seed_unless_the_files_disagree(schema, expected):
+    add_seed_and_source(schema)
+    unit_test = {"resource_type": "unit_test", "checksum": "text, unlike any other"}
+    place = {"schema": "ci_landing"}
+    write_manifest(
+        [("seed.shop.people", place)], [("source.shop.s.people", place)], unit_tests={"u": unit_test}
+    )
+    assert rules() == expected
+
+
+def test_a_model_that_is_switched_off_here_may_have_a_contract_and_needs_none():
+    write("models/new.sql", "{{ config(enabled=var('on', false)) }} select 1")
+    assert found() == [("unchecked-structure", "models/new.sql")]
+    write("models/new.sql", "{{ config(enabled=wanted()) }} select 1")
+    assert rules() == ["missing-contract"]
+    write_manifest(disabled={"model.shop.new": [{"original_file_path": "models/new.sql"}]})
+    assert (rules(), troth.lint().coverage[0].relations) == (["unchecked-structure"], 1)
+    add_contract("new")
+    assert rules() == []
+
+
+def test_the_source_of_a_seed_that_is_switched_off_stands_for_both():
+    write("seeds/people.csv", "id\n1")
+    append("dbt_project.yml", "seeds: {+enabled: \"{{ var('load', false) }}\"}")
+    write("models/more.yml", "sources: [{name: s, schema: main, tables: [{name: people}]}]")
+    assert found() == [("missing-contract", "models/more.yml")]
+    add_contract("people")
+    assert found() == []
 
 
 def test_generated_files_count_once_dbt_is_configured():

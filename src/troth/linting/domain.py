@@ -18,7 +18,8 @@ from troth.drafting.init import ONTOLOGY_KEY
 from troth.linting import ossie
 from troth.linting.fix import Edit
 from troth.linting.linter import entries, found
-from troth.linting.survey import Claim, Relation, Survey
+from troth.linting.relations import Relation
+from troth.linting.survey import Claim, Survey
 from troth.sql.types import COMMON_TYPES, Kind, parse_type
 
 _ZONED = {"DateTime": "false", "DateTimeTz": "true"}

@@ -32,6 +32,8 @@ _SECTIONS = (
     "team", "roles",
 )  # fmt: skip
 _LIKELY_DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery", "databricks", "tsql", "mysql")
+_WITHDRAWN = ("missing-platform",)
+"""The rules that no longer exist. A troth.toml may still set a level for them."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def leveled(findings: Iterable[Finding], levels: Mapping[str, str]) -> list[Find
 
 def require_rules(levels: Mapping[str, str]) -> None:
     for id in levels:
-        if id not in RULES:
+        if id not in RULES and id not in _WITHDRAWN:
             message = f"troth.toml sets a level for `{id}`, which is not a lint rule."
             raise TrothError(message, did_you_mean(id, RULES))
 
@@ -325,7 +327,6 @@ PROJECT_RULES: Mapping[str, tuple[Severity, str]] = {
         "error",
         "A relation has two contracts, and they are not two major versions of one.",
     ),
-    "missing-platform": ("error", "The contract of a dbt relation has no server."),
     "platform-mismatch": ("error", "None of a contract's servers is of the type of dbt's adapter."),
     "stale-generated-file": ("error", "A file is not what `troth dbt sync` or `troth dlt sync` would write."),
     "cannot-generate": ("error", "A sync would refuse a contract, so its generated files cannot be judged."),

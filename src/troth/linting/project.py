@@ -66,7 +66,7 @@ class ProjectLint:
         yield from check_dlt_files(self.workspace, self.survey, faulty)
 
     def _is_exempt(self, finding: Finding) -> bool:
-        return finding.rule != "unused-exemption" and self.survey.is_exempt(finding.span.path)
+        return finding.rule != "unused-exemption" and self.survey.exemptions.covers(finding.span.path)
 
     def _as_in_a_project(self, finding: Finding) -> Finding:
         is_strict = finding.rule == "empty-section" and not self._is_exempt(finding)

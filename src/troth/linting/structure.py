@@ -9,7 +9,8 @@ from troth.base.findings import Finding, did_you_mean
 from troth.contract.model import Contract
 from troth.contract.server_types import ENGINES, HOLD_FILES, PATH_KEYS
 from troth.linting.linter import found
-from troth.linting.survey import Claim, Relation, Survey
+from troth.linting.relations import Relation
+from troth.linting.survey import Claim, Survey
 
 _SERVER_TYPES = {
     **{
@@ -34,7 +35,7 @@ def check_structure(survey: Survey, today: date) -> Iterator[Finding]:
     yield from _marts(survey)
     yield from _unused_exemptions(survey)
     for contract in survey.contracts:
-        yield from _owners(contract, today)
+        yield from _owners(contract, today, is_dbt=bool(survey.dbt_file))
 
 
 def migrating(survey: Survey) -> list[Claim]:
@@ -43,9 +44,15 @@ def migrating(survey: Survey) -> list[Claim]:
 
 
 def _missing(survey: Survey) -> Iterator[Finding]:
-    hint = "Write one (`troth import dbt` drafts it), or list the path under `exempt` in troth.toml."
     for relation in survey.relations:
-        if relation not in survey.contracted and not relation.is_ephemeral:
+        if relation in survey.contracted or relation.is_ephemeral:
+            continue
+        if relation.is_switched_off:
+            message = f"The {relation.label} has no contract, and a variable or the target disables it here."
+            hint = "If another run builds it, run `troth dbt pull` with that run's target and variables."
+            yield found("unchecked-structure", message, relation.span, hint)
+        else:
+            hint = "Run `troth dbt pull` to write it, or list the path under `exempt` in troth.toml."
             yield found("missing-contract", f"The {relation.label} has no contract.", relation.span, hint)
 
 
@@ -64,7 +71,10 @@ def _orphans(survey: Survey) -> Iterator[Finding]:
         if claim.contract.is_draft:
             yield found("pending-contract", f"`{label}` is pending: its code is not written yet.", span)
             continue
-        hint = "Remove the contract, set `status: draft` until the code is written, or name a `dltSource`."
+        hint = (
+            "If it was deleted, `troth dbt pull` retires the contract. "
+            "If not, set `status: draft` until its code is written, or name a `dltSource`."
+        )
         message = f"`{label}` is no model, seed, snapshot or source of the dbt project."
         yield found("orphan-contract", message, span, claim.doubt or did_you_mean(claim.name, free) or hint)
 
@@ -106,7 +116,10 @@ def _is_migration(claims: Sequence[Claim]) -> bool:
 def _platforms(survey: Survey) -> Iterator[Finding]:
     if not survey.dbt_file:
         return
-    claims = [claim for claim in survey.claims if claim.relation and claim.relation.kind != "dlt"]
+    # A contract with no server is wherever dbt's target puts it.
+    claims = [
+        each for each in survey.claims if each.servers and each.relation and each.relation.kind != "dlt"
+    ]
     adapters = " or ".join(survey.adapters)
     if claims and not adapters:
         message = "There is no profile and no manifest, so platforms were not compared with dbt's adapter."
@@ -114,11 +127,7 @@ def _platforms(survey: Survey) -> Iterator[Finding]:
         yield found("unchecked-structure", message, survey.dbt_file, hint)
     for claim in claims:
         types = [server.written_type for server in claim.servers]
-        if not types:
-            hint = "Add `servers`, or a [servers.NAME] table to troth.toml."
-            message = "The contract declares no platform."
-            yield found("missing-platform", message, claim.contract.node.span, hint)
-        elif adapters and not set(types) & _platforms_of(claim, survey.adapters):
+        if adapters and not set(types) & _platforms_of(claim, survey.adapters):
             message = f"The contract is for {', '.join(dict.fromkeys(types))}, but dbt builds on {adapters}."
             hint = "Correct the server's `type`, or add a server."
             yield found("platform-mismatch", message, claim.servers[0].node.span_of("type"), hint)
@@ -131,11 +140,13 @@ def _platforms_of(claim: Claim, adapters: Sequence[str]) -> set[str]:
     return types.union(_FILE_SERVERS) if is_file else types
 
 
-def _owners(contract: Contract, today: date) -> Iterator[Finding]:
+def _owners(contract: Contract, today: date, is_dbt: bool) -> Iterator[Finding]:
     team = contract.team
     owners = team.owners()
     if not owners and not team.name:
         hint = "Give `team` a `name`, or a member with `role: owner`."
+        if is_dbt:
+            hint = "`troth dbt pull --owner NAME` gives one to each contract that has none."
         yield found("no-owner", "The contract has no owner.", contract.node.span_of("team"), hint)
     elif owners and all(owner.has_left(today) for owner in owners):
         last = max(owners, key=lambda owner: owner.date_out)
@@ -152,10 +163,13 @@ def _marts(survey: Survey) -> Iterator[Finding]:
         ):
             continue
         ancestors = relation.ancestors()
-        if ancestors and not ancestors & survey.contracted:
-            first = sorted(each.label for each in ancestors if not each.parents or each in relation.parents)
+        if ancestors & survey.contracted:
+            continue
+        lacking = [each for each in ancestors if survey.needs_contract(each)]
+        if lacking:
+            first = max(lacking, key=lambda each: (not each.parents or each in relation.parents, each.label))
             message = f"`{claim.table.label}` makes promises, and nothing that it is built from does."
-            hint = f"Start with the {first[-1]}."
+            hint = f"Start with the {first.label}."
             yield found("no-upstream-contract", message, claim.table.node.span, hint)
 
 
@@ -168,9 +182,7 @@ def _is_mart(claim: Claim, relation: Relation, survey: Survey, is_read: bool) ->
 
 
 def _unused_exemptions(survey: Survey) -> Iterator[Finding]:
-    paths = {relation.span.path for relation in survey.relations}
-    paths |= {contract.path.as_posix() for contract in survey.contracts}
-    for pattern in survey.project.exempt:
-        if not any(survey.matches(pattern.text, path) for path in paths):
-            message = f"`{pattern.text}` matches no relation and no contract."
-            yield found("unused-exemption", message, pattern.span, "Paths start at troth.toml's folder.")
+    for entry in survey.exemptions.unused({*survey.node_files, *(each.path for each in survey.contracts)}):
+        message = f"`{entry.text}` matches no relation and no contract."
+        hint = "Remove it, or correct it. Paths start at troth.toml's folder."
+        yield found("unused-exemption", message, entry.span, hint)
