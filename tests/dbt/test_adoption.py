@@ -214,7 +214,8 @@ def test_an_adopted_expression_follows_the_contract():
     sync()
     assert (on_column()[0].arguments, generated()) == ({"expression": "> b"}, 0)
     promise(**query("NOT (a >= abs(b))"))
-    assert not sync().notes
+    (note,) = sync().notes
+    assert "sync replaces the test dbt_utils.expression_is_true on m.a" in note
     assert (on_column()[0].arguments, generated()) == ({"expression": ">= abs(b)"}, 0)
     promise(**query("b < 0"))  # which that test cannot say
     sync()

@@ -35,9 +35,7 @@ def command() -> None:
 @click.option(
     "--model-resolution",
     type=_RESOLUTIONS,
-    default="name",
-    show_default=True,
-    help="Which of a table's names is its model's.",
+    help="Which of a table's names is its model's. By default, `name`.",
 )
 @common.switch("prune", "Remove columns and tags that the contract does not declare.")
 @common.switch("enforce", "Have dbt fail the build of a model whose columns or types differ.", default=None)

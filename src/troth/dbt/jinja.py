@@ -111,6 +111,11 @@ class Code:
         """The macros that it defines, by their names."""
         return self._blocks("macro")
 
+    @cached_property
+    def tests(self) -> dict[str, "Code"]:
+        """The generic tests that it defines, by their names."""
+        return self._blocks("test") | self._blocks("data_test")
+
     def _blocks(self, tag: str) -> dict[str, "Code"]:
         if not self._tree:
             return dict.fromkeys(re.findall(rf"\{{%[-+]?\s*{tag}\s+(\w+)", self.text), self)

@@ -1,7 +1,7 @@
 """What a dbt project defines, and in which files. Read without dbt, so it needs no profile or warehouse."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,8 +11,9 @@ from troth.base.graph import reachable
 from troth.base.textfile import read_existing
 from troth.dbt.finding import find_dbt_project
 from troth.dbt.jinja import Code, read_code
+from troth.dbt.lock import Lock
 from troth.dbt.project import DbtProject, load_mapping, mapping
-from troth.project.settings import Project
+from troth.project.settings import Project, find_project_file
 
 Kind = Literal["model", "seed", "snapshot", "source"]
 Entry = dict[str, Any]
@@ -47,6 +48,14 @@ class Properties:
     path: Path
     text: str | None
     data: Entry
+    _as_read: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._as_read = repr(self.data)
+
+    @property
+    def is_edited(self) -> bool:
+        return repr(self.data) != self._as_read
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,9 @@ class Described:
     parent: Entry
     key: str
     """The list in `parent` that holds the entry."""
+
+    def remove(self) -> None:
+        self.parent[self.key] = [other for other in self.parent[self.key] if other is not self.entry]
 
 
 class Layout:
@@ -86,6 +98,46 @@ class Layout:
     @cached_property
     def _all_macros(self) -> list[Code]:
         return [*self.macros, *map(read_code, self.project.package_macro_files())]
+
+    @cached_property
+    def lock(self) -> Lock:
+        """The lock beside troth.toml, or else in the project. It is empty if there is none."""
+        settings = find_project_file()
+        return Lock.read(settings.parent if settings else self.project.folder)
+
+    @cached_property
+    def singular_tests(self) -> dict[str, Path]:
+        """The files of its singular tests by their names, which alone dbt knows them by."""
+        paths = (path for folder in self.project.folders("test") for path in sorted(folder.rglob("*.sql")))
+        return {path.name: path for path in reversed(list(paths)) if path.parent.name != "generic"}
+
+    def contract_of(self, node: Node) -> str | None:
+        """The id of the contract that the lock has for a node."""
+        return self.lock.line(node.unique_id(self.project.name)).get("contract")
+
+    @cached_property
+    def locked_files(self) -> dict[str, Entry]:
+        """The lock's line for each singular test that a rule spells out, with its contract's id."""
+        return {
+            key[1]: line | {"contract_id": lines.get((), {}).get("contract")}
+            for lines in self.lock.of_project(self.project.name).values()
+            for key, line in lines.items()
+            if key[:1] == ("file",) and "for" in line
+        }
+
+    def severity_of_test(self, name: str) -> Any:
+        """The severity that a generic test's own macro sets, or None."""
+        return self._test_severities.get(name)
+
+    @cached_property
+    def _test_severities(self) -> dict[str, Any]:
+        generic = (path for path in self.project.files("test") if "generic" in path.parts[:-1])
+        files = (
+            *reversed(self._all_macros),
+            *map(read_code, generic),
+        )  # the project's own come last, and win
+        setting = (file for file in files if "severity" in file.text)
+        return {name: code.setting("severity") for file in setting for name, code in file.tests.items()}
 
     def find(self, node: Node) -> Described | None:
         """Where a node is described. The versions of a model stand in that model's entry."""

@@ -50,6 +50,10 @@ class DbtProject:
             raise TrothError(f"`{kind}-paths` in {self.file} must be a plain list of folders.")
         return [self.folder / str(name) for name in names]
 
+    @cached_property
+    def all_folders(self) -> list[Path]:
+        return [folder for kind in KINDS for folder in self.folders(kind)]
+
     def files(self, *kinds: str) -> Iterator[Path]:
         """The files that dbt sees in the folders of these kinds."""
         for folder in (folder for kind in kinds for folder in self.folders(kind)):
@@ -97,8 +101,21 @@ class DbtProject:
 
     def test_setting(self, names: Sequence[str], key: str) -> Any:
         """What it says for the tests in a folder. The innermost level wins."""
-        section = "data_tests" if self.settings.get("data_tests") else "tests"
-        return next(reversed(self.levels(section, names, key)), None)
+        return next(reversed(self.levels(self._test_section, names, key)), None)
+
+    @cached_property
+    def test_levels(self) -> list[str]:
+        """Every key in its section for tests, at any depth: the names of folders, tests and settings."""
+
+        def keys(level: object) -> Iterator[str]:
+            for key, inner in mapping(level).items():
+                yield from (str(key), *keys(inner))
+
+        return list(keys(self.settings.get(self._test_section)))
+
+    @property
+    def _test_section(self) -> str:
+        return "data_tests" if self.settings.get("data_tests") else "tests"
 
     @cached_property
     def _dbtignore(self) -> Callable[[str], bool] | None:

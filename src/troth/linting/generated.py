@@ -1,6 +1,7 @@
 """Whether generated files are current. Lint asks each sync for its plan, so the two cannot disagree."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def check_dbt_files(
     except TrothError as error:
         yield found("cannot-generate", error.message, survey.dbt_file or Span(""), error.hint)
         return
-    yield from (stale_file(change, "dbt") for change in plan.changes)
+    yield from drift_in(plan)
     windows = {claim.contract.path: claim.table.node.span for claim in migrating(survey)}
     for rendering in plan.renderings.values():
         gaps = rendering.gaps
@@ -53,6 +54,16 @@ def check_dbt_files(
             if rivalry:
                 yield found("migration-window", message, span, rivalry[0].hint)
         yield from _refusals(gaps, faulty, "dbt")
+
+
+def drift_in(plan: Plan) -> Iterator[Finding]:
+    """What `troth dbt sync --check` would fail on."""
+    pullable = {each.path for each in plan.replaced if each.can_be_pulled}
+    for change in plan.changes:
+        finding = stale_file(change, "dbt")
+        hint = "It was edited by hand. `troth dbt pull` keeps the edit, and `troth dbt sync` undoes it."
+        yield replace(finding, hint=hint) if change.path in pullable else finding
+    yield from plan.weakened
 
 
 def check_dlt_files(workspace: Workspace, survey: Survey, faulty: Container[str]) -> Iterator[Finding]:
@@ -89,7 +100,8 @@ def dbt_plan(
 
 def was_synced(layout: Layout) -> bool:
     marked = any(markers.read(described.entry) for described in layout.described.values())
-    return marked or any((folder / markers.KEY).is_dir() for folder in layout.project.folders("test"))
+    has_folder = any((folder / markers.KEY).is_dir() for folder in layout.project.folders("test"))
+    return marked or has_folder or bool(layout.lock.options(layout.project.name))
 
 
 def _ready(linted: Sequence[Linted], workspace: Workspace) -> dict[Path, Prepared | None]:
@@ -112,16 +124,16 @@ def _generates_variables(contract: Contract) -> bool:
 def _closest_plan(scope: DbtScope, layout: Layout) -> Plan:
     """The plan with the fewest changes, of all the ways to sync that troth.toml and this machine allow."""
     project = scope.workspace.project
-    options = scope.default_options
+    options = scope.options()
     version = dbt_version(layout.project, project.dbt_version, may_run=False)
-    plans = [scope.plan(options, False, version, layout)]
+    plans = [scope.plan(options, version, layout)]
     if not plans[0].changes:
         return plans[0]
     tables = (table for each in plans[0].renderings.values() for table in each.tables)
     if any(table.code is None and table.table.name != table.table.physical_name for table in tables):
-        plans.append(scope.plan(options, True, version))
+        plans.append(scope.plan(replace(options, by_physical_name=True), version))
     if not (plans[0].stale or project.dbt_version or installed_version(may_run=False)):
-        plans += (scope.plan(options, False, older) for older in _OLDER_SHAPES if older < version)
+        plans += (scope.plan(options, older) for older in _OLDER_SHAPES if older < version)
     return min(plans, key=lambda plan: len(plan.changes))
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from troth.base.changes import Change
+from troth.base.findings import Finding
 from troth.base.text import Style, one_line, plural
 from troth.checks.model import Gap
 from troth.checks.results import Result, Run, worst_of
 from troth.report import json, terminal
 from troth.report.base import Display, Report
-from troth.report.findings import finding_as_json
+from troth.report.findings import details, finding_as_json
 
 Mode = Literal["write", "dry run", "check"]
 
@@ -28,6 +29,8 @@ class SyncReport(Report):
     """The number of dbt's tests or, for dlt, of the promises that its hints enforce."""
     _contracts: tuple[Run, ...]
     _tool: Literal["dbt", "dlt"] = "dbt"
+    _weakened: tuple[Finding, ...] = ()
+    """Settings that weaken the tests. A sync cannot undo them, and `--check` fails on them."""
 
     @property
     def gaps(self) -> list[Gap]:
@@ -35,10 +38,13 @@ class SyncReport(Report):
 
     @property
     def result(self) -> Result:
-        drift: Result = "failed" if self.changes and self.mode == "check" else "passed"
+        drift: Result = "warning" if self._weakened else "passed"
+        if self.mode == "check" and (self.changes or self._weakened):
+            drift = "failed"
         return worst_of([drift, *(run.result for run in self._contracts)])
 
     def to_json(self) -> Any:
+        found = (finding for run in self._contracts for finding in run.findings)
         return {
             "formatVersion": json.FORMAT_VERSION,
             "result": self.result,
@@ -47,7 +53,7 @@ class SyncReport(Report):
                 for each in self.changes
             ],
             "gaps": list(map(json.gap, self.gaps)),
-            "findings": [finding_as_json(finding) for run in self._contracts for finding in run.findings],
+            "findings": [finding_as_json(each) for each in (*found, *self._weakened)],
             "errors": [run.error for run in self._contracts if run.error],
             "notes": list(self.notes),
         }
@@ -59,13 +65,25 @@ class SyncReport(Report):
         else:
             changes = ["\n".join(_diff(change, style)) for change in self.changes]
         notes = "\n".join(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes)
-        blocks = [*changes, *terminal.problems(self._contracts, display), notes, self._summary(style)]
+        blocks = [
+            *changes,
+            *terminal.problems(self._contracts, display),
+            *details(self._weakened, style),
+            notes,
+            self._summary(style),
+        ]
         return "\n\n".join(filter(None, blocks))
 
     def _summary(self, style: Style) -> str:
         files, tool = plural(len(self.changes), "file"), self._tool
         if self.changes and self.mode == "check":
             word, hue, what = "Out of date", "red", f"{files} to change, which `troth {tool} sync` does"
+        elif self._weakened:
+            word, hue, what = (
+                "Weakened",
+                "red",
+                f"dbt_project.yml lets tests pass on bad data; {files} changed",
+            )
         elif self.changes and self.mode == "dry run":
             word, hue, what = "Dry run", "cyan", f"{files} to change"
         else:

@@ -16,10 +16,9 @@ from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import SERVER_PLACEHOLDERS, conceal
 from troth.dbt.layout import Layout, Node
 from troth.dbt.sync import render as dbt
-from troth.dbt.sync.plan import singular_path
-from troth.dbt.sync.properties import LOOSENING
 from troth.dbt.sync.scope import Plan
-from troth.dbt.sync.wanted import AuthoredFile, Singular, Test
+from troth.dbt.sync.wanted import Test
+from troth.dbt.sync.weakening import weakening
 from troth.dlt.schema_file import SUFFIX
 from troth.dlt.sync import dlt_plan
 from troth.engines.protocol import Settings
@@ -228,27 +227,13 @@ def _dbt_table(
     is_stale = properties is None or properties in changed
     of_tool.grant(table.enforced, obstacle or (_STALE.format("dbt") if is_stale else None))
     for test in table.tests:
-        if isinstance(test, Singular):
-            file: Path | None = singular_path(plan.layout, rendering, table, test)
-        else:
-            file = test.path if isinstance(test, AuthoredFile) else properties
-        of_tool.grant(test.checks, obstacle or _loosening(plan.layout, file), _severity_note(test))
+        keys = weakening(plan.layout, rendering, table, test, plan.is_plain)
+        setting = f"dbt_project.yml sets `{keys[0]}` on its test." if keys else None
+        of_tool.grant(test.checks, obstacle or setting, _severity_note(test))
 
 
 def _severity_note(test: Test) -> str:
     return _ONLY_WARNS if test.severity != test.promised_severity else ""
-
-
-def _loosening(layout: Layout, file: Path | None) -> str | None:
-    """The setting of dbt_project.yml, if any, that switches off a folder's tests or changes them."""
-    folders: tuple[str, ...] = ()
-    with suppress(ValueError):
-        folders = file.relative_to(layout.project.folder).parent.parts[1:] if file else ()
-    for key in LOOSENING:
-        value = layout.project.test_setting(folders, key)
-        if value is not None and not (key == "enabled" and value is True):
-            return f"dbt_project.yml sets `{key}` on its test."
-    return None
 
 
 def _of_dlt(workspace: Workspace, paths: Sequence[StrPath]) -> Iterator[tuple[Path, _Statuses]]:

@@ -16,13 +16,13 @@ from troth.checks.model import NONE, Check
 from troth.checks.results import Outcome, Run, Status
 from troth.dbt.build import Build, Result
 from troth.dbt.command import open_dbt
-from troth.dbt.layout import Layout
+from troth.dbt.generic import spelt, tested_by
 from troth.dbt.manifest import Json, Manifest, Resource
 from troth.dbt.project import LATEST
-from troth.dbt.sync import markers
+from troth.dbt.sync import inherited, markers, ownership
 from troth.dbt.sync.enforce import CHECKED
 from troth.dbt.sync.plan import singular_path
-from troth.dbt.sync.render import RenderedTable, Rendering, SyncOptions
+from troth.dbt.sync.render import RenderedTable, Rendering
 from troth.dbt.sync.scope import DbtScope, Plan
 from troth.dbt.sync.sync import Resolution
 from troth.dbt.sync.wanted import Authored, AuthoredFile, Generic, Singular, Test
@@ -32,14 +32,11 @@ from troth.run.finishing import concealed, unless_all_pending, with_waivers
 from troth.testing.remarks import with_upstream_failures
 from troth.testing.report import TestReport
 
-_MANAGED = f"config.meta.{markers.KEY}.include_in_tests:true"
 _ENFORCED: tuple[Status, str] = ("skipped", "dbt checks columns and types when it builds the model.")
 _NOT_ENFORCED: tuple[Status, str] = ("error", "dbt does not see this model's contract as enforced.")
 _ABSENT = "dbt does not have this test. It, or something that it reads, is disabled or not written."
 _NOTHING = "Nothing was checked: the contract has no promise that dbt can test. Use `troth test`."
 _REFUSED = "dbt warned and counted no failure, as dbt 2 does when the database refuses a test."
-_DEFAULTS = {"where": None, "limit": None, "fail_calc": "count(*)", "warn_if": "!=0", "error_if": "!=0"}
-_GRADED = _DEFAULTS | {"fail_calc": "coalesce(max(level),0)", "warn_if": ">0", "error_if": ">1"}
 
 _STALE = "The dbt project's tests are not those of the contract. `troth dbt sync --check` shows how."
 
@@ -75,9 +72,9 @@ def dbt_test(
     environment = scope.workspace.library.environment
     if ready:
         with open_dbt(scope.folder, target, Path(profiles_dir) if profiles_dir else None, environment) as dbt:
-            managed = _ManagedTests(dbt.parse(), plans[next(iter(ready))].layout)
-            selectors = managed.selectors(list(ready.values()))
-            results = dbt.test(managed.manifest, selectors).results if selectors else {}
+            managed = _ManagedTests(dbt.parse(), plans[next(iter(ready))])
+            selection = managed.selection(list(ready.values()))
+            results = dbt.test(managed.manifest, selection).results if selection else {}
         runs |= {
             path: managed.fill_in(replace(run, gaps=tuple(ready[path].gaps)), ready[path], results)
             for path, run in runs.items()
@@ -98,12 +95,15 @@ def dbt_test(
 def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> list[Run]:
     """The runs, in which each rule for dbt has the verdict of this build. No verdict is an error."""
     plans, secrets = _as_synced(scope, None, None, None, explains=False), _secrets(scope)
+    managed: dict[int, _ManagedTests] = {}
 
     def settled(run: Run) -> Run:
         plan = plans.get(run.path)
         if not plan or not (rendering := plan.renderings.get(run.path)):
             return run
-        in_dbt = _ManagedTests(build.manifest, plan.layout).fill_in(run, rendering, build.results).outcomes
+        if id(plan) not in managed:
+            managed[id(plan)] = _ManagedTests(build.manifest, plan)
+        in_dbt = managed[id(plan)].fill_in(run, rendering, build.results).outcomes
         if run.contract_id in plan.stale or rendering.has_mistakes:
             in_dbt = tuple(Outcome(each.promise, "error", each.expected, cause=_STALE) for each in in_dbt)
         kinds = {gap.promise.key: gap.kind for gap in run.gaps if gap.promise.category == "custom"}
@@ -128,20 +128,17 @@ def _as_synced(
     scope: DbtScope, table: str | None, resolution: Resolution | None, server: str | None, explains: bool
 ) -> dict[str, Plan]:
     """For each contract, a plan that finds its tests current, whichever flags it was synced with."""
-    warn_only = scope.workspace.project.dbt_severity == "warn"
-    resolutions = [resolution == "physicalName"] if resolution else [False, True]
+    usual = replace(scope.options({"model-resolution": resolution}), table=table, explains=explains)
     attempts = [
-        (each, warns, physical)
-        for each in dict.fromkeys([None, server])
-        for physical in resolutions
-        for warns in (warn_only, not warn_only)
+        replace(usual, server=each, warn_only=warns, by_physical_name=physical, enforce=None)
+        for each in dict.fromkeys([usual.server, server or usual.server])
+        for physical in dict.fromkeys([usual.by_physical_name, usual.by_physical_name or not resolution])
+        for warns in (usual.warn_only, not usual.warn_only)
     ]
     plans: dict[str, Plan] = {}
     waiting = list(scope.chosen)
-    for chosen_server, warns, physical in attempts:
-        # Tests are compared by meaning, so the YAML's shape is of no account.
-        options = SyncOptions(table, chosen_server, warn_only=warns, explains=explains)
-        plan = scope.plan(options, physical, LATEST)
+    for options in attempts:
+        plan = scope.plan(options, LATEST)  # tests are compared by meaning, so their shape is of no account
         current = [each for each in waiting if each.run.contract_id not in plan.stale]
         plans = {each.run.path: plan for each in waiting} | plans | {each.run.path: plan for each in current}
         if not (waiting := [each for each in waiting if each.run.contract_id in plan.stale]):
@@ -153,7 +150,8 @@ def _before_dbt(run: Run, plan: Plan, table: str | None) -> Run | None:
     """The run as it stands before dbt starts, or None for a contract that has no part in it."""
     if run.result == "error":
         return run
-    if table and not plan.renderings[run.path].tables:
+    rendering = plan.renderings[run.path]
+    if not rendering.tables and (table or rendering.contract.status == "retired"):
         return None
     return replace(run, error=_STALE) if run.contract_id in plan.stale else run
 
@@ -175,16 +173,32 @@ class _Expected:
 
 
 class _ManagedTests:
-    """The tests in a manifest that carry sync's marker."""
+    """The tests in a manifest that sync owns, by their markers or by the lock."""
 
-    def __init__(self, manifest: Manifest, layout: Layout) -> None:
-        self.manifest, self.layout = manifest, layout
-        tests = (node for node in manifest.nodes.values() if node.is_test)
-        self.managed = {node: marker for node in tests if (marker := markers.read(dict(node.entry)))}
-        self._by_key: dict[str, list[Resource]] = {}
-        for node, marker in self.managed.items():
-            for key in marker.get("checks") or [marker.get("check", "")]:
-                self._by_key.setdefault(key, []).append(node)
+    def __init__(self, manifest: Manifest, plan: Plan) -> None:
+        self.manifest, self.layout, self.plan = manifest, plan.layout, plan
+        self.tests = [node for node in manifest.nodes.values() if node.is_test]
+        self._generic: dict[tuple[str, str], list[Resource]] = {}
+        for test in self.tests:
+            if test.test_metadata and (tested := tested_by(test, manifest)):
+                for key in self._keys_of(test, tested):
+                    self._generic.setdefault((tested.id, key), []).append(test)
+        singular = (node for node in self.tests if not node.test_metadata and manifest.owns(node))
+        self._by_file = {Path(node.path).stem: node for node in singular}
+
+    def _keys_of(self, node: Resource, tested: Resource) -> list[str]:
+        """The keys of the promises that a generic test stands for."""
+        if not self.plan.is_plain:
+            marker = markers.read(dict(node.entry))
+            return list(marker.get("checks") or [marker.get("check", "")])
+        name, column, arguments = spelt(node)
+        place = ownership.column_key(column) if column else ()
+        keys = [ownership.test_key(place, name, arguments, own) for own in (node.name, None)]
+        # A version of a model also runs the tests of the model's own entry.
+        subjects = (tested.id, tested.id.removesuffix(f".v{tested.version}"))
+        lines = (self.plan.lock.subjects.get(subject, {}).get(key) for key in keys for subject in subjects)
+        found = next(filter(None, lines), {}).get("for") or []
+        return found if isinstance(found, list) else [found]
 
     def _expect(self, rendering: Rendering, table: RenderedTable) -> Iterator[_Expected]:
         subject = table.node.unique_id(self.layout.project.name)
@@ -192,18 +206,15 @@ class _ManagedTests:
         for test in table.tests:
             if not isinstance(test, Singular) and test.checks[0].promise in exact:
                 continue  # an adopted test, whose verdict depends on the column's collation
-            candidates = self._by_key.get(test.key, [])
             if isinstance(test, Singular | AuthoredFile):
                 path = (
-                    singular_path(self.layout, rendering, table, test)
+                    singular_path(self.layout, rendering, table, test, self.plan.is_plain)
                     if isinstance(test, Singular)
                     else test.path
                 )
-                found = [node for node in candidates if Path(node.path).stem == path.stem]
+                found = [self._by_file[path.stem]] if path.stem in self._by_file else []
             else:
-                found = [
-                    n for n in candidates if subject in ([n.attached_to] if n.attached_to else n.parents)
-                ]
+                found = self._generic.get((subject, test.key), [])
             if not found:
                 yield _Expected(test, None, _ABSENT)
             elif isinstance(test, AuthoredFile) or (isinstance(test, Authored) and test.is_rule):
@@ -214,8 +225,7 @@ class _ManagedTests:
     def _overruled(self, test: Authored | AuthoredFile, node: Resource) -> str | None:
         """How the project overrules a rule's test, if it does. The rule and its macro may set anything."""
         own = test.settings if isinstance(test, Authored) else re.findall(r"\w+", test.sql)
-        changed = _changed(node.config, _DEFAULTS)
-        for key in (key for key in changed if key not in own):
+        for key in (key for key in inherited.loosening(node.config) if key not in own):
             if (
                 isinstance(test, AuthoredFile)
                 or self.layout.project.test_setting(node.fqn[1:], key) is not None
@@ -223,7 +233,8 @@ class _ManagedTests:
                 return f"The project sets `{key}` on this test, which changes what it checks."
         return None
 
-    def selectors(self, renderings: Sequence[Rendering]) -> list[str]:
+    def selection(self, renderings: Sequence[Rendering]) -> list[str]:
+        """What is to follow dbt's `--select`. It names as few as it can, as a command line has a limit."""
         expected = (
             each
             for rendering in renderings
@@ -231,9 +242,12 @@ class _ManagedTests:
             for each in self._expect(rendering, table)
         )
         chosen = {each.node.id: each.node.name for each in expected if each.node and not each.problem}
-        if chosen and len(chosen) == len(self.managed):
-            return [_MANAGED]
-        return [f"fqn:{name},{_MANAGED}" for name in dict.fromkeys(chosen.values())]
+        names = dict.fromkeys(chosen.values())
+        others = dict.fromkeys(node.name for node in self.tests if node.name not in names)
+        if len(names) <= len(others):
+            return [f"fqn:{name}" for name in names]
+        excluded = [f"fqn:{name},resource_type:test" for name in others]
+        return ["resource_type:test", *(["--exclude", *excluded] if others else ())]
 
     def fill_in(self, run: Run, rendering: Rendering, results: Mapping[str, Result]) -> Run:
         outcomes: list[Outcome] = []
@@ -275,16 +289,9 @@ def _loosened(test: Test, config: Json) -> str | None:
     """How dbt_project.yml changes what a generated test means, if it does."""
     if str(config.get("severity")).lower() not in (test.severity, test.promised_severity):
         return "The project changes the severity of this test."
-    wanted = _GRADED if isinstance(test, Singular) and test.graded else _DEFAULTS
-    key = next(iter(_changed(config, wanted)), None)
+    wanted = inherited.GRADED if isinstance(test, Singular) and test.graded else inherited.DEFAULTS
+    key = next(iter(inherited.loosening(config, wanted)), None)
     return key and f"The project sets `{key}` on this test, which changes what it checks."
-
-
-def _changed(config: Json, wanted: Mapping[str, str | None]) -> list[str]:
-    actual = {
-        key: None if (value := config.get(key)) is None else str(value).replace(" ", "") for key in wanted
-    }
-    return [key for key in wanted if actual[key] != wanted[key]]
 
 
 def _outcome(check: Check, test: Test, result: Result) -> Outcome:

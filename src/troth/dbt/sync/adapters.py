@@ -41,12 +41,16 @@ class Adapters:
     names: Sequence[str]
 
     @classmethod
-    def of(cls, contract: Contract, server: str | None, project_servers: Iterable[Server]) -> "Adapters":
+    def of(
+        cls, contract: Contract, server: str | None, project_servers: Iterable[Server], stated: Sequence[str]
+    ) -> "Adapters":
+        """Those of the contract's servers, else those that troth.toml has `stated` or has servers of."""
+
         def named(servers: Iterable[Server]) -> list[str]:
             types = (each.type for each in servers if server in (None, each.name))
             return [ENGINES[type].flavor if type in ENGINES else type for type in types]
 
-        own, shared = named(contract.servers), named(project_servers)
+        own, shared = named(contract.servers) or list(stated), named(project_servers)
         # ODCS has no type of server for Spark, so there troth.toml has to say it.
         if _KNOWN.isdisjoint(own) and _KNOWN.intersection(shared).difference(USUAL):
             return cls(shared)

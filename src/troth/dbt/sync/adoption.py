@@ -16,14 +16,13 @@ from troth.checks.model import Check, Gap, Promise
 from troth.contract.model import Table
 from troth.contract.nodes import Map
 from troth.dbt.layout import Entry, Node
-from troth.dbt.sync import custom, facts, markers
+from troth.dbt.sync import custom, facts, inherited, markers
 from troth.dbt.sync.facts import Fact, Inexact, TableContext
 from troth.dbt.sync.merge_tests import is_adoptable
 from troth.dbt.sync.properties import (
     LOOSENING,
     WrittenTest,
     constraints_in,
-    default_severity,
     find_tests,
     holders,
     identity,
@@ -69,7 +68,8 @@ class Adoption:
     checks: Sequence[Check]
     adopted_as_written: set[str] = field(default_factory=set)
     """The keys of the generic tests that the project has just as sync would write them."""
-    _claimed: set[tuple[int, int]] = field(default_factory=set)
+    claimed: set[tuple[int, int]] = field(default_factory=set)
+    """The places of the tests that stand for a promise."""
 
     @cached_property
     def promised(self) -> dict[Fact, list[Check]]:
@@ -125,7 +125,7 @@ class Adoption:
         generic, left = list(offered), dict(self.promised)
         for place, written in unclaimed:
             if same := next((test for test in generic if self._is_plainly(test, place, written)), None):
-                self._claimed.add(place.id)
+                self.claimed.add(place.id)
                 self.adopted_as_written.add(same.key)
                 generic.remove(same)
                 left = {fact: checks for fact, checks in left.items() if same.checks[0] not in checks}
@@ -133,6 +133,7 @@ class Adoption:
         # Those that were adopted before have the first claim.
         for place, written in sorted(self._unclaimed(), key=lambda each: not each[1].is_authored):
             if (written.is_authored or not written.marker) and (test := self._adopt(place, written, left)):
+                self.claimed.add(place.id)
                 adopted.append(test)
         as_written = [test for test in offered if test.key in self.adopted_as_written]
         kept = {check.promise for test in (*as_written, *adopted) for check in test.checks}
@@ -146,7 +147,7 @@ class Adoption:
 
     def _unclaimed(self) -> Iterator[tuple[Place, WrittenTest]]:
         return (
-            (place, written) for place, written in find_tests(self.entries) if place.id not in self._claimed
+            (place, written) for place, written in find_tests(self.entries) if place.id not in self.claimed
         )
 
     def _is_about(self, promise: Promise, rule: Map, column: str | None) -> bool:
@@ -174,8 +175,9 @@ class Adoption:
         if follows:
             changed = [_follow(arguments, reading, written, left) for reading in own]
             attempts += [(each, self._readings(written.name, column, each)) for each in changed]
-        stated = "severity" in written.settings
-        current = written.severity if stated else default_severity(self.writer.resolver.layout, self.node)
+        layout, name = self.writer.resolver.layout, written.body.get("name")
+        usual = inherited.severity(inherited.of_generic(layout, self.node, written.name, column, name))
+        current = written.severity if "severity" in written.settings else usual
         # Its reading in SQL is this test's alone, where a plainer one may be another test's too.
         for given, reading in ((given, reading) for given, found in attempts for reading in found[::-1]):
             severities = {_severity(left[fact]) if fact in left else None for fact in reading}
@@ -226,7 +228,7 @@ class Adoption:
             if _stood_for(written, promise) and (not place.inherited or len(written.marker["checks"]) == 1)
         ]
         if found:
-            self._claimed.add(found[0][0].id)
+            self.claimed.add(found[0][0].id)
         return replace(wanted, place=found[0][0] if found else None)
 
 

@@ -1,6 +1,6 @@
 """`custom` rules with `engine: dbt`, whose `implementation` is a test as dbt spells it.
 
-The file of such a singular test is its author's, but for a last line that sync adds.
+The file of such a singular test is its author's, but for a last line that sync may add.
 """
 
 import json
@@ -19,7 +19,7 @@ from troth.contract.model import Table
 from troth.contract.nodes import Map, plain
 from troth.dbt.jinja import Code
 from troth.dbt.layout import Entry, Layout
-from troth.dbt.sync import markers
+from troth.dbt.sync import inherited, markers, spelling
 from troth.dbt.sync.properties import WrittenTest
 from troth.dbt.sync.wanted import AuthoredFile
 
@@ -31,6 +31,10 @@ _MARK = re.compile(
     rf"""^\{{\{{ config\((?:severity='\w+', )?meta=(\{{"{markers.KEY}": .*"checks": .*\}})\) \}}\}}"""
     r"(\r?\n|\Z)",
     re.MULTILINE,
+)
+_SIGNED = "{# the severity of its contract's rule #}"
+_SEVERITY = re.compile(
+    rf"^\{{\{{ config\(severity='\w+'\) \}}\}} {re.escape(_SIGNED)}(\r?\n|\Z)", re.MULTILINE
 )
 
 
@@ -87,23 +91,35 @@ def _is_one_test(data: Any) -> bool:
 
 
 def unmarked(text: str) -> str:
-    return _MARK.sub("", text)
+    return _SEVERITY.sub("", _MARK.sub("", text))
+
+
+def digest(sql: str) -> str:
+    """The digest of a test's SQL, whatever its line ends, and without sync's line."""
+    return spelling.digest(_normal(unmarked(sql)))
+
+
+def is_generated(layout: Layout, path: Path) -> bool:
+    """Whether it is sync that wrote a rule's file, or will."""
+    text = read_existing(path)
+    return text is None or bool(_marker(layout, path, text).get("generated"))
 
 
 def locate(layout: Layout, test: SqlFile, rule: Map) -> Path:
-    """Where the test is, or is to be. dbt knows it by its file's name alone, so it may have moved."""
-    found = (
-        path for folder in layout.project.folders("test") for path in sorted(folder.rglob(test.path.name))
-    )
-    path = next((path for path in found if "generic" not in path.parent.parts[-1:]), None)
-    if path and not _marker(text := read_existing(path) or "") and not _is_same_sql(text, test.sql):
+    """Where the test is, or is to be."""
+    path = layout.singular_tests.get(test.path.name)
+    text = path and read_existing(path)
+    if path and not _marker(layout, path, text or "") and digest(text or "") != digest(test.sql):
         message = f"{path.as_posix()} is not the test that this rule has."
         raise Mistake("dbt-node", message, rule.span, "Make them agree, or give the rule another `file`.")
     return path or layout.project.folders("test")[0] / test.path
 
 
 def file_changes(
-    layout: Layout, wanted: Mapping[str, list[AuthoredFile]], is_settled: Callable[[str], bool]
+    layout: Layout,
+    wanted: Mapping[str, list[AuthoredFile]],
+    is_settled: Callable[[str], bool],
+    is_plain: bool,
 ) -> Iterator[tuple[str, Change]]:
     """The changes to rules' files. `wanted` is by contract id, and each change comes with its id."""
     claims: dict[Path, tuple[str, list[AuthoredFile]]] = {}
@@ -115,42 +131,51 @@ def file_changes(
         tests.append(test)
     for path, (owner, tests) in claims.items():
         current = read_existing(path)
-        text = _marked_text(current, owner, tests, _computes_severity(layout, tests[0]))
+        text = _marked_text(layout, current, owner, tests, is_plain)
         if not _is_same_sql(current or "", text):
             yield owner, Change(path, current, text)
     every = {path for folder in layout.project.folders("test") for path in folder.rglob("*.sql")}
     for path in sorted(every - claims.keys()):
         text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-        if (marker := _marker(text)) and is_settled(owner := str(marker.get("contract_id"))):
+        if (marker := _marker(layout, path, text)) and is_settled(owner := str(marker.get("contract_id"))):
             text = read_existing(path) or ""
             yield owner, Change(path, text, None if marker.get("generated") else unmarked(text))
 
 
-def _marked_text(current: str | None, owner: str, tests: list[AuthoredFile], computed: bool) -> str:
+def _marked_text(
+    layout: Layout, current: str | None, owner: str, tests: list[AuthoredFile], is_plain: bool
+) -> str:
     """The file with sync's line in it. That comes last, since of two calls of `config` the later wins."""
-    test, generated = tests[0], current is None or bool(_marker(current).get("generated"))
-    marker = test.marker | {"generated": generated, "contract_id": owner, "checks": [t.key for t in tests]}
-    meta = json.dumps({markers.KEY: marker}, ensure_ascii=False)
-    level = test.severity if generated else test.promised_severity
-    setting = "" if computed else f"severity='{level}', "
+    test, generated = tests[0], is_generated(layout, tests[0].path)
     sql = unmarked(current) if current and _is_same_sql(unmarked(current), test.sql) else test.sql
+    own, in_project = Code(test.sql).setting("severity"), inherited.of_singular(layout, test.path)
+    is_computed = "{{" in str(own) or "{" in inherited.severity(in_project)  # say from the target
+    level = test.severity if generated else test.promised_severity
     end = "\r\n" if "\r\n" in sql else "\n"
-    return f"{sql.removesuffix(end)}{end}{{{{ config({setting}meta={meta}) }}}}{end}"
+    if not is_plain:
+        keys = [each.key for each in tests]
+        marker = test.marker | {"generated": generated, "contract_id": owner, "checks": keys}
+        meta = json.dumps({markers.KEY: marker}, ensure_ascii=False)
+        setting = "" if is_computed else f"severity='{level}', "
+        return f"{sql.removesuffix(end)}{end}{{{{ config({setting}meta={meta}) }}}}{end}"
+    if is_computed or str(own or inherited.severity(in_project)).lower() == level:
+        return sql
+    return f"{sql.removesuffix(end)}{end}{{{{ config(severity='{level}') }}}} {_SIGNED}{end}"
 
 
-def _computes_severity(layout: Layout, test: AuthoredFile) -> bool:
-    """Whether a singular test or the project works its severity out, say from the target."""
-    path = test.path.relative_to(layout.project.folder).with_suffix("").parts[1:]
-    in_project = layout.project.test_setting(path, "severity")
-    return "{{" in str(Code(test.sql).setting("severity")) or "{" in str(in_project)
-
-
-def _marker(text: str) -> Entry:
+def _marker(layout: Layout, path: Path, text: str) -> Entry:
+    """A file's marker: the one in its last line, or else that which the lock has for it."""
+    if not (found := _MARK.search(text)):
+        return layout.locked_files.get(path.name, {})
     try:
-        return markers.read({"meta": json.loads(found[1])}) if (found := _MARK.search(text)) else {}
+        return markers.read({"meta": json.loads(found[1])})
     except ValueError:
         return {}
 
 
 def _is_same_sql(ours: str, theirs: str) -> bool:
-    return len({text.removeprefix("\ufeff").replace("\r\n", "\n").strip() for text in (ours, theirs)}) == 1
+    return _normal(ours) == _normal(theirs)
+
+
+def _normal(sql: str) -> str:
+    return sql.removeprefix("\ufeff").replace("\r\n", "\n").strip()

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -14,7 +15,7 @@ from troth.dbt.layout import Entry
 from troth.dbt.sync import markers
 from troth.dbt.sync.adapters import Adapters, DataType
 from troth.dbt.sync.markers import original_setting, setting
-from troth.dbt.sync.properties import declared_columns
+from troth.dbt.sync.properties import columns_in, declared_columns
 from troth.dbt.sync.resolve import Model, seed_values
 from troth.dbt.sync.spelling import literal, needs_quotes
 from troth.dbt.sync.tests import TestWriter
@@ -38,14 +39,26 @@ def wanted_for(
     table: Table, model: Model, parent: Entry, checks: Sequence[Check], writer: TestWriter
 ) -> Wanted:
     """What a table wants of its node, tests aside. What someone set there or on its `parent` stays."""
-    wanted, adapters, node, entry = _documentation(table), writer.adapters, model.node, model.entries[-1]
+    adapters, node, entry = writer.adapters, model.node, model.entries[-1]
+    wanted = _documentation(table, writer.is_plain)
+    if writer.is_plain:
+        elsewhere = set(_tags_elsewhere(model, parent)).difference(_listed(markers.get(entry, "tags")))
+        wanted.tags = [tag for tag in wanted.tags if tag not in elsewhere]
     declared, stated = declared_columns(table, writer.template), model.stated_types()
     builds = model.is_enforced_by_author
+    listed = (column for each in reversed(model.entries) for column in columns_in(each))
+    whose = {str(column["name"]).casefold(): markers.whose_data_type(column) for column in listed}
     for name, column in declared.items():
-        own = wanted.columns[name] = _documentation(column)
+        own = wanted.columns[name] = replace(_documentation(column, writer.is_plain), is_enforced=builds)
         # Never from the logical type: dbt's check of types allows no widening.
         type = DataType.of_field(column.field, adapters)
-        if spelling := type and _data_type(type, stated.get(name.casefold()), builds):
+        if not type:
+            continue
+        if writer.is_plain and not builds:
+            spelling = _plain_data_type(type, stated.get(name.casefold()), whose.get(name.casefold()))
+        else:
+            spelling = _data_type(type, stated.get(name.casefold()), builds)
+        if spelling:
             own.properties = {"data_type": literal(spelling)} | own.properties
     if node.kind == "seed":
         wanted.settings |= _column_types(model, declared, adapters)
@@ -59,8 +72,9 @@ def wanted_for(
     return wanted
 
 
-def _documentation(element: Element) -> Wanted:
+def _documentation(element: Element, is_plain: bool) -> Wanted:
     description = element.description
+    only_for_troth = ("dbtModel", "dbtNoTestsFor", *(("dbtSource", "dbtGenericTests") if is_plain else ()))
     meta = {**element.custom_properties.entries, "classification": element.node.get("classification")}
     return Wanted(
         properties={"description": literal(description)} if description else {},
@@ -68,7 +82,7 @@ def _documentation(element: Element) -> Wanted:
         settings={
             f"meta.{name}": literal(plain(value, resolved=False))
             for name, value in meta.items()
-            if value and name not in (markers.KEY, "dbtModel", "dbtNoTestsFor")
+            if value and name not in (markers.KEY, *only_for_troth)
         },
     )
 
@@ -78,6 +92,26 @@ def _data_type(type: DataType, stated: str | None, builds: bool) -> str | None:
     if builds and (type.fault or (stated and type.accepts(stated))):
         return None
     return type.physical if stated == type.physical else type.spelling or type.physical
+
+
+def _plain_data_type(type: DataType, stated: str | None, whose: str | None) -> str | None:
+    """The `data_type` of a column that is not enforced. An author's follows once the two have agreed."""
+    if not stated or whose == "added":
+        return None
+    if type.accepts(stated):
+        return stated
+    return _data_type(type, stated, builds=False) if whose else None
+
+
+def _tags_elsewhere(model: Model, parent: Entry) -> Iterator[str]:
+    """The tags that a node has from its code, its source, its other entry or dbt_project.yml."""
+    in_yaml = (markers.get(entry, "tags") for entry in (parent, *model.entries))
+    for tags in (model.own_code.setting("tags"), *in_yaml, *model.all_in_project("tags")):
+        yield from _listed(tags)
+
+
+def _listed(tags: object) -> list[str]:
+    return [str(tag) for tag in (tags if isinstance(tags, list) else [tags]) if tag]
 
 
 def _is_free(entry: Entry, path: str) -> bool:

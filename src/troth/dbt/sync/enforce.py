@@ -76,6 +76,8 @@ class Enforcement:
             wanted.order = self._order() if self._is_table else ()
         for name, spelling in spellings.items():
             wanted.columns[name].properties["data_type"] = literal(spelling)
+        for column in wanted.columns.values():
+            column.is_enforced = True
         wanted.settings |= on_change | {ENFORCED: True}
         can_constrain = constrain and model.code and self._is_table and not self._hook
         if can_constrain and self.adapters.all_enforce("not null"):

@@ -8,22 +8,26 @@ from troth.dbt.layout import Entry
 from troth.dbt.project import Version, mapping
 
 KEY = "datacontract_cli"
+FOLDERS = (KEY, "troth")
+"""The folders of generated tests: that of the inline layout, and that of the lock layout."""
 
 
 @dataclass(frozen=True)
 class Syntax:
-    """What a version of dbt takes without an error or a deprecation warning."""
+    """How YAML is written: as a version of dbt takes it without a warning, and in which layout."""
 
     test_descriptions: bool
     nested_arguments: bool
     config_everywhere: bool
     """Whether a column's or a source's `meta`, `tags` and freshness stand under `config`."""
+    is_plain: bool
+    """Whether the markers go to the lock, so that the YAML is to be as a person would write it."""
 
     @classmethod
-    def of(cls, version: Version, flags: Any) -> "Syntax":
+    def of(cls, version: Version, flags: Any, is_plain: bool = False) -> "Syntax":
         modern = version >= (1, 10, 8)
         declined = isinstance(flags, dict) and flags.get("require_generic_test_arguments_property") is False
-        return cls(version >= (1, 9), modern and not declined, modern)
+        return cls(version >= (1, 9) and not is_plain, modern and not declined, modern, is_plain)
 
 
 def read(entry: Entry) -> Entry:
@@ -41,6 +45,13 @@ def managed(entry: Entry) -> list[str]:
     """The settings that sync put there."""
     paths = read(entry).get("managed")
     return list(map(str, paths)) if isinstance(paths, list) else []
+
+
+def whose_data_type(column: Entry) -> str | None:
+    """`added` if sync gave a column its `data_type`, and `kept` if that is its author's and follows."""
+    marker = read(column)
+    is_generated = marker.get("generated") and "data_type" in column  # the inline layout says no more
+    return marker.get("data_type") or ("added" if is_generated else None)
 
 
 def original_setting(entry: Entry, path: str) -> Any:

@@ -76,8 +76,11 @@ class Merger:
             del holder["columns"]
 
     def column(self, column: Entry, wanted: Wanted, other_kinds: set[str], is_new: bool = False) -> None:
-        marker = {"generated": True} if is_new or markers.read(column).get("generated") else {}
-        if needs_quotes(str(column["name"])) and not works_unquoted(column):
+        marker: Entry = {"generated": True} if is_new or markers.read(column).get("generated") else {}
+        is_used = not self.syntax.is_plain or wanted.tests or wanted.is_enforced
+        if self.syntax.is_plain:
+            marker |= _own_data_type(column, wanted)
+        if is_used and needs_quotes(str(column["name"])) and not works_unquoted(column):
             wanted = replace(wanted, properties=wanted.properties | {"quote": True})
         if is_new:  # so that the keys that people read come before the marker
             column |= wanted.properties | ({"data_tests": []} if wanted.tests else {})
@@ -87,6 +90,8 @@ class Merger:
     def _release(self, column: Entry) -> bool:
         """Take back what was generated for a column that is no longer declared. True if it is to go."""
         generated = markers.read(column).get("generated")
+        if self.syntax.is_plain:
+            _own_data_type(column, Wanted())
         merge_generic(column, [], self.syntax)
         replace(self, prune=False).merge_properties(column, Wanted(), {}, self.syntax.config_everywhere)
         tests = tests_in(column)
@@ -114,9 +119,25 @@ class Merger:
         return other_kinds
 
 
+def _own_data_type(column: Entry, wanted: Wanted) -> Entry:
+    """The marker for a plain column's `data_type`. One that sync added goes when nothing needs it."""
+    whose = markers.whose_data_type(column)
+    if "data_type" in wanted.properties:
+        return {"data_type": whose or ("kept" if column.get("data_type") else "added")}
+    if whose and wanted.is_enforced:
+        return {"data_type": whose}
+    if whose == "added":
+        column.pop("data_type", None)
+    return {}
+
+
 def keeps_description(entry: Entry, wanted: str) -> bool:
+    return is_doc_block(entry) or str(entry.get("description") or "").strip() == wanted.strip()
+
+
+def is_doc_block(entry: Entry) -> bool:
     text = str(entry.get("description") or "")
-    return ("doc(" in text and "{{" in text) or text.strip() == wanted.strip()
+    return "doc(" in text and "{{" in text
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def merge_generic(
         elif not written.marker.get("generated"):
             items.append(_release(written))
         elif test := next((t for t in remaining if written.says(t) or written.was(t)), None):
-            items.append(_generate(test, syntax, test.name in kinds))
+            items.append(_regenerate(written, test, syntax, test.name in kinds))
             remaining.remove(test)
     items += [_generate(test, syntax, test.name in kinds) for test in remaining]
     store_tests(holder, items)
@@ -84,7 +84,20 @@ def _generate(test: Generic, syntax: Syntax, named: bool) -> Entry:
     return {test.name: body}
 
 
-def _adopt(written: WrittenTest, test: Generic, syntax: Syntax) -> Any:
+def _regenerate(written: WrittenTest, test: Generic, syntax: Syntax, named: bool) -> Any:
+    """A generated test as it should be. A plain one looks like any other, so it may be reworded like one."""
+    if not syntax.is_plain or "contract_versions" in written.marker:
+        return _generate(test, syntax, named)
+    body = _conformed(written, test, syntax)
+    if named and "name" not in body:
+        body = {"name": own_name(test.name, test.key), **body}
+    markers.put(body, "severity", test.severity, in_config=True)
+    markers.write(body, test.marker, in_config=True)
+    return written.with_body(body)
+
+
+def _conformed(written: WrittenTest, test: Generic, syntax: Syntax) -> Entry:
+    """A test's body, with the wanted arguments and with nothing that loosens it."""
     body = deepcopy(written.body)
     if not written.says(test):
         for key in ("arguments", *written.arguments):
@@ -93,6 +106,11 @@ def _adopt(written: WrittenTest, test: Generic, syntax: Syntax) -> Any:
     for key in LOOSENING:
         if markers.get(body, key) is not True:
             markers.put(body, key, None, in_config=True)
+    return body
+
+
+def _adopt(written: WrittenTest, test: Generic, syntax: Syntax) -> Any:
+    body = _conformed(written, test, syntax)
     added = written.marker.get("managed") or (["severity"] if markers.get(body, "severity") is None else [])
     if added or written.severity not in (test.severity, test.promised_severity):
         markers.put(body, "severity", test.promised_severity, in_config=True)

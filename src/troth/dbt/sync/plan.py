@@ -3,10 +3,10 @@
 `sync` writes these changes, `--dry-run` shows them and `--check` fails on them, so the three cannot disagree.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,18 +17,18 @@ from troth.base.findings import Finding, Span
 from troth.base.textfile import read_existing
 from troth.checks.model import Gap
 from troth.dbt.layout import Described, Entry, Layout, Node, Properties, versions
-from troth.dbt.sync import custom, markers, singular
+from troth.dbt.sync import custom, markers, ownership, singular
+from troth.dbt.sync.locking import Claim, Locker
 from troth.dbt.sync.merge import Merger, WantedVersion, merge_versions
 from troth.dbt.sync.merge_tests import merge_authored
-from troth.dbt.sync.properties import all_holders, tests_in
 from troth.dbt.sync.render import RenderedTable, Rendering
+from troth.dbt.sync.replacing import HandEdits, Replaced
 from troth.dbt.sync.resolve import ENFORCED
-from troth.dbt.sync.spelling import file_stem, literal, slug
+from troth.dbt.sync.spelling import file_stem, literal, plain_stem, slug
 from troth.dbt.sync.wanted import Authored, AuthoredFile, Singular, Wanted
 
 _NEW_FILE_HEADER = "# Started by `troth dbt sync`. What it did not write here, it leaves alone.\n"
-
-_Claim = tuple[Rendering, RenderedTable]
+_RELEASED = "stands for no promise any more. It is yours again, and runs until you delete it."
 
 
 @dataclass
@@ -43,9 +43,20 @@ class Planner:
     """Whether no contract has this id, or this folder's name, any more."""
     folders: Mapping[Path, str] = field(default_factory=dict)
     """For each contract that a later sync would not find by itself, its folder."""
+    locker: Locker | None = None
+    """What keeps the lock, if the project has one or is to have one."""
+    replaced: list[Replaced] = field(default_factory=list)
     stale: set[str] = field(default_factory=set)
     """Contracts whose tests in the project are not those that they ask for."""
     notes: list[str] = field(default_factory=list)
+    _before: dict[Node, tuple[HandEdits, list[object]]] = field(default_factory=dict)
+
+    def open(self) -> None:
+        """Note how the YAML stands, and give it the lock's markers. Contracts are rendered after this."""
+        for node in self.layout.described:
+            self._before[node] = HandEdits(self.layout, node), self._tests(node)
+            if self.locker:
+                self.locker.open(node)
 
     def plan(self, renderings: Sequence[Rendering]) -> list[Change]:
         """The changes. A contract with a mistake is left alone, lest a misspelt promise lose its test."""
@@ -53,55 +64,104 @@ class Planner:
         _refuse_versions_of_faulty(renderings)
         valid = [each for each in renderings if not each.has_mistakes]
         ids = {each.contract.id for each in valid}
-        claims: dict[Node, list[_Claim]] = {}
+        claims: dict[Node, list[Claim]] = {}
         for rendering in valid:
             for table in rendering.tables:
                 claims.setdefault(replace(table.node, version=None), []).append((rendering, table))
 
-        before = {path: repr(file.data) for path, file in self.layout.files.items()}
-        adopted = {node: _adopted(described.entry) for node, described in self.layout.described.items()}
-        for node, described in list(self.layout.described.items()):
-            owner = str(markers.read(described.entry).get("contract_id") or "")
-            if owner and node not in claims and self._is_settled(ids, owner):
-                with self._noting_stale(owner, described.entry):
-                    self._release(node, described)
-        for node, claimed in claims.items():
-            self._claim(node, claimed)
-        edited = (file for path, file in self.layout.files.items() if repr(file.data) != before.get(path))
-        files = list(custom.file_changes(self.layout, _authored_files(valid), partial(self._is_settled, ids)))
-        self.stale.update(owner for owner, _ in files)
-        self.notes += self._released(adopted, [change for _, change in files])
+        is_settled = partial(self._is_settled, ids)
+        for node in dict.fromkeys([*self.layout.described, *claims]):
+            described = self.layout.described.get(node)
+            marked = described and markers.read(described.entry).get("contract_id")
+            owner = str(marked or self.layout.contract_of(node) or "")
+            if node in claims:
+                self._merge(node, claims[node][0][0].contract.id, claims[node])
+            elif owner and is_settled(owner):
+                self._merge(node, owner, [])
+            elif self.locker:
+                self.locker.pass_over(node)
+        files = list(custom.file_changes(self.layout, _authored_files(valid), is_settled, self._is_plain))
+        ruled = {test.path for tests in _authored_files(valid).values() for test in tests}
+        for owner, change in files:
+            self._note_file(owner, change)
+            if change.after and change.path not in ruled:
+                self.notes.append(f"{change.path.as_posix()} {_RELEASED}")
+        edited = (file for file in self.layout.files.values() if file.is_edited)
         return [
-            *filter(None, map(_as_change, edited)),
+            *filter(None, map(self._as_change, edited)),
             *self._singular_tests(valid, ids),
-            *(change for _, change in files),
+            *(change for _, change in files if change.after != change.before),
+            *(self.locker.finish(is_settled) if self.locker else ()),
         ]
 
-    def _released(self, adopted: Mapping[Node, Counter[str]], files: Sequence[Change]) -> Iterator[str]:
-        """A note for each adopted test that is released. It still fails builds, so its owner has to hear."""
-        fate = "stands for no promise any more. It is yours again, and runs until you delete it."
-        for node, before in adopted.items():
-            described = self.layout.described[node]
-            if before:
-                for test in before - _adopted(described.entry):
-                    yield f"{described.file.path.as_posix()}: {test} of the {node} {fate}"
-        for change in files:
-            if change.after and change.after == custom.unmarked(change.after):
-                yield f"{change.path.as_posix()} {fate}"
+    @property
+    def _is_plain(self) -> bool:
+        return self.merger.syntax.is_plain
+
+    def _merge(self, node: Node, owner: str, claims: list[Claim]) -> None:
+        """Bring one node in line with the tables that claim it. With none, it is released."""
+        edits, before = self._before.get(node) or (None, [])
+        adopted = self._adopted(node)
+        if claims:
+            self._claim(node, claims)
+        else:
+            self._release(node, self.layout.described[node])
+        described = self.layout.described[node]
+        for test in adopted - self._adopted(node):
+            self.notes.append(f"{described.file.path.as_posix()}: {test} of the {node} {_RELEASED}")
+        if self.locker:
+            self.locker.close(node, claims)
+        is_ours = described.file.text is None or _is_started_by_sync(described.file)
+        if self._is_plain and is_ours and described.entry.keys() == {"name"}:
+            described.remove()
+        if self._tests(node) != before:
+            self.stale.add(owner)
+        self.replaced += edits.replaced() if edits else ()
+
+    def _tests(self, node: Node) -> list[object]:
+        """What a node's managed tests check. In a plain file, any test may be one."""
+        tests = ownership.tests_of(self.layout, node)
+        return [(str(t.holder), t.written.meaning) for t in tests if self._is_plain or t.written.marker]
+
+    def _adopted(self, node: Node) -> Counter[str]:
+        return Counter(
+            f"the test {test.written.name}" + (f" on {test.holder.column}" if test.holder.column else "")
+            for test in ownership.tests_of(self.layout, node)
+            if test.written.marker and not test.written.marker.get("generated")
+        )
+
+    def _note_file(self, owner: str, change: Change) -> None:
+        """Note what becomes of a singular test that a rule spells out, or did."""
+        if change.after != change.before:
+            self.stale.add(owner)
+        if change.before is None or change.after is None:
+            return
+        was = custom.digest(change.before)
+        if was not in (
+            custom.digest(change.after),
+            self.layout.locked_files.get(change.path.name, {}).get("sql"),
+        ):
+            self.replaced.append(
+                Replaced(change.path, "its SQL", json.dumps(custom.unmarked(change.before).strip()))
+            )
+
+    def _as_change(self, file: Properties) -> Change | None:
+        is_empty = not any(value for key, value in file.data.items() if key != "version")
+        if file.text is None:
+            return None if is_empty else Change(file.path, None, _NEW_FILE_HEADER + yamledit.dump(file.data))
+        if is_empty and _is_started_by_sync(file):
+            return Change(file.path, file.text, None)
+        name, data = file.path.as_posix(), file.data
+        if self._is_plain:
+            data = ownership.as_it_was_spelt(data, yamledit.load(file.text, name))
+        text = yamledit.update(file.text, data, name)
+        return Change(file.path, file.text, text) if text != file.text else None
 
     def _is_settled(self, ids: set[str], owner: str) -> bool:
         """Whether all that a contract asks for is known, so that the rest of what it owns can go."""
         return (owner in ids and self.whole_contracts) or self.is_gone(owner)
 
-    @contextmanager
-    def _noting_stale(self, owner: str, entry: Entry) -> Iterator[None]:
-        """Note the contract as stale if the block changes what the entry's managed tests check."""
-        before = _managed_tests(entry)
-        yield
-        if _managed_tests(entry) != before:
-            self.stale.add(owner)
-
-    def _claim(self, node: Node, claims: list[_Claim]) -> None:
+    def _claim(self, node: Node, claims: list[Claim]) -> None:
         code = next(filter(None, (table.code for _, table in claims)), None)
         beside = code.parent if code else self.layout.project.folders("model")[0]
         entry = self.layout.find_or_add(node, beside).entry
@@ -111,14 +171,12 @@ class Planner:
         if folder := self.folders.get(contract.path):
             marker["contract_folder"] = literal(folder)
         own = [(t.node.version, test) for _, t in claims for test in t.tests if isinstance(test, Authored)]
-        with self._noting_stale(contract.id, entry):
-            merge_authored(entry, own, self.merger.syntax)
-        with self._noting_stale(contract.id, entry):
-            if first.node.version:
-                wanted = {table.node.version or "": self._version(each, table) for each, table in claims}
-                merge_versions(self.merger, entry, wanted, marker)
-            else:
-                self.merger.node(entry, first.wanted, marker | _enforcement(first), node.kind == "source")
+        merge_authored(entry, own, self.merger.syntax)
+        if first.node.version:
+            wanted = {table.node.version or "": self._version(each, table) for each, table in claims}
+            merge_versions(self.merger, entry, wanted, marker)
+        else:
+            self.merger.node(entry, first.wanted, marker | _enforcement(first), node.kind == "source")
         for rendering, table in claims:
             if not table.code:
                 where = rendering.contract.path.as_posix()
@@ -141,17 +199,17 @@ class Planner:
             merger.node(holder, Wanted(), {}, node.kind == "source")
         # Words may be someone's own, so they go only with a model that was never written.
         words = set() if node in self.layout.code else {"description", "config"}
-        is_ours = (described.file.text or "").startswith(_NEW_FILE_HEADER.strip())
+        is_ours = _is_started_by_sync(described.file)
         if is_ours and entry.keys() <= {"name", *words} and markers.config(entry).keys() <= {"tags"}:
-            described.parent[described.key] = [
-                other for other in described.parent[described.key] if other is not entry
-            ]
+            described.remove()
 
     def _singular_tests(self, renderings: Sequence[Rendering], ids: set[str]) -> Iterator[Change]:
         wanted = {
-            singular_path(self.layout, rendering, table, test): (
+            singular_path(self.layout, rendering, table, test, self._is_plain): (
                 rendering.contract.id,
-                singular.file_text(test, rendering.contract, table.node.name),
+                singular.plain_text(test, rendering.contract)
+                if self._is_plain
+                else singular.file_text(test, rendering.contract, table.node.name),
             )
             for rendering in renderings
             for table in rendering.tables
@@ -165,8 +223,9 @@ class Planner:
                 yield Change(path, current, text)
 
         owners = {slug(id): id for id in ids}
-        models = [f'"model": "{table.node.name}"' for rendering in renderings for table in rendering.tables]
-        for top in (folder / markers.KEY for folder in self.layout.project.folders("test")):
+        nodes = [table.node for rendering in renderings for table in rendering.tables]
+        tests = self.layout.project.folders("test")
+        for top in (folder / name for folder in tests for name in markers.FOLDERS):
             for path in sorted(set(top.rglob("*.sql")) - wanted.keys()):
                 text, folder = read_existing(path) or "", path.relative_to(top).parts[0]
                 if not (
@@ -176,18 +235,27 @@ class Planner:
                 ):
                     self.notes.append(f"{path.as_posix()} was not generated, and is left alone.")
                 elif self.is_gone(folder) or (
-                    folder in owners and (self.whole_contracts or any(map(text.__contains__, models)))
+                    folder in owners and (self.whole_contracts or any(_is_on(n, path, text) for n in nodes))
                 ):
                     self.stale.add(owners.get(folder, folder))
                     yield Change(path, text, None)
 
 
-def singular_path(layout: Layout, rendering: Rendering, table: RenderedTable, test: Singular) -> Path:
-    id = rendering.contract.id
+def _is_on(node: Node, path: Path, text: str) -> bool:
+    """Whether a generated file tests this node: by its marker, or in the lock layout by its name."""
+    return f'"model": "{node.name}"' in text or path.stem.startswith(plain_stem(node, ""))
+
+
+def singular_path(
+    layout: Layout, rendering: Rendering, table: RenderedTable, test: Singular, is_plain: bool
+) -> Path:
+    id, top = rendering.contract.id, layout.project.folders("test")[0] / markers.FOLDERS[is_plain]
+    if is_plain:
+        return top / slug(id) / f"{plain_stem(table.node, test.label)}.sql"
     version, label = table.node.version, table.table.label
     is_told = version in (None, test.versions[0].split(".")[0])  # by the contract's own version
     stem = file_stem(id, test.versions[0], label if is_told else f"{label}_v{version}", test.label)
-    return layout.project.folders("test")[0] / markers.KEY / slug(id) / f"{stem}.sql"
+    return top / slug(id) / f"{stem}.sql"
 
 
 def _authored_files(renderings: Sequence[Rendering]) -> dict[str, list[AuthoredFile]]:
@@ -202,29 +270,8 @@ def _enforcement(table: RenderedTable) -> Entry:
     return {"enforced": True} if ENFORCED in table.wanted.settings else {}
 
 
-def _managed_tests(entry: Entry) -> list[object]:
-    tests = ((holder, test) for holder, _ in all_holders(entry) for test in tests_in(holder))
-    return [(holder.get("name"), test.meaning) for holder, test in tests if test.marker]
-
-
-def _adopted(entry: Entry) -> Counter[str]:
-    return Counter(
-        f"the test {test.name}" + (f" on {column}" if column else "")
-        for holder, column in all_holders(entry)
-        for test in tests_in(holder)
-        if test.marker and not test.marker.get("generated")
-    )
-
-
-def _as_change(file: Properties) -> Change | None:
-    if file.text is None:
-        return Change(file.path, None, _NEW_FILE_HEADER + yamledit.dump(file.data))
-    if file.text.startswith(_NEW_FILE_HEADER.strip()) and not any(
-        value for key, value in file.data.items() if key != "version"
-    ):
-        return Change(file.path, file.text, None)
-    text = yamledit.update(file.text, file.data, file.path.as_posix())
-    return Change(file.path, file.text, text) if text != file.text else None
+def _is_started_by_sync(file: Properties) -> bool:
+    return (file.text or "").startswith(_NEW_FILE_HEADER.strip())
 
 
 def _refuse_versions_of_faulty(renderings: Sequence[Rendering]) -> None:

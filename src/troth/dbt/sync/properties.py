@@ -235,10 +235,3 @@ def identity(name: str, column: str | None, arguments: Mapping[str, Any]) -> str
 def canonical(value: Any) -> str:
     """A value as text that is the same from dbt's YAML, from its manifest and from a contract."""
     return json.dumps(json.loads(json.dumps(value, default=str)), sort_keys=True)
-
-
-def default_severity(layout: Layout, node: Node) -> str:
-    """The severity of a generic test on this node that states none."""
-    described = layout.find(node)
-    folders = described.file.path.relative_to(layout.project.folder).parent.parts[1:] if described else ()
-    return str(layout.project.test_setting(folders, "severity") or "error")

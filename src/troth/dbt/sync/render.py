@@ -1,7 +1,7 @@
 """What one contract wants of dbt. Every promise ends in a test, in dbt's own model contract, or in a gap."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -34,8 +34,16 @@ class SyncOptions:
     """Whether every generated test only warns."""
     enforce: bool | None = None
     """Whether to turn on dbt's model contract. None leaves each model as the last sync left it."""
+    by_physical_name: bool = False
+    """Whether a table's `physicalName` names its model, before its `name` does."""
     project_servers: Sequence[Server] = ()
     """The servers of troth.toml, which may say what the dbt project builds on."""
+    adapters: Sequence[str] = ()
+    """What troth.toml says that it builds on, for the contracts with no server."""
+    is_plain: bool = False
+    """Whether the layout is that of the lock."""
+    flags: Mapping[str, object] = field(default_factory=dict)
+    """The flags for the lock to remember, by their names."""
     only_yaml: bool = False
     """Whether no file of SQL is written, as in `troth export`."""
     explains: bool = False
@@ -54,6 +62,8 @@ class RenderedTable:
     tests: Sequence[Test]
     enforced: Sequence[Check]
     """What dbt's own contract checks as it builds."""
+    claimed: Collection[tuple[int, int]]
+    """The places of the project's own tests that stand for its promises."""
 
 
 @dataclass
@@ -72,6 +82,8 @@ class Rendering:
 def render(compiled: Compiled, resolver: Resolver, template: Template, options: SyncOptions) -> Rendering:
     contract = compiled.contract
     tables = [table for table in contract.tables if options.table is None or table.is_called(options.table)]
+    if contract.status == "retired" and not any(_is_written(table, contract, resolver) for table in tables):
+        return Rendering(contract)
     labels = {None, *(table.label for table in tables)}
     rendering = Rendering(
         contract, gaps=[g for g in compiled.gaps if g.kind == "mistake" or g.promise.table in labels]
@@ -79,8 +91,10 @@ def render(compiled: Compiled, resolver: Resolver, template: Template, options: 
     if not contract.tables:
         reason = "dbt tests this with the contract's first table, and it has none."
         rendering.gaps += [Gap(check.promise, "unchecked", reason) for check in compiled.checks]
-    adapters = Adapters.of(contract, options.server, options.project_servers)
-    writer = TestWriter(contract, resolver, template, options.warn_only, adapters, options.only_yaml)
+    adapters = Adapters.of(contract, options.server, options.project_servers, options.adapters)
+    writer = TestWriter(
+        contract, resolver, template, options.warn_only, adapters, options.only_yaml, options.is_plain
+    )
     for table in tables:
         # What is said of the whole contract, such as its end of life, is tested with its first table.
         checks = [check for check in compiled.checks if (check.table or contract.tables[0]) is table]
@@ -90,6 +104,12 @@ def render(compiled: Compiled, resolver: Resolver, template: Template, options: 
             rendering.gaps.append(Gap.of(mistake.finding))
     rendering.tables = _with_distinct_files(rendering.tables)
     return rendering
+
+
+def _is_written(table: Table, contract: Contract, resolver: Resolver) -> bool:
+    with suppress(Mistake):  # it names a node that is gone
+        return bool((node := resolver.existing(table, contract)) and resolver.code(node))
+    return False
 
 
 def _with_distinct_files(tables: list[RenderedTable]) -> list[RenderedTable]:
@@ -140,7 +160,7 @@ def _table(
             gaps.append(Gap(check.promise, "unchecked", *why, severity="warning"))
         else:
             enforced.append(check)
-    return RenderedTable(table, node, model.code, wanted, tests, enforced)
+    return RenderedTable(table, node, model.code, wanted, tests, enforced, adoption.claimed)
 
 
 def _enforce(enforcement: Enforcement, options: SyncOptions) -> tuple[str, str] | None:
@@ -151,9 +171,12 @@ def _enforce(enforcement: Enforcement, options: SyncOptions) -> tuple[str, str] 
         if is_asked or model.node.kind != "model":
             enforcement.turn_on(constrain=not options.warn_only)
             return None
-        if options.explains:  # a trial on a copy, lest the hint name --enforce where that would be refused
+        # A trial on a copy tells what an author's contract covers, or if --enforce would be refused.
+        if model.is_enforced_by_author or options.explains:
             with suppress(Mistake):
                 replace(enforcement, wanted=deepcopy(enforcement.wanted)).turn_on(constrain=False)
+                if model.is_enforced_by_author:
+                    return None
     except Unsupported as error:
         return error.message, error.hint or ""
     hint = f"--enforce makes the build check a model's. {LEFT_TO_THE_RUNNER}"

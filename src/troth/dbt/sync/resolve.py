@@ -175,7 +175,14 @@ class Resolver:
             major = (contract.version or "").split(".")[0]
             latest = str(entry.get("latest_version") or max(known, key=version_order))
             return [Node("model", name, version=major if major in known else latest)]
-        return match_name(name, ((node.name, node) for node in self.layout.code if not node.source))
+        return match_name(name, ((node.name, node) for node in self._built_by_name.get(name.casefold(), ())))
+
+    @cached_property
+    def _built_by_name(self) -> dict[str, list[Node]]:
+        index: dict[str, list[Node]] = {}
+        for node in (node for node in self.layout.code if not node.source):
+            index.setdefault(node.name.casefold(), []).append(node)
+        return index
 
     def _stands_alone(self, node: Node) -> bool:
         """Whether `orders_v1` is a model of its own. As a version, its name would lead nowhere."""
@@ -186,15 +193,22 @@ class Resolver:
 
     def _versions(self, name: str) -> list[str]:
         listed = [str(version["v"]) for version in versions(self._entry(Node("model", name)))]
-        stems = (
-            node.name.removeprefix(f"{name}_v")
-            for node in self.layout.code
-            if node.name.startswith(f"{name}_v")
-        )
-        return [*listed, *filter(str.isdigit, stems)]
+        return [*listed, *self._suffixes.get(name, ())]
+
+    @cached_property
+    def _suffixes(self) -> dict[str, list[str]]:
+        """The numbers of the files such as `orders_v2.sql`, by the name before them."""
+        found: dict[str, list[str]] = {}
+        for name, _, number in (node.name.rpartition("_v") for node in self.layout.code):
+            if number.isdigit():
+                found.setdefault(name, []).append(number)
+        return found
 
     def _marked(self, nodes: list[Node], contract: Contract) -> list[Node]:
-        return [node for node in nodes if markers.read(self._entry(node)).get("contract_id") == contract.id]
+        def owner(node: Node) -> object:
+            return markers.read(self._entry(node)).get("contract_id") or self.layout.contract_of(node)
+
+        return [node for node in nodes if owner(node) == contract.id]
 
     def _only(self, found: list[Node], table: Table, contract: Contract) -> Node:
         if len(found := self._marked(found, contract) or found) > 1:

@@ -40,21 +40,36 @@ _SECONDS = ("0.001", "60.0", "3600.0", "86400.0", "604800.0")  # a product of tw
 _MONTHS = (3, 12)
 
 
+def plain_text(test: Singular, contract: Contract) -> str:
+    """The file in the lock layout, which names no version."""
+    return (
+        f"{HEADER} `troth dbt sync` from the contract {'.'.join(map(slug, contract.id.split('.')))}. "
+        "Do not edit.\n"
+        f"{{{{ config({_settings(test)}) }}}}\n"
+        f"{test.sql}\n"
+    )
+
+
 def file_text(test: Singular, contract: Contract, model: str) -> str:
+    """The file in the inline layout, with its marker."""
     promise = test.checks[0].promise
     marker = test.marker | {"model": model, "field": promise.column, "description": test.description}
     # dbt fails on a null here, and on a character that is escaped in two halves.
     meta = json.dumps(
         {markers.KEY: {key: value for key, value in marker.items() if value is not None}}, ensure_ascii=False
     )
-    grades = ", fail_calc='coalesce(max(level), 0)', warn_if='>0', error_if='>1'" if test.graded else ""
     source = "@".join(".".join(map(slug, part.split("."))) for part in (contract.id, test.versions[0]))
     return (
         f"{HEADER} `troth dbt sync`. Do not edit.\n"
         f"-- Source contract: {source} (model: {slug(model)}, check: {test.label})\n"
-        f"{{{{ config(severity='{test.severity}'{grades}, meta={meta}) }}}}\n"
+        f"{{{{ config({_settings(test)}, meta={meta}) }}}}\n"
         f"{test.sql}\n"
     )
+
+
+def _settings(test: Singular) -> str:
+    grades = ", fail_calc='coalesce(max(level), 0)', warn_if='>0', error_if='>1'" if test.graded else ""
+    return f"severity='{test.severity}'{grades}"
 
 
 def by_adapter(variants: Mapping[str, str]) -> str:

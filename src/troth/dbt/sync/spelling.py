@@ -53,7 +53,7 @@ def marker_key(promise: Promise) -> str:
     key = promise.key
     if promise.type in _TYPES and key.endswith(promise.type):
         key = key.removesuffix(promise.type) + _TYPES[promise.type]
-    return key if slug(key) == key else f"{slug(key)}_{_hash(key)}"
+    return key if slug(key) == key else f"{slug(key)}_{digest(key)}"
 
 
 def without_hash(key: object) -> str:
@@ -67,11 +67,23 @@ def file_stem(contract_id: str, version: str, table: str, label: str) -> str:
     stem = "__".join(map(slug, parts))
     if len(stem) <= _LONGEST and "__".join(parts[2:]) == "__".join(map(slug, parts[2:])).lower():
         return stem
-    return f"{stem[: _LONGEST - 9].rstrip('_')}_{_hash(repr(parts))}"
+    return f"{stem[: _LONGEST - 9].rstrip('_')}_{digest(repr(parts))}"
+
+
+def plain_stem(node: Node, label: str) -> str:
+    """A singular test's name in the lock layout. It has nothing in it that a contract's version changes."""
+    parts = filter(
+        None, (node.source and "source", node.source, node.name, node.version and f"v{node.version}")
+    )
+    names = (*parts, label)
+    stem = "__".join(map(slug, names))
+    if len(stem) <= _LONGEST and stem.lower() == "__".join(names) and "__" not in "".join(names[:-1]):
+        return stem
+    return f"{stem[: _LONGEST - 9].rstrip('_')}_{digest(repr(names))}"
 
 
 def with_hash(label: str, key: str) -> str:
-    return f"{label}_{_hash(key)}"
+    return f"{label}_{digest(key)}"
 
 
 def own_name(test: str, key: str) -> str:
@@ -79,8 +91,8 @@ def own_name(test: str, key: str) -> str:
     return file_stem("contract", test, "", key).replace("____", "__")
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def literal(value: Any) -> Any:

@@ -1,12 +1,13 @@
 """`troth dbt sync`: the function, which plans the changes, writes them and reports."""
 
+from dataclasses import replace
 from typing import Literal
 
 from troth.base import changes
 from troth.base.errors import TrothError
 from troth.base.findings import did_you_mean
 from troth.dbt.sync.render import SyncOptions
-from troth.dbt.sync.scope import DbtScope
+from troth.dbt.sync.scope import DbtScope, Plan
 from troth.project.contracts import require_table
 from troth.project.workspace import StrPath, Workspace
 from troth.report.sync import Mode, SyncReport
@@ -18,7 +19,7 @@ def dbt_sync(
     *paths: StrPath,
     project_dir: StrPath | None = None,
     schema_name: str | None = None,
-    model_resolution: Resolution = "name",
+    model_resolution: Resolution | None = None,
     server: str | None = None,
     prune: bool = False,
     enforce: bool | None = None,
@@ -33,22 +34,18 @@ def dbt_sync(
     Raises `TrothError`, having written nothing, if a file cannot be edited safely.
     """
     scope = DbtScope(paths, project_dir, Workspace.here(config_file))
-    project, table = scope.workspace.project, None if schema_name == "all" else schema_name
-    if table:
+    if table := None if schema_name == "all" else schema_name:
         require_table(table, scope.chosen)
     _require_server(server, scope)
-    enforce = project.dbt_enforce if enforce is None else enforce
-    warn_only = (severity or project.dbt_severity) == "warn"
-    options = SyncOptions(table, server, prune=prune, warn_only=warn_only, enforce=enforce)
+    flags = {"enforce": enforce, "severity": severity, "server": server, "model-resolution": model_resolution}
+    options = replace(scope.options(flags), table=table, prune=prune)
     mode: Mode = "check" if check else "dry run" if dry_run else "write"
-    return run_dbt_sync(scope, options, mode, model_resolution == "physicalName")
+    return run_dbt_sync(scope, options, mode)
 
 
-def run_dbt_sync(
-    scope: DbtScope, options: SyncOptions, mode: Mode, by_physical_name: bool = False
-) -> SyncReport:
+def run_dbt_sync(scope: DbtScope, options: SyncOptions, mode: Mode) -> SyncReport:
     """Plan the changes for the contracts in a scope, write them if the mode says so, and report."""
-    plan = scope.plan(options, by_physical_name)
+    plan = scope.plan(options)
     if not scope.chosen and not (plan.changes and (options.prune or mode != "write")):
         hint = (
             "To remove all that was generated from contracts, pass --prune." if plan.changes else "Name one."
@@ -56,6 +53,10 @@ def run_dbt_sync(
         raise TrothError(f"There is no *.odcs.yaml file in or below {scope.folder.resolve()}.", hint)
     if mode == "write":
         changes.apply(plan.changes)
+    return report_of(plan, scope, mode)
+
+
+def report_of(plan: Plan, scope: DbtScope, mode: Mode) -> SyncReport:
     tables = [
         table
         for rendering in plan.renderings.values()
@@ -64,9 +65,10 @@ def run_dbt_sync(
     ]
     return SyncReport(
         changes=tuple(plan.changes),
-        notes=tuple(plan.notes),
+        notes=(*map(str, plan.replaced), *plan.notes),
         mode=mode,
         tests=sum(len(table.tests) for table in tables),
+        _weakened=tuple(plan.weakened),
         _contracts=tuple(plan.run_of(each) for each in scope.chosen),
     )
 

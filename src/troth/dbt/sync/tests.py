@@ -58,6 +58,8 @@ class TestWriter:
     adapters: Adapters
     only_yaml: bool
     """Whether no file of SQL is written, so that dbt's own test is better than none."""
+    is_plain: bool
+    """Whether the YAML is to say only what a person would."""
 
     def tests(self, table: Table, node: Node, checks: Sequence[Check]) -> Iterator[Test | Gap | Check]:
         """Each check's test or gap, or the check itself if only the database's catalog can answer it."""

@@ -117,3 +117,5 @@ class Wanted:
     columns: dict[str, "Wanted"] = field(default_factory=dict)
     order: Sequence[str] = ()
     """The order of the columns, where dbt builds the table in the order of its YAML."""
+    is_enforced: bool = False
+    """Whether dbt holds a column to its entry, as it does under a model contract."""

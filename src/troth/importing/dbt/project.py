@@ -14,25 +14,25 @@ from typing import Any, cast
 from troth.base.errors import TrothError
 from troth.base.textfile import read_existing
 from troth.dbt.finding import DBT_PROJECT_FILE
-from troth.dbt.jinja import Code, Reference
+from troth.dbt.generic import spelt, tested_by
+from troth.dbt.jinja import Code
 from troth.dbt.layout import Entry, Kind, Layout, Node
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Manifest, Resource, artifact, read_catalog
 from troth.dbt.project import DbtProject
-from troth.dbt.sync import markers
+from troth.dbt.sync import inherited, markers
 from troth.dbt.sync.custom import unmarked
 from troth.dbt.sync.properties import (
     WrittenTest,
-    default_severity,
     find_tests,
     identity,
     node_entries,
     split_column,
 )
+from troth.dbt.sync.singular import HEADER
 from troth.dbt.sync.spelling import reference
+from troth.dbt.sync.wanted import Place
 from troth.engines.registry import flavor_for, flavor_named
 from troth.sql.flavor import Flavor
-
-_DEFAULTS = {"where": None, "limit": None, "fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +140,8 @@ class GenericTest:
     warns: bool
     is_plain: bool
     """Whether it has no filter, no threshold and no severity that is set elsewhere."""
+    place: Place | None
+    """Where it stands in the project's YAML, if that is at hand."""
 
     def implementation(self, with_column: bool) -> Any:
         """The test as dbt spells it, for a `custom` rule. The rule itself carries a fixed severity."""
@@ -179,7 +181,7 @@ def collect_tests(project: Artifacts, relations: dict[str, Relation]) -> Project
     tests = ProjectTests()
     for parsed in project.tests:
         id = _subject(parsed, project, relations)
-        if id not in relations or markers.KEY in parsed.path.split("/"):
+        if id not in relations or _is_generated(parsed):
             tests.left.append(parsed.name)
         elif parsed.test_metadata and (generic := _generic_test(parsed, relations[id], project)):
             tests.generic.setdefault(id, []).append(generic)
@@ -190,46 +192,45 @@ def collect_tests(project: Artifacts, relations: dict[str, Relation]) -> Project
     return tests
 
 
+def _is_generated(parsed: Resource) -> bool:
+    return markers.KEY in parsed.path.split("/") or parsed.raw_code.startswith(HEADER)
+
+
 def _subject(parsed: Resource, project: Artifacts, relations: dict[str, Relation]) -> str:
     """The id of the relation that a test is on. Of several that it reads, that is the one built last."""
-    if parsed.attached_to:
-        return parsed.attached_to
-    reads = {id: relations[id].node for id in parsed.parents if id in relations}
     if parsed.test_metadata:
-        tested = Code(str(parsed.test_metadata["kwargs"].get("model"))).references
-        return next((id for id, n in reads.items() if n.source and Reference(n.name, n.source) in tested), "")
+        return tested.id if (tested := tested_by(parsed, project.manifest)) else ""
+    reads = [id for id in parsed.parents if id in relations]
     upstream = project.manifest.upstream(parent for id in reads for parent in project.manifest.parents(id))
     return next((id for id in reads if id not in upstream), "")
 
 
 def _generic_test(parsed: Resource, relation: Relation, project: Artifacts) -> GenericTest | None:
-    metadata, config = parsed.test_metadata, parsed.config
-    name = ".".join(filter(None, (metadata.get("namespace"), metadata["name"])))
-    arguments = {key: value for key, value in metadata["kwargs"].items() if key != "model"}
-    column = arguments.pop("column_name", None)
+    (name, column, arguments), place = spelt(parsed), None
     if project.layout:
         wanted = identity(name, column, arguments)
         alike = [
-            (written, *split_column(written, place.column))
+            (written, *split_column(written, place.column), place)
             for place, written in find_tests(relation.entries)
             if written.name == name and identity(name, *split_column(written, place.column)) == wanted
         ]
         named = [each for each in alike if each[0].settings.get("name") == parsed.name]
         if not (found := named or [each for each in alike if "name" not in each[0].settings]):
             return None
-        written, column, arguments = found[0]
+        written, column, arguments, place = found[0]
         settings = written.settings
-        default = default_severity(project.layout, relation.node)
+        usual = inherited.of_generic(project.layout, relation.node, name, column, settings.get("name"))
+        default = inherited.severity(usual)
+        # The rule states what the project does to its test, or that would be a promise which is not kept.
+        settings = {key: usual[key] for key in inherited.loosening(usual)} | settings
         if "{" in default:  # the project computes it, and has to go on doing so
             settings.setdefault("severity", default)
         is_evident = "severity" in settings or _warns(parsed) == (default.lower() == "warn")
     else:
         settings, is_evident = _own_settings(parsed), True
     is_plain = "{" not in str(settings.get("severity")) and not WrittenTest({name: settings}).is_loosened
-    is_plain = (
-        is_plain and is_evident and all(config.get(key, value) == value for key, value in _DEFAULTS.items())
-    )
-    return GenericTest(name, column and str(column), arguments, settings, _warns(parsed), is_plain)
+    is_plain = is_plain and is_evident and not inherited.loosening(parsed.config)
+    return GenericTest(name, column, arguments, settings, _warns(parsed), is_plain, place)
 
 
 def _own_settings(parsed: Resource) -> Entry:
