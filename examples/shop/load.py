@@ -22,7 +22,10 @@ def main() -> None:
     else:
         import duckdb
 
-        with duckdb.connect(HERE / "shop.duckdb") as database:
+        # dbt 2 brings a DuckDB of its own, which cannot read the newest format.
+        with duckdb.connect(
+            HERE / "shop.duckdb", config={"storage_compatibility_version": "v1.0.0"}
+        ) as database:
             database.execute(script)
 
 

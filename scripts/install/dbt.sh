@@ -14,12 +14,12 @@ in_python() {
 in_rust() {
   rm -rf "$home"
   micromamba create -q -y -p "$home" -c conda-forge "$2"
-  .venv/bin/uv pip install -q --python .venv/bin/python --target "$home/engine" "$1"
-  mkdir -p "$home/bin"
+  .venv/bin/uv pip install -q --python .venv/bin/python --prefix "$home" "$1"
+  mv "$home/bin/dbt" "$home/bin/engine"
   cat >"$home/bin/dbt" <<END
 #!/bin/sh
 # With DuckDB's library at hand, dbt downloads no driver.
-LD_LIBRARY_PATH="$home/lib" DBT_DISABLE_VERSION_CHECK=1 exec "$home/engine/bin/dbt" "\$@"
+LD_LIBRARY_PATH="$home/lib" DBT_DISABLE_VERSION_CHECK=1 exec "$home/bin/engine" "\$@"
 END
   chmod +x "$home/bin/dbt"
 }

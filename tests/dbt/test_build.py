@@ -59,19 +59,11 @@ def _dbt_on_path():
     use_dbt()
 
 
-@pytest.mark.parametrize("minor", ["1.8", "1.9", "1.10", "current"])
+@pytest.mark.parametrize("minor", ["1.8", "1.9", "1.10", "current", "1.12", "2"])
 def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor):
-    programs = use_dbt(minor)
+    use_dbt(minor)
     rows = f'create table events as select 1 id, $${JINJA}$$ kind, now() - interval 10 minute "at"'
-    subprocess.run(
-        [
-            programs / "python",
-            "-c",
-            "import duckdb, sys; duckdb.connect('data.duckdb').execute(sys.argv[1])",
-            rows,
-        ],
-        check=True,
-    )
+    database(rows, for_any_dbt=True)
     project(EVERY_KIND)
     synced = troth.dbt_sync(contract(EVERY_PROMISE), enforce=True)
 
@@ -94,7 +86,7 @@ def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor):
     if minor == "current":
         strict = subprocess.run([sys.executable, "-c", STRICT_PARSE], capture_output=True, text=True)
         assert (strict.returncode, "Deprecat" in strict.stdout) == (0, False), strict.stdout
-    if minor in ("1.8", "current"):
+    if minor in ("1.8", "current", "1.12", "2"):
         assert (
             len(troth.dbt_test().outcomes) > synced.tests
             and troth.dbt_test("c.odcs.yaml", schema_name="codes").ok

@@ -1,119 +1,206 @@
-"""What dbt 1.12 and dbt 2 do otherwise. A script stands in for each, with what the real one wrote."""
+"""troth on the real dbt 1.12 and dbt 2. What only their later or hosted kin do comes from a stand-in."""
 
 import json
-import os
-import sys
 from pathlib import Path
 
 import pytest
 
 import troth
-from tests.support import contract, write
-from tests.support.dbt import artifact, project
+from tests.support import contract, manifests, stage_results, write
+from tests.support.dbt import artifact, dbt, project, use_dbt
+from tests.support.git import commit
 from troth.dbt.build import Build, last_test_run
-from troth.dbt.command import open_dbt
-from troth.dbt.manifest import Manifest
+from troth.dbt.manifest import Manifest, read_catalog, read_manifest
 from troth.dbt.project import DbtProject
-from troth.dbt.staleness import Staleness
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
-
-RUN = {"metadata": {"invocation_id": "one", "generated_at": "2026-01-01T00:00:00Z", "project_name": "shop"}}
-SCRIPT = """\
-import json, os, pathlib, sys
-target = pathlib.Path(sys.argv[sys.argv.index("--target-path") + 1])
-target.mkdir(exist_ok=True)
-for name, artifact in {artifacts!r}.items():
-    (target / name).write_text(json.dumps(artifact | {{"environment": dict(os.environ)}}))
-print({output!r})
-"""
+slow = pytest.mark.slow
+MODELS = {
+    "seeds/rows.csv": "id,amount\n1,5\n2,7\n",
+    "models/inlined.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('rows') }}",
+    "models/orders.sql": "{{ config(materialized='table') }} select id, amount from {{ ref('inlined') }}",
+    ".gitignore": "target\nlogs\n*.duckdb\n.user.yml\n",
+}
+TESTED = "models: [{name: orders, columns: [{name: id, data_tests: [unique, not_null]}]}]"
+POSITIVE = "schema: [{name: orders, properties: [{name: amount, logicalType: integer, logicalTypeOptions: {minimum: 0}}]}]"
 
 
 @pytest.fixture
-def stand_in(monkeypatch):
-    def install(nodes, results, output=""):
-        artifacts = {"manifest.json": RUN | {"nodes": nodes}, "run_results.json": RUN | {"results": results}}
-        write("bin/dbt", f"#!{sys.executable}\n" + SCRIPT.format(artifacts=artifacts, output=output))
-        Path("bin/dbt").chmod(0o755)
-        monkeypatch.setenv("PATH", str(Path("bin").absolute()))
-
-    return install
+def rust():
+    use_dbt("2")
+    project(MODELS)
+    contract(POSITIVE)
 
 
-@pytest.mark.parametrize("folder", ["warehouse", "."])
-def test_a_dotenv_file_cannot_narrow_the_gate_s_build(stand_in, folder):
-    stand_in({}, [])
-    write("warehouse/dbt_project.yml", "name: shop")
-    write(f"{folder}/.env", "DBT_EMPTY=true\nexport DBT_ENGINE_SAMPLE='1 day'\nDBT_TARGET=ci\n")
-    with open_dbt(Path("warehouse"), None, None, os.environ | {"DBT_DEFER": "true"}) as dbt:
-        dbt.build([], Path("target"))
-    given = artifact("run_results.json")["environment"]
-    assert [given.get(f"DBT_{name}") for name in ("EMPTY", "ENGINE_SAMPLE", "DEFER", "TARGET")] == [
-        "false",
-        "",
-        None,
-        None,
+def succeed(*arguments):
+    done = dbt(*arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def stale(report):
+    return [each.message for run in report.runs for each in run.findings if each.rule == "stale-build"]
+
+
+@slow
+def test_a_project_is_imported_gated_and_traced(newer_dbt, cli):
+    project(MODELS | {"models/orders.yml": TESTED, "models/apart.sql": "select 1 as id"})
+    succeed("build")
+    succeed(*(["compile", "--write-catalog"] if newer_dbt == "2" else ["docs", "generate"]))
+    assert cli("import", "dbt", "--source", ".", "--output", "contracts").code == 0
+    write("troth.toml", 'contracts = ["contracts"]\n[dbt]\nenforce = true\n')
+    assert troth.dbt_sync().tests == 2
+    assert manifests.summary(troth.impact("rows.amount").trace.of_kind("model")) == {
+        "inlined": "amount",
+        "orders": "amount",
+    }
+    commit()
+
+    write("seeds/rows.csv", "id,amount\n1,5\n2,8\n")
+    report = troth.ci(base="main", changed=True)
+    assert [stage_results(report)[name] for name in ("drift", "build", "test")] == ["passed"] * 3
+    assert sorted(run.contract_id for run in report.runs) == ["model.shop.orders", "seed.shop.rows"]
+    assert not stale(troth.test("contracts/orders.odcs.yaml"))
+
+    write("models/inlined.sql", MODELS["models/inlined.sql"] + " where id > 1")
+    assert stale(troth.test("contracts/orders.odcs.yaml")) == [
+        "The model orders was last built before models/inlined.sql changed."
     ]
 
 
-@pytest.mark.parametrize(
-    ("raw", "is_empty"),
-    [("select * from {{ ref('m') }}", True), ("(select * from {{ ref('m') }} limit 0)", False)],
-)
-def test_an_empty_build_is_known_though_dbt_2_does_not_say_so(raw, is_empty):
-    common = {"package_name": "shop", "original_file_path": "models/m.sql", "raw_code": raw}
-    compiled = 'select * from (select * from "p"."main"."m" limit 0)'
-    nodes = {
-        "model.shop.m": common | {"resource_type": "model", "name": "m"},
-        "test.shop.t": common | {"resource_type": "test", "compiled_code": compiled},
-    }
-    statuses = zip(nodes, ("success", "pass"), strict=True)
-    results = RUN | {
-        "args": {"which": "build"},
-        "results": [{"unique_id": i, "status": s} for i, s in statuses],
-    }
-    project({"target/run_results.json": json.dumps(results), "models/m.sql": raw})
-    folder, manifest = DbtProject(Path()), Manifest(RUN | {"nodes": nodes})
-    stale = Staleness(folder, Build(manifest, results)).of(["model.shop.m"])
-    assert ["--empty" in finding.message for finding in stale] == [True] * is_empty
+@slow
+def test_no_variable_narrows_the_gate_s_build_or_hides_its_results(newer_dbt, monkeypatch):
+    """The profile's path is one that only `dbt debug` can work out."""
+    project(
+        MODELS | {"seeds/rows.csv": "id,amount\n1,-5\n"},
+        {"type": "duckdb", "path": "{{ 'DATA' | lower }}.duckdb"},
+    )
+    contract(POSITIVE)
+    write(".env", "DBT_EMPTY=true\nexport DBT_ENGINE_EXCLUDE_RESOURCE_TYPES=model\nDBT_WRITE_METADATA=true\n")
+    for name in ("DIRTY", "ENGINE_EMPTY"):
+        monkeypatch.setenv(f"DBT_{name}", "true")
+    monkeypatch.setenv("DBT_ENGINE_WRITE_JSON", "false")
+    results = stage_results(troth.ci())
+    assert (results["build"], results["test"]) == ("passed", "failed")
+
+
+@slow
+def test_a_sample_that_dbt_2_would_take_from_dotenv_is_refused(rust, cli):
+    write(".env", "DBT_SAMPLE='1 day'")
+    done = cli("ci")
+    assert (done.code, "Take DBT_SAMPLE out of it" in done.out) == (2, True)
+
+
+@slow
+@pytest.mark.parametrize("is_empty", [True, False])
+def test_an_empty_build_is_known_though_dbt_2_does_not_say_so(rust, is_empty):
+    write("tests/own_limit.sql", "select * from (select * from {{ ref('orders') }} limit 0)")
+    succeed("build", *["--empty"] * is_empty)
+    assert ["--empty" in message for message in stale(troth.test())] == [True] * is_empty
+    folder = DbtProject(Path())
     if is_empty:
         with pytest.raises(troth.TrothError, match="build --empty"):
-            last_test_run(folder, manifest)
+            last_test_run(folder, read_manifest(folder))
     else:
-        assert last_test_run(folder, manifest).tests["test.shop.t"].status == "pass"
+        assert last_test_run(folder, read_manifest(folder)).tests["test.shop.own_limit"].status == "pass"
 
 
-REFUSED = "[error]: Error materializing test test.shop.t (target/run/t.sql)\n  Binder Error: no column c\n"
+@slow
+@pytest.mark.parametrize(("severity", "broken"), [("error", "failed"), ("warning", "warning")])
+def test_a_test_that_the_database_refused_is_not_a_value_on_a_bound(rust, severity, broken, monkeypatch):
+    queries = {"refused": "select count(gone) from {object}", "bound": "select 1", "broken": "select 9"}
+    rules = [
+        {"id": id, "type": "sql", "query": query, "mustBeBetween": [1, 5], "severity": severity}
+        for id, query in queries.items()
+    ]
+    contract(f"schema: [{{name: orders, quality: {json.dumps(rules)}}}]")
+    succeed("build")
+    troth.dbt_sync()
+    monkeypatch.setenv("DBT_LOG_LEVEL", "off")
+    found = {each.promise.quality_id: each for each in troth.dbt_test().outcomes}
+    assert {id: each.status for id, each in found.items()} == {
+        "refused": "error",
+        "bound": "warning",
+        "broken": broken,
+    }
+    assert "SELECT 9" in found["broken"].sql.upper()
+    assert severity == "warning" or "Binder Error" in found["refused"].cause
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("dbt_project.yml", "{name: shop, profile: shop, on-run-end: select gone}", "Binder Error"),
+        ("data.duckdb", "no database", "data.duckdb"),
+        ("models/x.sql", "{% if %}", "models/x.sql"),
+    ],
+)
+def test_what_stops_dbt_2_is_one_message(rust, cli, name, text, words):
+    troth.dbt_sync()
+    write(name, text)
+    for command in (["ci", "--skip", "lint"], ["dbt", "test"]):
+        done = cli(*command)
+        said = done.out + done.err
+        assert (done.code, words in said, "Summary" in said, "<unknown>" in said) == (
+            2,
+            True,
+            False,
+            False,
+        ), said
+
+
+@slow
+def test_dbt_2_s_failures_are_told_in_words(rust, cli):
+    write("tests/never.sql", "select * from {{ ref('rows') }}")
+    write("models/m.sql", "select 1 as id, 2 as more")
+    write(
+        "models/m.yml",
+        "models: [{name: m, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}]",
+    )
+    out = cli("ci").out
+    assert ("never: Got 2 results." in out, "missing in contract" in out, "dbt_internal" in out) == (
+        True,
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
-    ("status", "failures", "output", "verdict"),
+    ("id", "said", "meant"),
     [
-        ("fail", 1, REFUSED, "error"),
-        ("warn", 0, "", "error"),
-        ("fail", 1, "", "failed"),
-        ("warn", 1, "", "warning"),
+        ("model.p.m", "warn", "success"),
+        ("model.p.m", "reused", "success"),
+        ("model.p.m", "skipped", "skipped"),
+        ("model.p.inlined", "skipped", None),
+        ("model.p.inlined", "error", "error"),
+        ("exposure.p.e", "skipped", None),
+        ("test.p.t", "warn", "warn"),
+        ("test.p.t", "reused", "reused"),
     ],
 )
-def test_a_test_that_the_database_refused_is_not_a_value_on_a_bound(
-    stand_in, monkeypatch, status, failures, output, verdict
-):
-    monkeypatch.setenv("PATH", "")
-    project({"models/m.sql": "select 1"})
-    contract("schema: [{name: m, quality: [{id: rows, metric: rowCount, mustBeBetween: [1, 5]}]}]")
-    troth.dbt_sync()
-    (file,) = Path("tests").rglob("*.sql")
-    config = {"severity": "error", "fail_calc": "coalesce(max(level), 0)", "warn_if": ">0", "error_if": ">1"}
-    node = {
-        "unique_id": "test.shop.t",
-        "name": "t",
-        "resource_type": "test",
-        "original_file_path": file.as_posix(),
-        "config": config | {"meta": {"datacontract_cli": {"check": "m__rows"}}},
-    }
-    stand_in(
-        {"test.shop.t": node}, [{"unique_id": "test.shop.t", "status": status, "failures": failures}], output
+def test_statuses_are_read_in_the_words_of_dbt_1(id, said, meant):
+    others = [manifests.consumer("exposure", "e"), manifests.consumer("test", "t")]
+    manifests.project(
+        m="select 1", inlined={"sql": "select 1", "config": {"materialized": "ephemeral"}}, extra=others
     )
-    (outcome,) = troth.dbt_test().outcomes
-    assert outcome.status == verdict
-    assert ("Binder Error" in (outcome.cause or "")) == bool(output)
+    results = {
+        "metadata": {"generated_at": "2026-01-01T00:00:00Z"},
+        "results": [{"unique_id": id, "status": said}],
+    }
+    assert Build(Manifest(artifact("manifest.json")), results).status(id) == meant
+
+
+def test_the_members_of_a_struct_are_no_columns_in_bigquery_s_catalog():
+    types = {
+        "addr": "STRUCT<city STRING, at STRUCT<x INT64>>",
+        "addr.city": "STRING",
+        "addr.at": "STRUCT<x INT64>",
+        "addr.at.x": "INT64",
+        "items": "ARRAY<STRUCT<n INT64>>",
+        "items.n": "INT64",
+        "v": "STRUCT(a INTEGER)",
+        "v.1": "INTEGER",
+        "no.parent": "INTEGER",
+    }
+    columns = {name: {"type": type, "index": n} for n, (name, type) in enumerate(types.items())}
+    file = write("catalog.json", json.dumps({"nodes": {"m": {"columns": columns}}}))
+    assert list(read_catalog(Path(file), "")["m"].columns) == ["addr", "items", "v", "v.1", "no.parent"]

@@ -25,8 +25,11 @@ def contract(body, name="c.odcs.yaml", servers=(DUCKDB_SERVER,), **head):
     return write(name, dedent(body).strip("\n") + "\n" + tail)
 
 
-def database(sql, name="data.duckdb"):
-    with duckdb.connect(name) as connection:
+def database(sql, name="data.duckdb", for_any_dbt=False):
+    """A DuckDB file. The older releases of dbt, and dbt 2, have a DuckDB that cannot read the newest format."""
+    with duckdb.connect(
+        name, config={"storage_compatibility_version": "v1.0.0"} if for_any_dbt else {}
+    ) as connection:
         connection.execute(sql)
     return name
 

@@ -7,12 +7,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from troth.base.errors import TrothError
+from troth.base.text import plural
 from troth.dbt.manifest import Json, Manifest, artifact, read_manifest
 from troth.dbt.project import DbtProject
 
 RESULTS = "run_results.json"
 BAD = ("error", "fail", "runtime error", "partial success")
 """The statuses of a node that failed itself. What lies downstream of it is `skipped`."""
+_BUILT_TOO = ("warn", "reused")
+"""dbt 2's words for a relation that was built with a warning, or that was up to date."""
+_NEVER_RUN = ("source", "analysis", "exposure", "metric", "semantic model", "saved query")
+_INTERNAL_FRAME = re.compile(r"\n *\(in dbt_internal_packages/.*")
 _BUILDS = ("build", "run", "seed", "snapshot", "retry")
 _RUNS_NO_SQL = {"generate": "docs generate", "compile": "compile", "show": "show"}
 """The commands that report success for what they did not build or test."""
@@ -40,9 +45,13 @@ class Build:
         metadata = document.get("metadata") or {}
         self.manifest = manifest
         self.arguments: Json = dict(document.get("args") or {})
-        self.results = {each["unique_id"]: _result(each, metadata) for each in document["results"]}
         self.is_one_run = bool(manifest.invocation) and manifest.invocation == metadata.get("invocation_id")
         """Whether the manifest holds the code that the results are about. Most commands rewrite it."""
+        self.results = {
+            each["unique_id"]: self._result(each, metadata)
+            for each in document["results"]
+            if not self._had_nothing_to_run(each)
+        }
 
     def status(self, id: str) -> str | None:
         return self.results[id].status if id in self.results else None
@@ -66,6 +75,25 @@ class Build:
             _EMPTIED.search(node.compiled_code) and not _NO_ROWS.search(node.raw_code)
             for node in self.manifest.nodes.values()
         )
+
+    def _had_nothing_to_run(self, entry: Json) -> bool:
+        """Whether it is `skipped` as dbt 2 calls an ephemeral model, and not for a failure before it."""
+        node = self.manifest.resources.get(entry["unique_id"])
+        return entry["status"] == "skipped" and bool(node and (node.ephemeral or node.kind in _NEVER_RUN))
+
+    def _result(self, entry: Json, metadata: Json) -> Result:
+        """A node's result in the words of dbt 1, whichever release wrote it."""
+        id, status, failures = entry["unique_id"], str(entry["status"]), entry.get("failures")
+        if status in _BUILT_TOO and id.startswith(("model.", "seed.", "snapshot.")):
+            status = "success"
+        message = entry.get("message") and _INTERNAL_FRAME.sub("", entry["message"])
+        if failures and message in ("Error", "Warn"):
+            message = f"Got {plural(failures, 'result')}."
+        node = self.manifest.nodes.get(id) if self.is_one_run else None
+        code = entry.get("compiled_code") or (node.compiled_code if node else None) or None
+        ends = {step.get("name"): step.get("completed_at") for step in entry.get("timing") or ()}
+        moment = datetime.fromisoformat(ends.get("execute") or metadata["generated_at"])
+        return Result(status, failures, message, code, moment.replace(tzinfo=moment.tzinfo or UTC))
 
 
 def last_build(project: DbtProject) -> Build:
@@ -102,15 +130,3 @@ def _hollow_command(build: Build) -> str | None:
         return "build --empty"
     # A test that ran never has this status.
     return "docs generate" if any(each.status == "success" for each in build.tests.values()) else None
-
-
-def _result(entry: Json, metadata: Json) -> Result:
-    ends = (step.get("completed_at") for step in entry.get("timing") or () if step.get("name") == "execute")
-    moment = datetime.fromisoformat(next(ends, None) or metadata["generated_at"])
-    return Result(
-        str(entry["status"]),
-        entry.get("failures"),
-        entry.get("message"),
-        entry.get("compiled_code"),
-        moment.replace(tzinfo=moment.tzinfo or UTC),
-    )

@@ -1,6 +1,5 @@
 """Running the user's own dbt. Only a build leaves its artifacts and logs in the project."""
 
-import io
 import json
 import logging
 import re
@@ -10,27 +9,40 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from troth.base.errors import Terminated, TrothError
-from troth.base.textfile import read_text
-from troth.dbt.build import RESULTS, Build
+from troth.dbt.build import BAD, RESULTS, Build
 from troth.dbt.manifest import MANIFEST, Manifest
 from troth.dbt.profile import PLACE_KEYS
+from troth.dbt.release import PREFIXES, as_dbt_sees, dotenv, installed_version, is_rust, variable
 
 log = logging.getLogger("troth")
 
 _SHOWN_LINES = 12
 _SECONDS_TO_STOP = 10
 _CLOCK = re.compile(r"^\d\d:\d\d:\d\d +", re.MULTILINE)
-# Each would have a build succeed on less than the project's own code and data.
-_NARROWING = re.compile(
-    r"DBT_(ENGINE_)?"
-    r"((?P<flag>EMPTY|DEFER(_TO_STATE)?|FAVOR_STATE(_MODE)?)|SAMPLE|EVENT_TIME_\w+|\w*RESOURCE_TYPES)"
-)
+_PLAIN = {
+    **dict.fromkeys(("USE_COLORS", "FAIL_FAST", "WRITE_METADATA", "USE_INDEX", "DIRTY"), "false"),
+    "WRITE_JSON": "true",
+    "LOG_FORMAT": "text",
+    "LOG_LEVEL": "info",
+}
+"""dbt's variables by which a user's own defaults could hide artifacts or errors, or leave out tests."""
+_IN_FULL = {
+    **dict.fromkeys(("EMPTY", "DEFER", "DEFER_TO_STATE", "FAVOR_STATE", "FAVOR_STATE_MODE"), "false"),
+    **dict.fromkeys(("SAMPLE", "EVENT_TIME_START", "EVENT_TIME_END"), ""),
+    **dict.fromkeys(("RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES"), ""),
+    "COMPUTE": "remote",
+}
+"""Those that would have a build succeed on less than the project's own code and data, or somewhere else."""
+_SETTING = re.compile(rf"""(?m)^ *"?({"|".join(PLACE_KEYS)}|schema|user)"?: (?!None$|null,?$)(.*)$""")
 _REFUSED_TEST = re.compile(r"Error materializing test (test\.\S+) .*\n *(.*)")
+_NOT_ITS_FAULT = "Compilation Error"
+"""All that dbt 2 says of every node, when what failed is the connection or a hook of the whole run."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +55,23 @@ class Dbt:
     environment: Mapping[str, str]
     scratch: Path
 
+    @cached_property
+    def is_rust(self) -> bool:
+        """Whether it is dbt 2."""
+        return is_rust(installed_version(may_run=True))
+
     def parse(self) -> Manifest:
-        return Manifest(self._call(MANIFEST, "parse"))
+        done = self._in_scratch("parse")
+        if done.returncode or not (manifest := _artifact(self.scratch / MANIFEST)):
+            raise _explain("parse", done.stdout)  # dbt 2 writes a manifest all the same
+        return Manifest(manifest)
 
     def test(self, manifest: Manifest, selectors: list[str]) -> Build:
         """Run these tests. Failures are among the results; what keeps dbt from testing at all is raised."""
-        results = self._call(RESULTS, "test", "--indirect-selection", "empty", "--select", *selectors)
-        return Build(manifest, results)
+        done = self._in_scratch("test", "--indirect-selection", "empty", "--select", *selectors)
+        results = _results("test", _artifact(self.scratch / RESULTS), done)
+        # dbt 2 has the SQL that it ran only in its manifest.
+        return Build(Manifest(_artifact(self.scratch / MANIFEST)) if self.is_rust else manifest, results)
 
     def build(self, selectors: list[str], target: Path) -> Build:
         """Build what is selected, or else all. The artifacts stay in the folder `target`.
@@ -59,67 +81,53 @@ class Dbt:
         before = _artifact(target / RESULTS).get("metadata")
         # A test of a model that is not selected would read whatever an earlier build left.
         chosen = ("--indirect-selection", "cautious", "--select", *selectors) if selectors else ()
-        done = replace(self, environment=self._in_full())._run(
-            "build", "--target-path", str(target.absolute()), "--write-json", *chosen
-        )
+        done = self._in_full()._run("build", "--target-path", str(target.absolute()), "--write-json", *chosen)
         manifest, results = (_artifact(target / name) for name in (MANIFEST, RESULTS))
         ours = results.get("metadata") != before and _invocation(results) == _invocation(manifest)
-        if not (ours and _invocation(results)) or done.returncode not in (0, 1):
+        if not (ours and _invocation(results)):
             raise _explain("build", done.stdout)
-        statuses = {result["status"] for result in results["results"]}
-        if done.returncode and statuses <= {"success", "pass", "warn"}:
+        build = Build(Manifest(manifest), _results("build", results, done))
+        if done.returncode and not any(result.status in BAD for result in build.results.values()):
             raise _explain("build", done.stdout)
-        return Build(Manifest(manifest), _with_errors(results, done.stdout))
+        return build
 
     def connection(self) -> dict[str, str]:
         """The target's settings, as dbt itself works them out. It prints no password."""
         output = self._run("debug", "--log-path", str(self.scratch), "--no-quiet").stdout
         text = _CLOCK.sub("", output)
-        settings = dict(re.findall(rf"(?m)^({'|'.join(PLACE_KEYS)}|schema|user): (?!None$)(.*)$", text))
+        settings = {key: _unquoted(value) for key, value in _SETTING.findall(text)}
         if not (settings and (adapter := re.search(r"adapter type: (\w+)", text))):
             raise _explain("debug", output)
         return settings | {"type": adapter[1]}
 
-    def _in_full(self) -> dict[str, str]:
-        """The environment, with nothing that narrows a build.
+    def _in_full(self) -> "Dbt":
+        """This dbt, with nothing that narrows a build."""
+        if variable("SAMPLE", dotenv(self.folder)) and self.is_rust:
+            message = (
+                f"{(self.folder / '.env').as_posix()} has dbt 2 build on a sample, which proves nothing."
+            )
+            raise TrothError(message, "Take DBT_SAMPLE out of it, and give dbt --sample where you want one.")
+        return replace(self, environment=self._without(_IN_FULL))
 
-        From 1.12 on, dbt fills unset variables from the nearest `.env`, so those there have to be set.
-        """
-        from dotenv.parser import parse_stream
+    def _without(self, neutral: Mapping[str, str]) -> dict[str, str]:
+        """The environment without these variables. One that `.env` would fill gets its neutral value."""
+        values = {f"{prefix}{name}": value for name, value in neutral.items() for prefix in PREFIXES}
+        kept = {name: value for name, value in self.environment.items() if name not in values}
+        return kept | {name: values[name] for name in dotenv(self.folder) if name in values}
 
-        environment = {k: v for k, v in self.environment.items() if not _NARROWING.fullmatch(k)}
-        folder = self.folder.resolve()
-        files = (each / ".env" for each in (folder, *folder.parents))
-        if file := next(filter(Path.is_file, files), None):
-            for binding in parse_stream(io.StringIO(read_text(file))):
-                if found := _NARROWING.fullmatch(binding.key or ""):
-                    environment[found[0]] = "false" if found["flag"] else ""
-        return environment
-
-    def _call(self, artifact: str, name: str, *arguments: str) -> dict[str, Any]:
-        done = self._run(
-            name, "--target-path", str(self.scratch), "--log-path", str(self.scratch), *arguments
-        )
-        path = self.scratch / artifact
-        if done.returncode not in (0, 1) or not path.is_file():
-            raise _explain(name, done.stdout)
-        return _with_errors(json.loads(path.read_bytes()), done.stdout)
+    def _in_scratch(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        folder = str(self.scratch)
+        return self._run(name, "--target-path", folder, "--log-path", folder, *arguments)
 
     def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [self.program, name, "--project-dir", ".", *self.flags, *arguments]
         log.debug("%s", " ".join(command))
-        # The user's own defaults must not hide the artifacts, or leave out tests.
-        overrides = {
-            "DBT_WRITE_JSON": "true",
-            "DBT_USE_COLORS": "false",
-            "DBT_FAIL_FAST": "false",
-            "DBT_LOG_FORMAT": "text",
-        }
+        plain = {f"DBT_{name}": value for name, value in _PLAIN.items()} | {"RUST_LIB_BACKTRACE": "0"}
         try:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,  # a profile's relative paths start here
-                env={**self.environment, **overrides},
+                env=self._without(_PLAIN) | plain,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -155,10 +163,9 @@ def open_dbt(
     if not (program := shutil.which("dbt")):
         hint = "Activate the environment that has your dbt, or install one with: pip install 'troth[dbt]'"
         raise TrothError("There is no `dbt` on PATH.", hint)
-    environment = dict(environment)
-    for name in ("DBT_PROFILES_DIR", "DBT_ENGINE_PROFILES_DIR"):  # dbt runs in another folder than we do
-        if environment.get(name):
-            environment[name] = str(Path(environment[name]).absolute())
+    names = (f"{prefix}PROFILES_DIR" for prefix in PREFIXES)  # dbt runs in another folder than we do
+    absolute = {name: str(Path(environment[name]).absolute()) for name in names if environment.get(name)}
+    environment = as_dbt_sees(environment, folder) | absolute
     flags = ("--target", target) if target else ()
     more = ("--profiles-dir", str(profiles_dir.absolute())) if profiles_dir else ()
     with TemporaryDirectory(prefix="troth-dbt-") as scratch:
@@ -174,13 +181,25 @@ def _artifact(path: Path) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def _with_errors(artifact: dict[str, Any], output: str) -> dict[str, Any]:
-    """The results, with an error for each test that the database refused. Early dbt 2 only prints that."""
-    reasons = dict(_REFUSED_TEST.findall(output))
-    for result in artifact.get("results") or ():
+def _results(command: str, results: dict[str, Any], done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
+    """A run's results, with the errors that dbt 2 only prints. Raises `TrothError` if it failed whole."""
+    if not results or done.returncode not in (0, 1):
+        raise _explain(command, done.stdout)
+    if {result.get("message") for result in results["results"]} == {_NOT_ITS_FAULT}:
+        raise _explain(command, done.stdout)
+    reasons = dict(_REFUSED_TEST.findall(done.stdout))
+    for result in results["results"]:
         if reason := reasons.get(result["unique_id"]):
             result |= {"status": "error", "failures": None, "message": reason}
-    return artifact
+    return results
+
+
+def _unquoted(value: str) -> str:
+    """A value that `dbt debug` printed. dbt 2 prints JSON."""
+    try:
+        return str(json.loads(value.removesuffix(","))) if value.endswith(('"', ",")) else value
+    except ValueError:
+        return value
 
 
 def _invocation(artifact: Mapping[str, Any]) -> str | None:
@@ -190,8 +209,9 @@ def _invocation(artifact: Mapping[str, Any]) -> str | None:
 def _explain(command: str, output: str) -> TrothError:
     """dbt's own account of what stopped it, less its clock times and any traceback."""
     text = _CLOCK.sub("", output)
-    text = re.split(r"Encountered an error:|^Error: ", text, maxsplit=1, flags=re.MULTILINE)[-1]
-    text = text.partition("Traceback (most recent call last)")[0].strip() or text.strip().rpartition("\n")[2]
+    text = re.split(r"(?m)Encountered an error:|^Error: |^\[error\]:? ", text, maxsplit=1)[-1]
+    account = re.split(r"Traceback \(most recent call last\)|=+ Execution Summary", text)[0]
+    text = account.strip() or text.strip().rpartition("\n")[2]
     lines = [line.rstrip() for line in text.splitlines() if line.strip()][:_SHOWN_LINES]
     hint = (
         "Name the folder of profiles.yml with --profiles-dir."

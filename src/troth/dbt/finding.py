@@ -6,6 +6,7 @@ from pathlib import Path
 
 from troth.base import inputs
 from troth.base.errors import TrothError
+from troth.dbt.release import variable
 from troth.project.discovery import INSTALLED
 from troth.project.settings import FILE, Project
 
@@ -21,7 +22,7 @@ def find_dbt_project(
 
     Raises `TrothError` if there are several, or if one was asked for and there is none.
     """
-    if named := given or project.dbt_project_dir or os.environ.get("DBT_PROJECT_DIR"):
+    if named := given or project.dbt_project_dir or variable("PROJECT_DIR", os.environ):
         if not _is_project(folder := Path(named)):
             raise _missing(f"in {folder}")
     elif found := next(_nearby(project, search_below), None):

@@ -215,11 +215,20 @@ def read_catalog(file: Path, hint: str) -> dict[str, Built]:
     catalog = {}
     with artifact(file, hint) as document:
         for id, table in (document["nodes"] | (document.get("sources") or {})).items():
-            ordered = sorted(table["columns"].items(), key=lambda pair: pair[1].get("index") or 0)
+            listed = table["columns"]
+            columns = (pair for pair in listed.items() if not _is_member(pair[0], listed))
+            ordered = sorted(columns, key=lambda pair: pair[1].get("index") or 0)
             types = {name: str(column.get("type") or "") for name, column in ordered}
             comments = {name: column.get("comment") for name, column in ordered}
             catalog[id] = Built(types, comments, table.get("metadata") or {})
     return catalog
+
+
+def _is_member(name: str, columns: Json) -> bool:
+    """Whether a row is a member of a struct, such as `address.city`. dbt-bigquery lists these as columns."""
+    parent, dot, _ = name.partition(".")
+    type = str(columns.get(parent, {}).get("type"))
+    return bool(dot) and type.startswith(("STRUCT<", "ARRAY<", "RECORD"))
 
 
 @contextmanager

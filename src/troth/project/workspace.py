@@ -57,14 +57,14 @@ def _load_environment(project_folder: Path | None, config_file: Path | None) -> 
     """The real environment, over `.env`, over datacontract-cli's file. `os.environ` is left alone."""
     project = project_folder or Path()
     dotenvs = dict.fromkeys(folder / ".env" for folder in (project, Path()))
-    files = [_read_dotenv(path) for path in dotenvs if path.is_file()]
+    files = [read_dotenv(path) for path in dotenvs if path.is_file()]
     defaults = (Path("datacontract-config.yaml"), Path("~/.datacontract/config.yaml").expanduser())
     if path := config_file or next(filter(Path.is_file, defaults), None):
         files.insert(0, _read_config(path, Environment(os.environ, tuple(files))))
     return Environment(os.environ, files, project)
 
 
-def _read_dotenv(path: Path) -> VariableFile:
+def read_dotenv(path: Path, warns: bool = True) -> VariableFile:
     from dotenv.parser import parse_stream
     from dotenv.variables import Variable, parse_variables
 
@@ -74,7 +74,7 @@ def _read_dotenv(path: Path) -> VariableFile:
     known, characters = ChainMap(values, os.environ), 0
     for key, value, original, is_faulty in parse_stream(io.StringIO(read_text(path))):
         line = original.line + original.string.count("\n", 0, -len(original.string.lstrip()))
-        if is_faulty:  # other programs read the file too, so it is not refused. The line may be a secret
+        if is_faulty and warns:  # other programs read it too, so it is not refused. The line may be a secret
             logging.getLogger("troth").warning("%s:%d is not NAME=value, and is left out.", path, line)
         elif key and value is not None:
             atoms = list(parse_variables(value))

@@ -360,7 +360,8 @@ class ColumnReader:
         declared = {fold(name): column for name, column in self.relation.resource.columns.items()}
         if built := self.relation.built:
             real = {fold(name): name for name in built.columns}
-            questions += self._absent(column["name"] for key, column in declared.items() if key not in real)
+            absent = (key for key in declared if real.keys().isdisjoint((key, key.partition(".")[0])))
+            questions += self._absent(declared[key]["name"] for key in absent)  # `a.b` is a struct's member
         else:
             names = [*(column["name"] for column in declared.values()), *tested]
             real = {fold(name): name for name in reversed(names) if self._is_a_name(name, declared)}
