@@ -29,7 +29,6 @@ _PLAIN = {
     **dict.fromkeys(("USE_COLORS", "FAIL_FAST", "WRITE_METADATA", "USE_INDEX", "DIRTY"), "false"),
     "WRITE_JSON": "true",
     "LOG_FORMAT": "text",
-    "LOG_LEVEL": "info",
 }
 """dbt's variables by which a user's own defaults could hide artifacts or errors, or leave out tests."""
 _IN_FULL = {
@@ -122,12 +121,13 @@ class Dbt:
     def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [self.program, name, "--project-dir", ".", *self.flags, *arguments]
         log.debug("%s", " ".join(command))
+        audible = self._without(_PLAIN | {"LOG_LEVEL": "info"})  # to set it would thin out the log file too
         plain = {f"DBT_{name}": value for name, value in _PLAIN.items()} | {"RUST_LIB_BACKTRACE": "0"}
         try:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,  # a profile's relative paths start here
-                env=self._without(_PLAIN) | plain,
+                env=audible | plain,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
