@@ -337,6 +337,11 @@ def test_the_source_of_a_seed_that_is_switched_off_stands_for_both():
     assert found() == []
 
 
+def test_a_rule_for_dbt_is_worth_a_note_only_where_dbt_may_not_run_it():
+    append(ORDERS, "        quality: [{id: a, type: custom, engine: dbt, implementation: unique}]")
+    assert (rules(), rules(ORDERS)) == ([], ["unchecked-promise"])
+
+
 def test_generated_files_count_once_dbt_is_configured():
     append("troth.toml", "[dbt]")
     assert set(rules()) == {"stale-generated-file"}

@@ -49,7 +49,7 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @common.switch("json", "Print the JSON report, alone.")
 @common.publish
 @common.ssl_verification
-@click.option("-v", "--verbose", is_flag=True, help="List notes, and the checks that passed, too.")
+@click.option("-v", "--verbose", is_flag=True, help="List notes, repeats and the checks that passed too.")
 @common.logs
 @common.delivers(*_FORMATS)
 @common.config_file
@@ -64,9 +64,9 @@ def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
     report = ci(*paths, progress=None if delivery.printed else _announce, **options)
 
     def tell_the_service() -> None:
-        for line in annotations(report.stages):
+        for line in annotations(report.stages, delivery.verbose):
             click.echo(line, err=bool(delivery.printed))  # noqa: TID251 - these are troth's own commands
-        write_step_summary(report.to_markdown)
+        write_step_summary(lambda: report.to_markdown(delivery.verbose))
 
     return delivery.deliver(report, tell_the_service)
 

@@ -71,7 +71,9 @@ class Delivery:
         A `document` takes standard output, so the report goes to standard error.
         """
         self.show(report, document)
-        done = [attempt(partial(write, report, path, format)) for path, format in self.files.items()]
+        done = [
+            attempt(partial(write, report, path, format, self.verbose)) for path, format in self.files.items()
+        ]
         done += map(attempt, extras)
         done.append(attempt(partial(self._publish, report)))
         return report.exit_code(self.fail_on) or (0 if all(done) else 2)
@@ -82,7 +84,7 @@ class Delivery:
         if document is not None:
             _print_document(document, self.printed)
         elif self.printed:
-            _print_document(report.render(self.printed) + "\n", self.printed)
+            _print_document(report.render(self.printed, self.verbose) + "\n", self.printed)
             return
         color = wants_color(sys.stdout if document is None else sys.stderr)
         if text := report.to_text(Display(color, self.verbose, self.logs)):
@@ -106,10 +108,10 @@ def _format_of(output: Path, known: Sequence[str]) -> str:
     return format
 
 
-def write(report: "Report", path: Path, format: str) -> None:
+def write(report: "Report", path: Path, format: str, verbose: bool = False) -> None:
     from troth.base.textfile import write_output
 
-    write_output(path, report.render(format) + "\n")
+    write_output(path, report.render(format, verbose) + "\n")
 
 
 def attempt(step: Callable[[], None]) -> bool:

@@ -22,6 +22,7 @@ from troth.linting.lint import lint
 )  # datacontract-cli has to be asked
 @click.option("--fix", is_flag=True, help="Write the domain model's logical types into the contracts.")
 @click.option("--watch", is_flag=True, help="Lint again whenever a file changes, until Ctrl-C.")
+@click.option("-v", "--verbose", is_flag=True, help="Show each finding in full, however often it repeats.")
 @common.fail_on
 @common.outputs("json", "sarif", "markdown")
 @common.config_file

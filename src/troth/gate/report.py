@@ -18,6 +18,7 @@ from troth.linting import lint as linting
 from troth.report import findings, json, junit, terminal
 from troth.report import markdown as runs_as_markdown
 from troth.report.base import Display, Report
+from troth.report.folding import folded
 
 _COLORS = {"passed": "green", "warning": "yellow", "failed": "red", "error": "magenta", "skipped": "dim"}
 _COMMENT_LIMIT = 60_000  # GitHub refuses a comment of over 65,536 characters
@@ -32,6 +33,8 @@ _AZURE = {"%": "%AZP25", "\r": "%0D", "\n": "%0A"}
 @dataclass(frozen=True, repr=False)
 class GateReport(Report):
     """The results of the gate's stages."""
+
+    _folds = True
 
     stages: tuple[Stage, ...]
     _is_project: bool
@@ -50,8 +53,8 @@ class GateReport(Report):
     def to_json(self) -> Any:
         return _as_json(self.stages) if self._is_project else _as_runs(self.stages)
 
-    def to_markdown(self) -> str:
-        return _as_markdown(self.stages)
+    def to_markdown(self, verbose: bool = False) -> str:
+        return _as_markdown(self.stages, verbose)
 
     def to_junit(self) -> str:
         return junit.render(self.runs, _as_suite(self.stages))
@@ -79,7 +82,7 @@ def _as_text(stages: Sequence[Stage], display: Display) -> str:
             blocks.append(
                 f"{style('ERROR', 'bold', 'magenta')} {stage.name}\n{indent(style(stage.error), '  ')}"
             )
-        blocks += findings.details(_shown(stage, display.verbose), style)
+        blocks += findings.details(_shown(stage, display.verbose), display)
         blocks += differences.details(stage.revisions, style)
         blocks += terminal.details(stage.runs, display)
     table = [style(f"{'Stage':<10}{'Result':<9}{'Time':>8}  Detail", "bold")]
@@ -92,13 +95,13 @@ def _as_text(stages: Sequence[Stage], display: Display) -> str:
     return "\n\n".join(filter(None, [*blocks, "\n".join(table), verdict]))
 
 
-def _as_markdown(stages: Sequence[Stage]) -> str:
+def _as_markdown(stages: Sequence[Stage], verbose: bool) -> str:
     """The stages as a comment for a pull request. What blocks it comes first, so that is never cut."""
     table = markdown_table(("Stage", "Result", "Detail"), list(_rows(stages)))
     blocks = [f"## Data contracts: {_verdict(stages)[0]}", table]
     room, left_out = _COMMENT_LIMIT - len(table), 0
     for stage in sorted(stages, key=lambda stage: not stage.is_bad):
-        for section in _sections(stage):
+        for section in _sections(stage, verbose):
             if len(section) < room:
                 blocks.append(section)
                 room -= len(section) + 2
@@ -184,18 +187,18 @@ def _shown(stage: Stage, verbose: bool = False) -> list[Finding]:
     return [each for each in stage.findings if verbose or each.severity != "info"]
 
 
-def _sections(stage: Stage) -> Iterator[str]:
+def _sections(stage: Stage, verbose: bool) -> Iterator[str]:
     if stage.error:
         yield f"### {stage.name}\n\n{fenced(stage.error, 'text')}"
-    if found := sorted(_shown(stage), key=lambda each: each.severity != "error"):
+    if found := sorted(folded(_shown(stage), verbose), key=lambda each: each.severity != "error"):
         more = f"\n\nAnd {len(found) - _ROWS_SHOWN:,} more." if len(found) > _ROWS_SHOWN else ""
         yield f"### {stage.name}\n\n{findings.as_table(found[:_ROWS_SHOWN])}{more}"
     for revision in stage.revisions:
         title = markdown(f"Changes to {revision.contract} {differences.versions(revision)}")
         parts = [f"### {title}", differences.changes_table(revision), differences.bump(revision)]
         yield "\n\n".join(filter(None, parts))
-    for run in sorted(stage.runs, key=lambda run: run.result not in ("failed", "error")):
-        yield from filter(None, [runs_as_markdown.section(run)])
+    runs = sorted(stage.runs, key=lambda run: run.result not in ("failed", "error"))
+    yield from runs_as_markdown.sections(runs, verbose)
 
 
 def _verdict(stages: Sequence[Stage]) -> tuple[str, str]:
@@ -211,12 +214,12 @@ def _tally(stages: Sequence[Stage]) -> str:
     return "; ".join(f"{names} {word}" for word, names in named.items() if names)
 
 
-def annotations(stages: Sequence[Stage]) -> Iterator[str]:
+def annotations(stages: Sequence[Stage], verbose: bool = False) -> Iterator[str]:
     """Findings as the commands that GitHub Actions or Azure Pipelines reads from a log. None elsewhere."""
     if os.environ.get("GITHUB_ACTIONS", "").lower() == "true":
-        yield from _for_github(stages)
+        yield from _for_github(stages, verbose)
     elif os.environ.get("TF_BUILD", "").lower() == "true":
-        yield from _for_azure(stages)
+        yield from _for_azure(stages, verbose)
 
 
 def write_step_summary(markdown: Callable[[], str]) -> None:
@@ -229,8 +232,8 @@ def write_step_summary(markdown: Callable[[], str]) -> None:
             raise TrothError(f"Cannot write the step summary {path}: {error.strerror}.") from None
 
 
-def _for_github(stages: Sequence[Stage]) -> Iterator[str]:
-    for severity, title, message, finding in _entries(stages):
+def _for_github(stages: Sequence[Stage], verbose: bool) -> Iterator[str]:
+    for severity, title, message, finding in _entries(stages, verbose):
         place = {}
         if finding:
             span = finding.span
@@ -242,8 +245,8 @@ def _for_github(stages: Sequence[Stage]) -> Iterator[str]:
         yield f"::{severity} {properties}::{_escaped(message, _GITHUB)}"
 
 
-def _for_azure(stages: Sequence[Stage]) -> Iterator[str]:
-    for severity, title, message, finding in _entries(stages):
+def _for_azure(stages: Sequence[Stage], verbose: bool) -> Iterator[str]:
+    for severity, title, message, finding in _entries(stages, verbose):
         place = ""
         if finding:
             path = _escaped(in_repository(finding.span.path), _AZURE | {";": "%3B", "]": "%5D"})
@@ -259,13 +262,13 @@ def in_repository(path: str) -> str:
     return path
 
 
-def _entries(stages: Sequence[Stage]) -> list[tuple[str, str, str, Finding | None]]:
+def _entries(stages: Sequence[Stage], verbose: bool) -> list[tuple[str, str, str, Finding | None]]:
     """The severity, title, message and finding of each annotation. Errors come first, as few are shown."""
     entries: list[tuple[str, str, str, Finding | None]] = []
     for stage in stages:
         if stage.error:
             entries.append(("error", f"troth {stage.name}", stage.error, None))
-        for each in (each for each in findings_of(stage) if each.severity != "info"):
+        for each in folded((each for each in findings_of(stage) if each.severity != "info"), verbose):
             message = "\n".join(filter(None, (each.message, each.hint)))
             entries.append((each.severity, one_line(f"troth {stage.name} ({each.rule})"), message, each))
     return sorted(entries, key=lambda entry: entry[0] != "error")

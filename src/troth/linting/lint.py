@@ -15,6 +15,7 @@ from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
 from troth.report import findings
 from troth.report.base import Display, Report
+from troth.report.folding import folded
 
 PURPOSES = {id: purpose for id, (_, purpose) in RULES.items()}
 _COVERAGE = ("Schema", "Relations", "Contracted", "Exempt", "Missing", "Pending", "Coverage")
@@ -23,6 +24,8 @@ _COVERAGE = ("Schema", "Relations", "Contracted", "Exempt", "Missing", "Pending"
 @dataclass(frozen=True, repr=False)
 class LintReport(Report):
     """The faults that were found in contracts, and those that were fixed."""
+
+    _folds = True
 
     paths: tuple[str, ...]
     findings: tuple[Finding, ...]
@@ -40,7 +43,7 @@ class LintReport(Report):
         fixes = (f"{style('Fixed', 'bold', 'green')} {style(f'{f.span}: {f.message}')}" for f in self.fixed)
         blocks = [
             "\n".join(fixes),
-            *findings.details(self.findings, style),
+            *findings.details(self.findings, display),
             _coverage_as_text(self.coverage, style),
             f"{style(word, 'bold', color)} {findings.summary(self.findings, len(self.paths))}",
         ]
@@ -57,10 +60,10 @@ class LintReport(Report):
     def to_sarif(self) -> Any:
         return findings.as_sarif(self.findings, PURPOSES)
 
-    def to_markdown(self) -> str:
+    def to_markdown(self, verbose: bool = False) -> str:
         blocks = [f"## Lint: {findings.summary(self.findings, len(self.paths))}"]
         if self.findings:
-            blocks.append(findings.as_table(self.findings))
+            blocks.append(findings.as_table(folded(self.findings, verbose)))
         if self.coverage:
             blocks += ["### Coverage", markdown_table(_COVERAGE, _coverage_rows(self.coverage))]
         return "\n\n".join(blocks)

@@ -16,6 +16,8 @@ from troth.linting.structure import check_structure
 from troth.linting.survey import take_survey
 from troth.project.workspace import Workspace
 
+_FOR_DBT = "It is a rule for dbt."
+
 
 class ProjectLint:
     """The lint of contracts as parts of a project."""
@@ -49,7 +51,7 @@ class ProjectLint:
         """The findings of the single files, together with the project's own."""
         own = [*map(self._with_refusal, self.domain.findings), *check_links(self.survey)]
         if self.is_whole:
-            of_files = map(self._as_in_a_project, of_files)
+            of_files = (self._as_in_a_project(each) for each in of_files if not self._is_left_to_dbt(each))
             structure = check_structure(self.survey, datetime.now(UTC).date())
             own += (each for each in structure if not self._is_exempt(each))
         found = leveled([*of_files, *map(self._concealed, own)], self.levels)
@@ -67,6 +69,10 @@ class ProjectLint:
 
     def _is_exempt(self, finding: Finding) -> bool:
         return finding.rule != "unused-exemption" and self.survey.exemptions.covers(finding.span.path)
+
+    def _is_left_to_dbt(self, finding: Finding) -> bool:
+        """Whether it only says that a rule is for dbt, which is no news in a project that dbt tests."""
+        return bool(self.layout) and (finding.rule, finding.message) == ("unchecked-promise", _FOR_DBT)
 
     def _as_in_a_project(self, finding: Finding) -> Finding:
         is_strict = finding.rule == "empty-section" and not self._is_exempt(finding)

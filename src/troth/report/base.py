@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from troth.base.text import Style
 from troth.checks.results import Result, Run
@@ -34,6 +35,9 @@ class Report(ABC):
     A subclass has a method `to_FORMAT` for each format that its command's `--output-format` offers.
     """
 
+    _folds: ClassVar[bool] = False
+    """Whether its Markdown folds what repeats, and so `to_markdown` takes `verbose`."""
+
     @abstractmethod
     def to_text(self, display: Display) -> str:
         """What the command prints for a person."""
@@ -50,8 +54,9 @@ class Report(ABC):
     def exit_code(self, fail_on: str = "error") -> int:
         return exit_code(self.result, fail_on)
 
-    def render(self, format: str) -> str:
-        document = getattr(self, f"to_{format}")()
+    def render(self, format: str, verbose: bool = False) -> str:
+        write = getattr(self, f"to_{format}")
+        document = write(verbose) if format == "markdown" and self._folds else write()
         return document if isinstance(document, str) else json.dumps(document, indent=2)
 
     def runs_to_publish(self) -> Sequence[Run]:

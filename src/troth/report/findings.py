@@ -11,10 +11,12 @@ from urllib.parse import quote
 from troth.base.credentials import without_credentials
 from troth.base.errors import TrothError
 from troth.base.findings import Finding
-from troth.base.text import Style, markdown_table, plural
+from troth.base.text import markdown_table, plural
 from troth.base.textfile import read_text
 from troth.base.version import __version__
 from troth.checks.results import Result
+from troth.report.base import Display
+from troth.report.folding import Fold, folds
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _WIDTH = 160
@@ -33,8 +35,9 @@ def summary(findings: Sequence[Finding], files: int) -> str:
     return f"{', '.join(parts)} in {plural(files, 'contract')}"
 
 
-def details(findings: Sequence[Finding], style: Style) -> list[str]:
-    """A paragraph for each, which shows its line of the file."""
+def details(findings: Sequence[Finding], display: Display) -> list[str]:
+    """A paragraph for each, which shows its line of the file. Many that are alike share one, without it."""
+    style = display.style
 
     @cache
     def lines(path: str) -> list[str]:
@@ -43,12 +46,16 @@ def details(findings: Sequence[Finding], style: Style) -> list[str]:
                 return read_text(Path(path)).split("\n")
         return []
 
-    def block(finding: Finding) -> str:
+    def headline(finding: Finding) -> str:
         span = finding.span
         label = style(finding.severity, "bold", _COLORS[finding.severity])
         place, rule = style(f"{span}:{span.column}:", "bold"), style(f"[{finding.rule}]", "dim")
-        parts = [f"{place} {label} {style(finding.message)} {rule}"]
-        if (source := _excerpt(lines(span.path), span.line)).strip():
+        return f"{place} {label} {style(finding.message)} {rule}"
+
+    def block(fold: Fold) -> str:
+        finding, *others = fold.findings
+        span, parts = finding.span, list(map(headline, fold.shown))
+        if not others and (source := _excerpt(lines(span.path), span.line)).strip():
             start = max(0, span.column - _WIDTH // 2) if len(source) > _WIDTH else 0
             parts.append(style(f"{span.line:>5} | ", "dim") + style(source[start : start + _WIDTH]))
             parts.append(
@@ -60,7 +67,7 @@ def details(findings: Sequence[Finding], style: Style) -> list[str]:
             parts.append(style(f"      = {finding.hint}", "cyan"))
         return "\n".join(parts)
 
-    return list(map(block, findings))
+    return list(map(block, folds(findings, display.verbose)))
 
 
 def finding_as_json(finding: Finding) -> dict[str, Any]:

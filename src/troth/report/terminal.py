@@ -1,13 +1,14 @@
 """Runs for a person: what is broken, then what was not checked, then one line."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
 from troth.base.text import Style, first_few, one_line, plural, printable
 from troth.checks.model import Gap, Promise
 from troth.checks.results import Outcome, Result, Run, worst_of
 from troth.report.base import Display
+from troth.report.folding import alike, first_lines, folded
 
 VERDICTS = {
     "passed": ("Kept", "green"),
@@ -54,10 +55,11 @@ def details(runs: Sequence[Run], display: Display) -> list[str]:
     return list(filter(None, blocks))
 
 
-def problems(runs: Sequence[Run], display: Display) -> list[str]:
+def problems(runs: Sequence[Run], display: Display, with_unchecked: bool = True) -> list[str]:
     """What is wrong with contracts, or not enforced, for a command that measures nothing."""
     page = _Page(runs, display.style, display.verbose)
-    return [*page.run_errors(), *page.gaps("mistake"), *page.findings(), *page.gaps("unchecked")]
+    unchecked = page.gaps("unchecked") if with_unchecked else ()
+    return [*page.run_errors(), *page.gaps("mistake"), *page.findings(), *unchecked]
 
 
 def verdict(runs: Sequence[Run], result: Result | None = None) -> tuple[str, str]:
@@ -117,42 +119,33 @@ class _Page:
         self.several_servers = len({run.server for run in runs} - {None}) > 1
 
     def outcomes(self, status: str) -> Iterator[str]:
-        for run in self.runs:
-            alike: dict[object, list[Outcome]] = {}
-            for outcome in run.outcomes:
-                if outcome.status == status and not (
-                    run.error and outcome.cause and run.error.startswith(outcome.cause)
-                ):
-                    # One time-out or missing grant stops many checks, and is worth reading once.
-                    key = (outcome.promise.table, outcome.cause) if outcome.cause else outcome.promise
-                    alike.setdefault(key, []).append(outcome)
-            yield from (self._outcome(run, first, len(others)) for first, *others in alike.values())
+        found = [(run, same) for run in self.runs for same in _by_cause(run, status)]
+        for group in alike(found, lambda each: _shape_warning(each[1][0]), self.verbose):
+            run, (first, *others) = group[0]
+            if len(group) == 1:
+                yield self._outcome(run, first, len(others))
+                continue
+            lines = [f"{each.promise.subject}{self._on(run)}: {each.reason}" for run, (each, *_) in group]
+            subject = f"{len(group):,} checks on {_tables(each.promise for _, (each, *_) in group)}"
+            yield self._many("WARNING", subject, first.promise, lines, first.hint)
 
     def gaps(self, kind: str) -> Iterator[str]:
-        alike: dict[object, list[Gap]] = {}
+        by_reason: dict[object, list[Gap]] = {}
         for gap in dict.fromkeys(gap for run in self.runs for gap in run.gaps if gap.kind == kind):
             is_shared = kind == "unchecked" and not self.verbose
-            alike.setdefault((gap.reason, gap.hint, gap.blocks) if is_shared else gap, []).append(gap)
-        for first, *others in alike.values():
-            promise, lines = (
-                first.promise,
-                [self.style(first.reason), self.style(remedy(first) or "", "cyan")],
-            )
-            subject = promise.subject or first.rule or promise.type
-            if others:
-                tables = list(dict.fromkeys(gap.promise.table or "the contract" for gap in (first, *others)))
-                subject = f"{len(others) + 1} promises on {first_few(tables, 5)}"
-                if first.blocks:
-                    lines.append("A target may be a glob of keys. --verbose gives each key.")
-            yield self._block(
-                kind.upper(),
-                subject,
-                str(promise.span),
-                lines if others else [*self._described(promise), *lines],
-            )
+            by_reason.setdefault((gap.reason, gap.hint, gap.blocks) if is_shared else gap, []).append(gap)
+        for group in alike(by_reason.values(), _shared_remedy, self.verbose):
+            if len(group) == 1:
+                yield self._gap(*group[0])
+                continue
+            first, promises = group[0][0], [gap.promise for gaps in group for gap in gaps]
+            lines = [f"{_tables(gap.promise for gap in gaps)}: {gaps[0].reason}" for gaps in group]
+            subject = f"{len(promises)} promises on {_tables(promises)}"
+            yield self._many(kind.upper(), subject, first.promise, lines, first.hint)
 
     def findings(self) -> Iterator[str]:
-        for finding in dict.fromkeys(finding for run in self.runs for finding in run.findings):
+        found = dict.fromkeys(finding for run in self.runs for finding in run.findings)
+        for finding in folded(found, self.verbose):
             lines = [self.style(finding.message), self.style(finding.hint or "", "cyan")]
             yield self._block("WARNING", finding.rule, str(finding.span), lines)
 
@@ -175,8 +168,8 @@ class _Page:
         causes = Counter(
             outcome.cause for run in ran for outcome in run.outcomes if outcome.status == "skipped"
         )
-        for cause, count in causes.items():
-            yield self._line("SKIPPED", f"{plural(count, 'check')}: {cause}")
+        lines = [f"{plural(count, 'check')}: {cause}" for cause, count in causes.items()]
+        return (self._line("SKIPPED", line) for line in (lines if self.verbose else first_lines(lines)))
 
     def waived(self) -> Iterator[str]:
         alike: dict[str, dict[str, None]] = {}
@@ -233,6 +226,22 @@ class _Page:
         subject = (outcome.promise.subject or run.contract_id or "") + self._on(run)
         return self._block(outcome.status.upper(), subject, str(outcome.promise.span), lines)
 
+    def _gap(self, first: Gap, *others: Gap) -> str:
+        promise = first.promise
+        lines = [self.style(first.reason), self.style(remedy(first) or "", "cyan")]
+        if others:
+            subject = f"{len(others) + 1} promises on {_tables(gap.promise for gap in (first, *others))}"
+            if first.blocks:
+                lines.append("A target may be a glob of keys. --verbose gives each key.")
+        else:
+            subject = promise.subject or first.rule or promise.type
+            lines[:0] = self._described(promise)
+        return self._block(first.kind.upper(), subject, str(promise.span), lines)
+
+    def _many(self, label: str, subject: str, first: Promise, lines: list[str], hint: str | None) -> str:
+        shown = [*map(one_line, first_lines(lines)), self.style(hint or "", "cyan")]
+        return self._block(label, subject, str(first.span), shown)
+
     def _described(self, promise: Promise) -> list[str]:
         return [one_line(promise.description)] if promise.description else []
 
@@ -246,6 +255,35 @@ class _Page:
 
     def _line(self, label: str, text: str) -> str:
         return f"{self.style(label.ljust(9), 'dim')} {one_line(text)}"
+
+
+def _by_cause(run: Run, status: str) -> Iterable[list[Outcome]]:
+    """A run's outcomes of one status. One time-out or missing grant stops many, and is worth reading once."""
+    found: dict[object, list[Outcome]] = {}
+    for outcome in run.outcomes:
+        if outcome.status == status and not (
+            run.error and outcome.cause and run.error.startswith(outcome.cause)
+        ):
+            key = (outcome.promise.table, outcome.cause) if outcome.cause else outcome.promise
+            found.setdefault(key, []).append(outcome)
+    return found.values()
+
+
+def _shape_warning(outcome: Outcome) -> tuple[str, str | None] | None:
+    """What like warnings about tables and columns share. One about rows is read on its own."""
+    is_one = (
+        outcome.status == "warning" and outcome.found is not None and not (outcome.sql or outcome.samples)
+    )
+    return (outcome.promise.type, outcome.hint) if is_one and outcome.promise.category == "schema" else None
+
+
+def _shared_remedy(gaps: Sequence[Gap]) -> str | None:
+    """What like gaps share if their reasons name columns, and so differ. Blocking ones stay apart."""
+    return None if gaps[0].blocks else gaps[0].hint
+
+
+def _tables(promises: Iterable[Promise]) -> str:
+    return first_few(list(dict.fromkeys(promise.table or "the contract" for promise in promises)), 5)
 
 
 def _samples(outcome: Outcome) -> Iterator[str]:

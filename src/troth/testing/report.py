@@ -14,6 +14,7 @@ class TestReport(Report):
     """One run for each contract and server."""
 
     __test__: ClassVar[bool] = False  # or pytest would collect it from every module that imports it
+    _folds = True
 
     runs: tuple[Run, ...]
     asked_server: str | None = None
@@ -43,8 +44,8 @@ class TestReport(Report):
     def to_text(self, display: Display) -> str:
         return terminal.render(self.runs, display)
 
-    def to_markdown(self) -> str:
-        return markdown.render(self.runs)
+    def to_markdown(self, verbose: bool = False) -> str:
+        return markdown.render(self.runs, verbose)
 
     def to_junit(self) -> str:
         from troth.report import junit
