@@ -8,18 +8,17 @@ import yaml
 
 import troth
 from tests.support import contract, manifests, write
-from troth.dbt.build import Build
 from troth.dbt.layout import Layout
 from troth.dbt.manifest import Manifest
 from troth.dbt.profile import read_profile
 from troth.dbt.project import DbtProject
 from troth.dbt.sync.resolve import Resolver
+from troth.dbt.targets.database import TargetDatabase
+from troth.dbt.targets.locator import NodeFinder
 from troth.engines.protocol import Settings
 from troth.gate.changed import with_dbt
-from troth.gate.target import BuildLocator, TargetDatabase
 from troth.profiling.target import find_target
 from troth.project.contracts import prepare
-from troth.project.settings import Project
 from troth.project.workspace import Workspace
 
 BIGQUERY = {"server": "prod", "type": "bigquery", "project": "p", "dataset": "d"}
@@ -125,8 +124,8 @@ def test_beside_dbt_changed_sees_the_files_of_a_server_in_troth_toml():
     write("troth.toml", '[servers.dev]\ntype = "local"\npath = "orders.csv"\n')
     workspace = Workspace.here()
     jobs = [prepare(Path(contract("schema: [{name: orders}]", servers=())), workspace)]
-    placement = BuildLocator(
-        Build(Manifest({"nodes": {}})), Resolver(Layout(DbtProject(Path("dbt"))), False), "", frozenset()
+    placement = NodeFinder(
+        Manifest({"nodes": {}}), Resolver(Layout(DbtProject(Path("dbt"))), False), frozenset()
     )
     for file, chosen in (("orders.csv", jobs), ("other.odcs.yaml", [])):
         assert with_dbt(jobs, {Path(file).resolve()}, placement, workspace.project.servers).jobs == chosen
@@ -151,7 +150,7 @@ def test_the_gate_knows_the_datasets_of_a_profile():
 )  # fmt: skip
 def test_the_gate_makes_a_server_of_a_target(stated, server):
     database = TargetDatabase("ci", stated, Path(), Settings({}, 1))
-    (own,) = database.servers(Workspace.here().library.load(Path(contract("", servers=()))), None, Project())
+    own = database.server()
     assert {key: own.get(key) for key in own.node.entries} == {"type": stated["type"], **server}
     assert database.name == "d"
 

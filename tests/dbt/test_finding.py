@@ -100,7 +100,8 @@ def test_the_gate_builds_no_project_that_only_lies_below_a_named_contract(cli):
     path = repository("dbt")
     Path("troth.toml").unlink()
     report = troth.ci(path)
-    assert (report.ok, [stage.name for stage in report.stages]) == (True, ["lint", "test"])
+    assert (report.ok, stage_results(report)["build"]) == (True, "skipped")
+    assert "the dbt project in dbt is built only" in repr(report)
     assert "dbt/dbt_project.yml must hold" in said(cli, "ci", path)
 
 

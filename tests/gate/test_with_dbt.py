@@ -98,7 +98,8 @@ def test_a_partial_or_failed_build_is_no_pass():
 
 def test_a_build_is_stale_once_its_code_or_seed_changes():
     def stale():
-        return [each.span.path for each in troth.test("orders.odcs.yaml").runs[0].findings]
+        found = troth.test("orders.odcs.yaml").runs[0].findings
+        return [each.span.path for each in found if each.rule == "stale-build"]
 
     assert stage_results(troth.ci(skip="build"))["test"] == "error"
     assert stage_results(troth.ci())["test"] == "passed" and stale() == []

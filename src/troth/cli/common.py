@@ -91,6 +91,11 @@ threads = click.option(
     show_default=True,
     help="Send this many queries at once to PostgreSQL, all on one snapshot.",
 )
+dbt_target = together(
+    click.option("--target", metavar="NAME", help="Test each table where this dbt target puts it."),
+    click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml."),
+    click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml."),
+)
 fail_on = click.option(
     "--fail-on",
     type=click.Choice(("warning", "error", "never")),

@@ -20,6 +20,7 @@ from troth.report.base import exit_code
 @click.option(
     "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
 )
+@common.dbt_target
 @common.history
 @common.timeout(DEFAULT_TIMEOUT)
 @common.config_file

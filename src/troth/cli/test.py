@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
 )
+@common.dbt_target
 @click.option(
     "--engine",
     type=click.Choice(["spark"]),

@@ -420,6 +420,10 @@ class Contract(Part):
         return self.status in ("draft", "proposed")
 
     @property
+    def is_retired(self) -> bool:
+        return self.status == "retired"
+
+    @property
     def service_levels(self) -> list[Map]:
         return self.node.listed("slaProperties")
 

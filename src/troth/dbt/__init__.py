@@ -1,6 +1,7 @@
 """dbt: reading a project and its artifacts, running it, and generating its tests.
 
 Each input has one reader. `finding` finds the project, `project` reads its settings, `layout` its nodes and
-their YAML, `jinja` their code, and `profile` its databases. `manifest` and `build` read what dbt wrote, and
-`staleness` compares that with the files. `command` runs dbt. `sync` writes contracts into the project.
+their YAML, `jinja` their code, and `profile` its databases. `manifest`, `build` and `log` read what dbt
+wrote, and `staleness` compares that with the files. `command` runs dbt. `targets` finds each table where a
+target puts it. `sync` writes contracts into the project.
 """

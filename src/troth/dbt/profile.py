@@ -18,6 +18,7 @@ PLACE_KEYS = (
     *("dbname", "database", "project", "catalog", "path"),
 )
 """The adapters' words for where a database is."""
+_HOW_KEYS = ("user", "warehouse", "location", "http_scheme")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Target:
     def place(self) -> dict[str, str]:
         """The settings that say where it is, and no credential. Empty if only dbt could work them out."""
         needed = {"type", *self.written.keys() & PLACE_KEYS}
-        known = {key: value for key in (*needed, "user") if (value := self.get(key))}
+        known = {key: value for key in (*needed, *_HOW_KEYS) if (value := self.get(key))}
         return known if needed <= known.keys() else {}
 
 

@@ -7,11 +7,12 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from troth.base.findings import Finding, Span
 from troth.dbt.build import BAD, Build
+from troth.dbt.log import BuildLog
 from troth.dbt.manifest import CATALOG, MANIFEST, Manifest, Resource
 from troth.dbt.project import DbtProject
 
@@ -58,31 +59,41 @@ class _Files:
 class Staleness:
     """Whether what dbt last built is still what the project's files describe."""
 
-    def __init__(self, project: DbtProject, build: Build) -> None:
-        self.project, self.build, self.manifest = project, build, build.manifest
+    def __init__(
+        self, project: DbtProject, build: Build, log: BuildLog | None = None, target: str | None = None
+    ) -> None:
+        """With a `target`, the builds of other targets do not count."""
+        self.project, self.manifest, self._target = project, build.manifest, target
+        self._log = log or BuildLog(project)
+        self._is_last = not target or self._log.last_target in (None, target)
+        """Whether the results and the files under `run/` are this target's."""
+        self.build = build if self._is_last else Build(build.manifest)
         self._files = _Files(project, build.manifest)
         self._finding = cache(self._find)
-        failed = (id for id, result in build.tests.items() if result.status in BAD)
-        self._failed_a_test = {parent for id in failed for parent in self.manifest.parents(id)}
 
     def of(self, ids: Iterable[str]) -> list[Finding]:
         """The findings for these nodes, and for all that they are built from."""
         return list(filter(None, map(self._finding, sorted(self.manifest.upstream(ids)))))
 
     def _find(self, id: str) -> Finding | None:
-        node, status = self.manifest.nodes[id], self.build.status(id)
+        node = self.manifest.nodes[id]
         if not node.is_buildable:
             return None
+        if status := self.build.status(id):
+            is_empty = self.build.is_empty
+        else:  # another command has run since
+            logged = self._log.last(node, self._target)
+            status, is_empty = (logged.status, logged.is_empty) if logged else (None, False)
         if status in BAD:
             fault = "failed in the last build"
         elif status == "skipped":
             fault = "was skipped in the last build, since something before it failed"
-        elif status and node.kind != "seed" and self.build.is_empty:
+        elif status and node.kind != "seed" and is_empty:
             fault = "was last built with --empty, so it has no rows"
-        elif edited := self._edited(node):
+        elif self._is_last and (edited := self._edited(node)):
             fault = f"was last built before {edited.as_posix()} changed"
         elif id in self._failed_a_test:
-            fault = "failed a test in the last build"
+            fault = "failed a test in the last build, or since"
         else:
             return None
         hint = (
@@ -90,6 +101,19 @@ class Staleness:
         )
         span = Span((self.project.folder / node.path).as_posix())
         return Finding(RULE, "warning", f"The {node.kind} {node.name} {fault}.", span, hint)
+
+    @cached_property
+    def _failed_a_test(self) -> set[str]:
+        """The nodes with a test that has failed since they were built, and has not passed again."""
+        failed = (id for id, result in self.build.tests.items() if result.status in BAD)
+        nodes = {parent for id in failed for parent in self.manifest.parents(id)}
+        for test in (node for node in self.manifest.nodes.values() if node.is_test):
+            if (event := self._log.last(test, self._target)) and event.status in BAD:
+                for id in self.manifest.parents(test.id):
+                    built = self._log.last(self.manifest.nodes[id], self._target)
+                    if built and built.run <= event.run and not self.build.status(test.id):
+                        nodes.add(id)
+        return nodes
 
     def _edited(self, node: Resource) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""

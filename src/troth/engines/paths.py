@@ -26,8 +26,17 @@ def allowed_folders(settings: Settings) -> list[Path]:
 
 def require_allowed_files(files: Iterable[Path], server: Server, settings: Settings) -> None:
     """Refuse a file that may not be read, before any is opened. What `--data` names is always allowed."""
+    if not server.pinned:
+        require_allowed_from(files, server.folder, settings)
+        return
+    for file in files:
+        inputs.add(file)
+
+
+def require_allowed_from(files: Iterable[Path], start: Path, settings: Settings) -> None:
+    """Refuse a file that may not be read by a path that starts from this folder."""
     allowed, project = allowed_folders(settings), _real(Environment.of(settings.environment).project)
-    own = _real(server.folder)
+    own = _real(start)
     homes = (project,) if own.is_relative_to(project) else (project, own)
     real_folder = cache(_real)  # a table may have a great many files, and few folders
 
@@ -43,8 +52,6 @@ def require_allowed_files(files: Iterable[Path], server: Server, settings: Setti
 
     for file in files:
         inputs.add(file)
-        if server.pinned:
-            continue
         real = _real(file) if file.is_symlink() else file
         folder = real_folder(real.parent)
         if fault := fault_of(folder, real.name.startswith("."), extension(real) in EXTENSIONS):

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from troth.base.errors import TrothError
@@ -25,6 +26,21 @@ class Source:
     """What the contract's SQL rules seem to name as tables. An engine that locks tables locks these too."""
     shape_only: bool = False
     """Whether no row will be read, so that nothing needs to be locked."""
+    sql: str | None = None
+    """A DuckDB query in brackets that stands for the table, as for a dbt source that is a file."""
+    note: str | None = None
+    """Where it was looked for, if the contract does not say."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a DuckDB database needs beyond its own file, in order to be read as dbt reads it."""
+
+    folder: Path
+    """The folder from which the paths in its views start."""
+    queries: tuple[str, ...]
+    """The queries, besides its views, whose files are to be readable."""
+    attached: Mapping[str, Path]
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,7 @@ class Settings:
     """Seconds for one statement."""
     given_host: str | None = None
     """The host that the command line names."""
+    surroundings: Surroundings | None = None
 
 
 class Engine(Protocol):

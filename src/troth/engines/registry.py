@@ -1,6 +1,8 @@
 """The adapter and the flavor for a type of server, and connections shared between contracts."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from types import TracebackType
 from typing import Self
@@ -11,6 +13,9 @@ from troth.contract.model import Server
 from troth.contract.server_types import ENGINES, ServerType, standard_type
 from troth.engines.protocol import Address, Engine, Settings
 from troth.sql.flavor import Flavor
+
+Route = Callable[[Server], tuple[Server, Settings]]
+"""Where to connect for a server, and with which settings."""
 
 
 def flavor_named(name: str) -> Flavor:
@@ -39,14 +44,16 @@ def _row(server: Server) -> ServerType:
 class Connections:
     """The engines of a run, one for each address. A server that is down is waited for only once."""
 
-    def __init__(self, settings: Settings, given: Address | None = None) -> None:
+    def __init__(self, settings: Settings, given: Address | None = None, route: Route | None = None) -> None:
         self.settings = settings
         self._given = given
+        self._route = cache(route or (lambda server: (server, settings)))
         self._engines: dict[Address, Engine | Unreachable] = {}
 
     def address(self, server: Server) -> Address:
         if self._given:
             return self._given
+        server, settings = self._route(server)
         row = _row(server)
         extra, packages = row.extra or (row.adapter, ())
         try:
@@ -56,15 +63,16 @@ class Connections:
         except ImportError as error:
             hint = f"Install it with: pip install 'troth[{extra}]'"
             raise Unreachable(f"The driver for {server.type} is missing ({error}).", hint) from None
-        address: Address = module.address(server, self.settings)
+        address: Address = module.address(server, settings)
         return address
 
     def engine(self, server: Server) -> Engine:
         address = self.address(server)
         if address not in self._engines:
+            server, settings = self._route(server)
             given_host = server.get("host") if server.pinned else None
             try:
-                self._engines[address] = address.connect(replace(self.settings, given_host=given_host))
+                self._engines[address] = address.connect(replace(settings, given_host=given_host))
             except Unreachable as error:
                 self._engines[address] = error
         if isinstance(engine := self._engines[address], Unreachable):

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from threading import Thread
 from typing import Any, Self
@@ -197,7 +198,8 @@ class Snowflake:
         self.settings = settings
         # The login has resolved the name, as Snowflake would in a query.
         self.database: str = connection.database or database
-        self.schemas = Schemas(SNOWFLAKE, self.database, self._read)
+        self._schemas_of = cache(lambda name: Schemas(SNOWFLAKE, name, partial(self._read, name)))
+        self.schemas = self._schemas_of(self.database)
         self._schema: str | None = None
         self._tables: list[str] = []
         self._policies = Policies(self._records, self.database)
@@ -206,7 +208,7 @@ class Snowflake:
     @contextmanager
     def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
         located = {
-            source: self.schemas.locate(
+            source: self._schemas_for(source.table.physical_name).locate(
                 source.table.physical_name, setting("snowflake", "schema", source.server, self.settings)
             )
             for source in sources
@@ -227,6 +229,13 @@ class Snowflake:
         with suppress(Error):
             self.connection.close()
 
+    def _schemas_for(self, physical_name: str) -> Schemas:
+        """The database that a name of three parts begins with, which is in capitals unless it is quoted."""
+        first = physical_name.partition(".")[0]
+        if physical_name.count(".") != 2 or first.strip('"').casefold() == self.database.casefold():
+            return self.schemas
+        return self._schemas_of(first.strip('"') if first.startswith('"') else first.upper())
+
     def _use(self, wanted: str | None) -> None:
         """Set the schema of the bare names in a rule's SQL. It must never be the last run's."""
         columns = self.schemas.columns(wanted) if wanted else ()
@@ -235,9 +244,9 @@ class Snowflake:
             self._execute(f"USE SCHEMA {SNOWFLAKE.name(self.database, schema or 'INFORMATION_SCHEMA')}")
             self._schema = schema
 
-    def _read(self, schema: str) -> Iterator[Listed]:
+    def _read(self, database: str, schema: str) -> Iterator[Listed]:
         spellings = dict.fromkeys((schema, schema.upper(), schema.lower()))
-        for row in self._columns(f"table_schema IN ({', '.join(map(SNOWFLAKE.text, spellings))})"):
+        for row in self._columns(database, f"table_schema IN ({', '.join(map(SNOWFLAKE.text, spellings))})"):
             yield Listed(
                 row["TABLE_SCHEMA"],
                 row["TABLE_NAME"],
@@ -249,18 +258,18 @@ class Snowflake:
                 row["TABLE_COMMENT"],
             )
 
-    def _columns(self, schemas: str, tables: Sequence[str] = ()) -> list[dict[str, Any]]:
+    def _columns(self, name: str, schemas: str, tables: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The columns of these tables, or of all. What is too much for one query is read in halves."""
-        database = SNOWFLAKE.name(self.database)
+        database = SNOWFLAKE.name(name)
         only = f" AND table_name IN ({', '.join(map(SNOWFLAKE.text, tables))})" if tables else ""
         try:
             return self._records(_COLUMNS.format(database=database, wanted=schemas + only))
         except _TooMuch:
             listing = _TABLES.format(database=database, wanted=schemas)
-            tables = tables or sorted({name for (name,) in self._execute(listing)[1]})
+            tables = tables or sorted({table for (table,) in self._execute(listing)[1]})
             if not (half := len(tables) // 2):
                 raise
-            return self._columns(schemas, tables[:half]) + self._columns(schemas, tables[half:])
+            return self._columns(name, schemas, tables[:half]) + self._columns(name, schemas, tables[half:])
 
     def _records(self, sql: str) -> list[dict[str, Any]]:
         names, rows = self._execute(sql)

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from troth.base.errors import TrothError
 from troth.checks.compiler import Compiled
 from troth.checks.measures import Query
 from troth.contract.model import Contract, Server
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.project import KINDS, DbtProject
+from troth.dbt.targets.locator import NodeFinder
 from troth.engines.files.discovery import EXTENSIONS, extension
-from troth.gate.target import BuildLocator
 from troth.project.contracts import Prepared
 from troth.project.discovery import is_named_as_contract
 from troth.project.servers import DUCKDB_SUFFIXES
@@ -42,10 +40,10 @@ def without_dbt(jobs: Sequence[Prepared], files: Collection[Path], shared: Seque
 
 
 def with_dbt(
-    jobs: Sequence[Prepared], files: Collection[Path], locator: BuildLocator, shared: Sequence[Server]
+    jobs: Sequence[Prepared], files: Collection[Path], finder: NodeFinder, shared: Sequence[Server]
 ) -> Scope:
     """The contracts and models that changed files reach in a dbt project."""
-    manifest, project = locator.build.manifest, locator.resolver.layout.project
+    manifest, project = finder.manifest, finder.resolver.layout.project
     owners: dict[Path, list[str]] = {}
     for id, node in manifest.nodes.items():
         for file in _files(node, manifest):
@@ -59,9 +57,9 @@ def with_dbt(
     edited = {id for file in files for id in owners.get(file, ())}
     for job in jobs:
         if job.compiled and _is_edited(job.compiled.contract, files):
-            edited |= nodes_read(job.compiled, locator, own=True)
+            edited |= nodes_read(job.compiled, finder, own=True)
     reached = set(manifest.downstream(edited))
-    reads = [(job, nodes_read(job.compiled, locator) if job.compiled else set()) for job in jobs]
+    reads = [(job, nodes_read(job.compiled, finder) if job.compiled else set()) for job in jobs]
     has_new_data = any(server.holds_files and _may_read(server, files) for server in shared)
     chosen = [
         (job, nodes)
@@ -131,18 +129,14 @@ def _files(node: Resource, manifest: Manifest) -> Iterator[str]:
         yield properties
 
 
-def nodes_read(compiled: Compiled, locator: BuildLocator, own: bool = False) -> set[str]:
+def nodes_read(compiled: Compiled, finder: NodeFinder, own: bool = False) -> set[str]:
     """The nodes of its tables and, unless only its `own`, of all that its checks may read."""
     tables = dict.fromkeys(compiled.contract.tables, compiled.contract) if own else tables_read(compiled)
-    found: list[Resource | None] = []
-    for table, contract in tables.items():
-        with suppress(TrothError):  # the test stage reports it
-            found.append(locator.node(table, contract))
-    queries = (check.measure.sql for check in compiled.checks if isinstance(check.measure, Query))
-    if not own:
-        for word in re.findall(r"\w+", " ".join(queries).casefold()):
-            found += locator.build.manifest.named(word)
-    return {node.id for node in found if node}
+    queries = (
+        () if own else (check.measure.sql for check in compiled.checks if isinstance(check.measure, Query))
+    )
+    words = re.findall(r"\w+", " ".join(queries).casefold())
+    return finder.ids(tables) | {node.id for word in words for node in finder.manifest.named(word)}
 
 
 def _selector(node: Resource) -> str:

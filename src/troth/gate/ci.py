@@ -26,8 +26,8 @@ from troth.project.discovery import find_contracts
 from troth.project.servers import server_for_data
 from troth.project.workspace import StrPath, Workspace
 from troth.report import findings
-from troth.run.loop import DataSource
 from troth.run.options import Options
+from troth.testing.source import DataSource
 from troth.testing.test import run_tests
 
 if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
@@ -101,13 +101,16 @@ def ci(
         return tested(run_tests(jobs, workspace, now, DataSource(server, data), timeout))
 
     if layout:
+        from troth.dbt.targets.target import DbtTarget
         from troth.gate.with_dbt import DbtStages
 
         jobs = list(map(file_stages.prepared, contracts))
         folder, settings = Path(profiles_dir) if profiles_dir else None, Settings(environment, timeout)
-        stages = DbtStages(workspace, layout, jobs, files, server, target, folder, settings, options)
-        _with_dbt(pipeline, stages)
+        on_target = DbtTarget(layout, target, folder, settings)
+        _with_dbt(pipeline, DbtStages(workspace, on_target, jobs, files, server, options))
     else:
+        if is_plain and not data and (why := _why_not_built(workspace)):
+            pipeline.stages.append(Stage("build", "skipped", why))
         pipeline.run("test", test_as_it_is)
     if all(stage.result == "skipped" for stage in pipeline.stages):
         raise TrothError("Every stage was skipped, so nothing was checked.")
@@ -155,6 +158,14 @@ def _dbt_layout(paths: Sequence[StrPath], workspace: Workspace) -> "Layout | Non
     from troth.dbt.project import DbtProject
 
     return Layout(DbtProject(folder))
+
+
+def _why_not_built(workspace: Workspace) -> str | None:
+    """What to say of a dbt project that `troth ci FILE` passes over, and plain `troth ci` would build."""
+    with suppress(TrothError):
+        if folder := find_dbt_project(None, workspace.project):
+            return f"the dbt project in {folder.as_posix()} is built only with no PATH, or with a troth.toml"
+    return None
 
 
 def _skipped(skip: str | Iterable[str]) -> frozenset[str]:

@@ -39,6 +39,8 @@ class Stage:
 
 def tested(runs: Sequence[Run]) -> Stage:
     """The test stage, with dbt or without."""
+    if not runs:
+        return Stage("test", "skipped", "each contract is retired, and its tables are gone")
     return Stage("test", TestReport(tuple(runs)).result, tally(runs), runs=tuple(runs))
 
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from troth.base.errors import TrothError
@@ -14,26 +14,24 @@ from troth.base.text import plural
 from troth.checks.model import Gap
 from troth.checks.results import Run
 from troth.contract.model import Contract, Server
+from troth.contract.server_types import server_keys, standard_type
 from troth.dbt.build import BAD, Build, last_build
-from troth.dbt.command import Dbt, open_dbt
-from troth.dbt.layout import Layout
-from troth.dbt.profile import Profile, Target, read_profile
 from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
-from troth.dbt.sync.resolve import Resolver
 from troth.dbt.sync.scope import DbtScope
-from troth.engines.protocol import Settings
+from troth.dbt.targets.locator import NodeFinder, TargetLocator
+from troth.dbt.targets.target import DbtTarget
 from troth.engines.registry import Connections
 from troth.gate import changed
 from troth.gate.stages import UNCHANGED, Stage, tested
-from troth.gate.target import BuildLocator, TargetDatabase
 from troth.project.contracts import Prepared
+from troth.project.servers import choose_servers
 from troth.project.workspace import Workspace
 from troth.report import findings
-from troth.run.loop import run_contracts
+from troth.run.loop import Access, run_contracts
 from troth.run.options import Options
 from troth.testing.dbt_test import with_build_verdicts
-from troth.testing.remarks import with_upstream_failures
+from troth.testing.remarks import PULL, with_pull_hints, with_upstream_failures
 
 
 @dataclass
@@ -41,96 +39,110 @@ class DbtStages:
     """The build and test stages. No connection is open while dbt runs, as DuckDB lets one process write."""
 
     workspace: Workspace
-    layout: Layout
+    target: DbtTarget
     jobs: Sequence[Prepared]
     changes: Collection[Path] | None
     """The files that changed, if only what they reach is wanted."""
     server: str | None
-    target_name: str | None
-    profiles_dir: Path | None
-    settings: Settings
     options: Options
-    _build: Build | None = None
 
     def build(self, will_test: bool) -> Stage:
         if (selectors := self._scope.selectors) == []:
             return Stage("build", "skipped", UNCHANGED)
         if will_test:
             self._require_one_database()
-        with self._open() as dbt:
-            self._build = dbt.build(selectors or [], self.layout.project.target)
-        return _built(self._build, self.layout.project)
+        project = self.target.layout.project
+        with self.target.open() as dbt:
+            self.target.build = dbt.build(selectors or [], project.target)
+        return _built(self.target.build, project)
 
     def test(self, built: Stage) -> Stage:
         if not self._scope.jobs:
             return Stage("test", "skipped", UNCHANGED)
         self._require_one_database()
-        if self._build:
-            stage = tested(self._runs(self._locator(self._build)))
-        elif self._scope.selectors == []:
-            stage = tested(self._runs(self._locator(self._parsed)))
-        else:
+        if not self.target.build and self._scope.selectors != []:
             return self._test_last_build()
+        stage = tested(self._runs(self.target.locator))
         if built.is_bad and not stage.is_bad:
             return replace(stage, result="error", detail=f"no pass, since the build failed: {stage.detail}")
         return stage
 
     def _test_last_build(self) -> Stage:
         """Test a build that someone else made, which is at best a pass with a warning."""
-        build = last_build(self.layout.project)
-        if (adapter := build.manifest.adapter) != self._database.type:
-            message = f"dbt last ran on {adapter}, and this target is on {self._database.type}."
+        target = self.target
+        build = last_build(project := target.layout.project)
+        if (adapter := build.manifest.adapter) != target.database.type:
+            message = f"dbt last ran on {adapter}, and this target is on {target.database.type}."
             raise TrothError(message, "Build with it first, or do not skip the build.")
-        locator = replace(self._locator(build), is_ours=False)
+        finder = NodeFinder(build.manifest, target.resolver, target.profile.schemas)
         nodes = (
-            id for job in self._scope.jobs if job.compiled for id in changed.nodes_read(job.compiled, locator)
+            id for job in self._scope.jobs if job.compiled for id in changed.nodes_read(job.compiled, finder)
         )
-        if stale := Staleness(self.layout.project, build).of(nodes):
+        if stale := Staleness(project, build).of(nodes):
             found = tuple(replace(each, severity="error") for each in stale)
             return Stage("test", "error", "the last build is out of date, or failed", found)
-        stage = tested(self._runs(locator))
+        stage = tested(self._runs(TargetLocator(finder, target.database)))
         result = "warning" if stage.result == "passed" else stage.result
         return replace(stage, result=result, detail=f"on an earlier build: {stage.detail}")
 
     def _require_one_database(self) -> None:
         for contract in (job.compiled.contract for job in self._scope.jobs if job.compiled):
-            for server in self._servers(contract):
-                if not (self._database.holds(server) or self._is_plain_files(contract, server)):
-                    raise self._database.refusal(contract, server, self.workspace.project)
-
-    def _is_plain_files(self, contract: Contract, server: Server) -> bool:
-        """Whether a server holds files that dbt does not write, which are tested as they are."""
-        if not server.holds_files:
-            return False
-        nodes = (self._resolver.existing(table, contract) for table in contract.tables)
-        return not any(node and node.kind in ("model", "snapshot") for node in nodes)
+            self._servers(contract)
 
     def _servers(self, contract: Contract) -> list[Server]:
-        database = self._database
-        try:
-            return database.servers(contract, self.server, self.workspace.project)
-        except TrothError as error:
-            raise TrothError(f"{contract.path.as_posix()}: {error.message}", error.hint) from None
+        """The servers to test a contract on: those asked for, or else the target's database."""
+        database, project = self.target.database, self.workspace.project
+        known = (*contract.servers, *project.servers)
+        if known and (self.server or project.server):
+            try:
+                chosen = choose_servers(contract, self.server, project)
+            except TrothError as error:
+                raise TrothError(f"{contract.path.as_posix()}: {error.message}", error.hint) from None
+        elif holding := next(filter(database.holds, known), None):
+            chosen = [holding]
+        else:
+            files = (each for each in project.servers if self.target.is_plain_files(contract, each))
+            chosen = [next(chain(contract.servers, files), None) or database.server()]
+        return [self._on_the_target(contract, server) for server in chosen]
 
-    def _runs(self, locator: BuildLocator) -> list[Run]:
-        workspace, options = self.workspace, replace(self.options, as_of=datetime.now(UTC))
-        with Connections(self.settings) as connections:
-            runs = run_contracts(
-                self._scope.jobs, workspace, options, self._servers, connections, locator=locator
-            )
-        ruled = [run.path for run in runs if any(map(_may_be_dbt_rule, run.gaps))]
-        if self._build and ruled:
-            scope = DbtScope(ruled, self.layout.project.folder, workspace)
-            runs = with_build_verdicts(runs, self._build, scope)
-        return with_upstream_failures(runs, workspace, self.layout.project.folder)
+    def _on_the_target(self, contract: Contract, server: Server) -> Server:
+        """The server itself, or the target's if that is the way to it. Raises `TrothError` for any other."""
+        target, database = self.target, self.target.database
+        if server.pinned or database.holds(server) or target.is_plain_files(contract, server):
+            return server
+        are_sources = all(node and node.source for node in target.nodes(contract))
+        names_none = database.type != "duckdb" and not server.get(server_keys(database.type).database or "")
+        if contract.is_retired or ((are_sources or names_none) and database.is_beside(server)):
+            return database.server(server.name, server.known_schema)
+        raise self._refusal(contract, server)
 
-    def _locator(self, build: Build) -> BuildLocator:
-        return BuildLocator(build, self._resolver, self._database.name, self._profile.schemas)
-
-    def _open(self) -> AbstractContextManager[Dbt]:
-        return open_dbt(
-            self.layout.project.folder, self._target.name, self._profile.folder, self.settings.environment
+    def _refusal(self, contract: Contract, server: Server) -> TrothError:
+        """The error for a server that is another database. It shows no variable, which may be a secret."""
+        database = self.target.database
+        message = (
+            f"The server `{server.name}` of {contract.path.as_posix()} is another database than dbt's.\n"
+            f"{database.label} builds in {database.address}, which that server does not show."
         )
+        type, known = database.type, (*contract.servers, *self.workspace.project.servers)
+        variables = {"postgres": "HOST, _PORT and _DATABASE", "duckdb": "DATABASE"}.get(type, "*")
+        if fitting := next(filter(database.holds, known), None):
+            return TrothError(message, f"Pass --server {fitting.name}, or another --target.")
+        if standard_type(server.type) != type:
+            return TrothError(message, f"Pass another --target, or give the contract a {type} server.")
+        hint = f"Pass another --target, or move the server with DATACONTRACT_{type.upper()}_{variables}."
+        return TrothError(message, hint)
+
+    def _runs(self, locator: TargetLocator) -> list[Run]:
+        workspace, options = self.workspace, replace(self.options, as_of=datetime.now(UTC))
+        target, folder = self.target, self.target.layout.project.folder
+        route = partial(target.route, manifest=locator.finder.manifest)
+        with Connections(target.settings, route=route) as connections:
+            access = Access(self._servers, connections, lambda contract: locator)
+            runs = run_contracts(self._scope.jobs, workspace, options, access)
+        ruled = [run.path for run in runs if any(map(_may_be_dbt_rule, run.gaps))]
+        if target.build and ruled:
+            runs = with_build_verdicts(runs, target.build, DbtScope(ruled, folder, workspace))
+        return with_upstream_failures(with_pull_hints(runs, workspace, folder), workspace, folder)
 
     @cached_property
     def _scope(self) -> changed.Scope:
@@ -138,32 +150,7 @@ class DbtStages:
             return changed.Scope(self.jobs)
         if not self.changes:
             return changed.Scope([], [])
-        unplaced = BuildLocator(self._parsed, self._resolver, "", self._profile.schemas)
-        return changed.with_dbt(self.jobs, self.changes, unplaced, self.workspace.project.servers)
-
-    @cached_property
-    def _parsed(self) -> Build:
-        with self._open() as dbt:
-            return Build(dbt.parse())
-
-    @cached_property
-    def _profile(self) -> Profile:
-        return read_profile(self.layout.project, self.profiles_dir, self.settings.environment)
-
-    @cached_property
-    def _target(self) -> Target:
-        return self._profile.target(self.target_name)
-
-    @cached_property
-    def _database(self) -> TargetDatabase:
-        if not (profile := self._target.place):
-            with self._open() as dbt:
-                profile = dbt.connection()
-        return TargetDatabase(self._target.name, profile, self.layout.project.folder, self.settings)
-
-    @cached_property
-    def _resolver(self) -> Resolver:
-        return Resolver(self.layout, by_physical_name=False)
+        return changed.with_dbt(self.jobs, self.changes, self.target.finder, self.workspace.project.servers)
 
 
 def _may_be_dbt_rule(gap: Gap) -> bool:
@@ -193,6 +180,7 @@ def _faults(build: Build, project: DbtProject) -> Iterator[Finding]:
             file = project.folder / node.path if node and build.manifest.owns(node) else project.file
             message = f"{node.name if node else id}: {(result.message or result.status).strip()}"
             rule = f"dbt-{id.partition('.')[0].replace('_', '-')}"
+            hint = PULL if "enforced contract" in message else None
             yield Finding(
-                rule, "warning" if result.status == "warn" else "error", message, Span(file.as_posix())
+                rule, "warning" if result.status == "warn" else "error", message, Span(file.as_posix()), hint
             )

@@ -10,7 +10,6 @@ from troth.base.errors import TrothError
 from troth.base.text import Style, one_line, plural
 from troth.checks.results import Result, worst_of
 from troth.engines.protocol import require_timeout
-from troth.engines.registry import Connections
 from troth.history.file import HistoryFile, locate
 from troth.history.reader import CheckState, HistoryReader, PastRun, Series
 from troth.history.report import format_time, label, tally, verdict
@@ -19,9 +18,10 @@ from troth.monitor.alerts import VARIABLE, AlertSender, Delivery, Webhook, annou
 from troth.monitor.process import Stopper, exclusive_lock
 from troth.monitor.state import MonitorState
 from troth.monitor.watchlist import Tester, Watched, Watchlist, with_schedule_mistakes
-from troth.project.servers import server_for_data
 from troth.project.workspace import StrPath, Workspace
+from troth.run.loop import Access
 from troth.run.timetable import Round, Timetable
+from troth.testing.source import DataSource
 
 _Schedules = tuple[tuple[str, ...], tuple[str, ...]]
 """A contract's schedules, and remarks on those that cannot be followed."""
@@ -41,22 +41,24 @@ def monitor(
     once: bool,
     server: str | None,
     data: str | None,
+    target: str | None = None,
+    profiles_dir: StrPath | None = None,
+    project_dir: StrPath | None = None,
     history: StrPath | None,
     timeout: float,
     config_file: StrPath | None,
 ) -> Result:
     """Watch until stopped, which is `passed`. With `once`, return the worst of the contracts' results."""
-    if server and data:
-        raise TrothError("Give either --data or --server, not both.")
+    source = DataSource(server, data, target=target, profiles_dir=profiles_dir, project_dir=project_dir)
     require_timeout(timeout)
     stopper = Stopper()
     with stopper.listening():
         workspace = Workspace.here(config_file)
         webhook = Webhook.from_environment(workspace.library.environment)
         watchlist = Watchlist(paths, None if cron is None else Cron.parse(cron), workspace)
-        given = None if data is None else server_for_data(data)
         file, watched = locate(history), watchlist.read()
-        tester = Tester(watchlist, file, server, given, timeout)
+        tester = Tester(watchlist, file, source, timeout)
+        tester.places(watched).require_valid()
         if not once:
             _require_schedule(watched)
             tester.require_server(watched)
@@ -97,9 +99,9 @@ class _Monitor:
         results: list[Result] = []
         with exclusive_lock(self.file.path, timeout, self.log.waiting):
             watched = self.watchlist.read()
-            with self.tester.connections() as connections:
+            with self.tester.connected(watched) as access:
                 for each in watched:
-                    entries = self.tester.test(each.prepared, frozenset(), connections)
+                    entries = self.tester.test(each.prepared, frozenset(), access)
                     results += self._record(entries)
             for _ in range(_RETRIES_OF_ONCE + 1):
                 sleep(self._seconds_to_retry() or 0)
@@ -114,19 +116,19 @@ class _Monitor:
                 self.file.prepare()
                 watched = self.watchlist.read()
                 self.log.watching({each.path.as_posix(): _schedules(each) for each in watched})
-                with self.tester.connections() as connections:
-                    upcoming = [self._run_due(each, connections) for each in watched]
+                with self.tester.connected(watched) as access:
+                    upcoming = [self._run_due(each, access) for each in watched]
                 self._deliver()
             self.stopper.check()
             sleep(self._pause(filter(None, upcoming)))
 
-    def _run_due(self, watched: Watched, connections: Connections) -> datetime | None:
+    def _run_due(self, watched: Watched, access: Access) -> datetime | None:
         """Run what is due of one contract, and return when more will be."""
         table, key = watched.timetable, (self.file.name_of(watched.path), self.tester.asked_server or "")
         with self.file.reading() as connection:
             rounds = MonitorState(connection).rounds(*key)
         if due := table.due(rounds, datetime.now(UTC)):
-            entries = self.tester.test(with_schedule_mistakes(watched), table.not_due(due), connections)
+            entries = self.tester.test(with_schedule_mistakes(watched), table.not_due(due), access)
             round, schedules = Round(table.digest, datetime.now(UTC)), [cron.text for cron in due]
             self._record([_expiring(entry, table, round.finished) for entry in entries])
             with self.file.writing() as connection:  # a kill before this only repeats the run

@@ -1,7 +1,8 @@
 """What the monitor watches, read afresh and tested over new connections for every run."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,18 +11,16 @@ from troth.base.cron import Cron
 from troth.base.errors import TrothError
 from troth.checks.results import Run
 from troth.contract.model import Contract, Server
-from troth.engines.protocol import Settings
-from troth.engines.registry import Connections
 from troth.history.file import HistoryFile
 from troth.history.writer import Entry
 from troth.monitor.state import MonitorState
 from troth.project.contracts import Prepared, prepare
 from troth.project.discovery import find_contracts
-from troth.project.servers import choose_servers
 from troth.project.workspace import StrPath, Workspace
-from troth.run.loop import DataSource, run_contracts
+from troth.run.loop import Access, run_contracts
 from troth.run.options import Options, Selection
 from troth.run.timetable import Timetable, timetable
+from troth.testing.source import DataSource, Places
 
 
 @dataclass(frozen=True)
@@ -70,22 +69,29 @@ class Tester:
 
     watchlist: Watchlist
     file: HistoryFile
-    server: str | None
-    data: Server | None
+    source: DataSource
     timeout: float
 
     @property
     def asked_server(self) -> str | None:
-        return DataSource(self.server, self.data).name(self.watchlist.workspace.project)
+        return self.source.name(self.watchlist.workspace.project)
 
-    def connections(self) -> Connections:
-        return Connections(Settings(self.watchlist.workspace.library.environment, self.timeout))
+    def places(self, watched: Sequence[Watched]) -> Places:
+        return Places(
+            self.source, self.watchlist.workspace, [each.prepared for each in watched], self.timeout
+        )
 
-    def test(self, prepared: Prepared, not_due: frozenset[str], connections: Connections) -> list[Entry]:
+    @contextmanager
+    def connected(self, watched: Sequence[Watched]) -> Iterator[Access]:
+        access = self.places(watched).access()
+        with access.connections:
+            yield access
+
+    def test(self, prepared: Prepared, not_due: frozenset[str], access: Access) -> list[Entry]:
         now = datetime.now(UTC)
         failed = replace(prepared.run, as_of=now, started=now, finished=now)
         try:
-            return self._entries(prepared, not_due, connections)
+            return self._entries(prepared, not_due, access)
         except TrothError as error:
             return [Entry(replace(failed, error=str(error)), asked_server=self.asked_server)]
         except Exception as error:  # one contract must not end the watch over the others
@@ -95,21 +101,17 @@ class Tester:
 
     def require_server(self, watched: Sequence[Watched]) -> None:
         """Raise if the server fits no contract: that is a fault of the command, and no cause for an alert."""
-        errors = []
+        errors, access = [], self.places(watched).access()
         for compiled in filter(None, (each.prepared.compiled for each in watched)):
             try:
-                self._servers(compiled.contract)
+                access.servers_of(compiled.contract)
                 return
             except TrothError as error:
                 errors.append(error)
         if errors:
             raise errors[0]
 
-    def _servers(self, contract: Contract) -> list[Server]:
-        project = self.watchlist.workspace.project
-        return [self.data] if self.data else choose_servers(contract, self.server, project)
-
-    def _entries(self, prepared: Prepared, not_due: frozenset[str], connections: Connections) -> list[Entry]:
+    def _entries(self, prepared: Prepared, not_due: frozenset[str], access: Access) -> list[Entry]:
         """Test a contract. A check that is not due is left out on each server that has its answer."""
         workspace, left_out = self.watchlist.workspace, dict[str | None, frozenset[str]]()
         options = Options(datetime.now(UTC), waivers=workspace.project.waivers)
@@ -128,9 +130,7 @@ class Tester:
             keys = left_out.get(run.server, frozenset())
             return Entry(run, "scheduled" if keys else "full", self.asked_server, keys)
 
-        runs = run_contracts(
-            [prepared], workspace, options, self._servers, connections, options_for=options_for
-        )
+        runs = run_contracts([prepared], workspace, options, access, options_for=options_for)
         return list(map(entry, runs))
 
 

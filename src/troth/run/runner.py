@@ -14,7 +14,7 @@ from troth.checks.measures import Orphans, Query, RowCount
 from troth.checks.model import Check, Compare, Gap, Subject
 from troth.checks.results import Outcome, Run
 from troth.contract.model import Contract, Server, Table
-from troth.engines.protocol import Engine, Located, Metered, Source
+from troth.engines.protocol import Located, Metered, Source
 from troth.engines.registry import Connections, flavor_of
 from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, skipped, tables_read
 from troth.run.execution import Executor
@@ -34,6 +34,10 @@ _MAY_FOLLOW = (
     "Of {path}'s queries, the last {count} will be sent only if the earlier ones leave a doubt, "
     "and a key may be counted in a cheaper form that depends on their answers."
 )
+
+
+class Gone(Exception):
+    """The contract is retired and its tables are gone, so there is no run to report."""
 
 
 class Locator(Protocol):
@@ -122,17 +126,19 @@ class Runner:
             note = f"{error.message} This SQL assumes the types that the contract declares."
             return self._dry_run(replace(run, notes=(note,)), self._bind(selected, assumed, flavor), flavor)
 
-        unreachable = {source.table: why for source in sources if (why := self._why_unreachable(source))}
-        here = [source for source in sources if source.table not in unreachable]
+        places = self._places(sources)
+        wanted = [each for each in places.values() if isinstance(each, Source)]
         executor = Executor(engine, self.variables, self.options.threads)
-        with self._discarding_if_lost(executor), self._snapshot(engine, here) as found:
-            located = found | unreachable
+        with self._discarding_if_lost(executor), engine.snapshot(wanted or sources[:1]) as found:
+            located = {table: found[at] if isinstance(at, Source) else at for table, at in places.items()}
             self._refuse_a_mistyped_path(list(located.values()))
+            selected = self._still_promised(selected, located)
             relations = {
                 table: relation for table, relation in located.items() if isinstance(relation, Relation)
             }
-            notes = tuple(
-                f"{table.label}: {note}" for table, each in relations.items() for note in each.notes
+            notes = (
+                *dict.fromkeys(each.note for each in wanted if each.note),
+                *(f"{table.label}: {note}" for table, each in relations.items() for note in each.notes),
             )
             run, bound = replace(run, notes=notes), self._bind(selected, located, engine.flavor)
             if not run.dry_run:
@@ -141,15 +147,33 @@ class Runner:
             costs = engine.estimate(run.queries) if isinstance(engine, Metered) else ()
             return replace(run, notes=(*run.notes, *costs))
 
-    @contextmanager
-    def _snapshot(self, engine: Engine, sources: Sequence[Source]) -> Iterator[dict[Table, Located]]:
-        places: dict[Table, Source | Absent | TrothError] = {source.table: source for source in sources}
-        if self.locator and not self.server.holds_files:
-            owners = tables_read(self.compiled)
-            places = {source.table: self.locator.locate(source, owners[source.table]) for source in sources}
-        wanted = [each for each in places.values() if isinstance(each, Source)]
-        with engine.snapshot(wanted or sources) as found:
-            yield {table: found[each] if isinstance(each, Source) else each for table, each in places.items()}
+    def _places(self, sources: Sequence[Source]) -> dict[Table, Source | Absent | TrothError]:
+        """Where to look for each table, or why not to. What the locator finds is within its reach."""
+        owners = tables_read(self.compiled)
+
+        def place(source: Source) -> Source | Absent | TrothError:
+            if not self.locator or self.server.holds_files:
+                return self._why_unreachable(source) or source
+            found = self.locator.locate(source, owners[source.table])
+            is_placed = isinstance(found, Source) and found is not source
+            return found if is_placed else self._why_unreachable(source) or found
+
+        return {source.table: place(source) for source in sources}
+
+    def _still_promised(self, selected: list[Check], located: Mapping[Table, Located]) -> list[Check]:
+        """The checks, less those that a retired contract has on tables that are gone."""
+        if not self.compiled.contract.is_retired:
+            return selected
+        gone = {table for table, found in located.items() if isinstance(found, Absent)}
+        left = [
+            check
+            for check in selected
+            if check.table not in gone
+            and not (isinstance(check.measure, Orphans) and check.measure.parent in gone)
+        ]
+        if not any(check.table for check in left):
+            raise Gone
+        return left
 
     def _redirect(self, schema: str, name: str) -> str | None:
         if not self.locator or self.server.holds_files:

@@ -1,94 +1,57 @@
-"""Remarks on finished runs: that the dbt build which was tested is stale, and which failures lie upstream."""
+"""Remarks on finished runs: which command mends a dbt table's contract, and which failures lie upstream."""
 
 import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from troth.base.errors import TrothError
-from troth.base.findings import Finding, Span
-from troth.checks.results import Run, UpstreamFailure
-from troth.contract.model import Contract, Server, Table
-from troth.contract.server_types import standard_type
-from troth.dbt.finding import DBT_PROJECT_FILE, find_dbt_project
-from troth.project.workspace import Workspace
+from troth.checks.results import Outcome, Run, UpstreamFailure
+from troth.contract.model import Contract, Table
+from troth.dbt.finding import find_dbt_project
+from troth.project.workspace import StrPath, Workspace
 
-_ADAPTER = re.compile(rb'"adapter_type": *"(\w+)"')
+PULL = "If the change is meant, `troth dbt pull` brings it into the contract."
+_OF_SHAPE = ("undeclared_columns", "field_is_present", "field_type", "field_physical_type")
 
 
-def with_stale_builds(runs: Sequence[Run], workspace: Workspace) -> Sequence[Run]:
-    """The same runs, with a warning on each that tested an old build of the dbt project, if there is one."""
-    servers = {at: server for at, run in enumerate(runs) if (server := _database(run, workspace))}
-    root = None
+def with_pull_hints(runs: Sequence[Run], workspace: Workspace, project_dir: StrPath | None) -> list[Run]:
+    """The same runs, in which a dbt table's undeclared, missing or retyped column names `troth dbt pull`."""
+    if not any(_has_other_shape(outcome) for run in runs for outcome in run.outcomes):
+        return list(runs)
     try:
-        root = find_dbt_project(None, workspace.project)
-        found = _stale(runs, servers, workspace, root) if root and servers else {}
-    except Exception as error:  # this only adds a warning, so no state of dbt's files may cost the verdict
-        logging.getLogger("troth").debug("Could not read the last build", exc_info=True)
-        found = {at: [_unknown(error, root, runs[at])] for at in servers}
-    return [replace(run, findings=(*run.findings, *found.get(at, ()))) for at, run in enumerate(runs)]
+        if not (folder := find_dbt_project(project_dir, workspace.project)):
+            return list(runs)
+        from troth.dbt.layout import Layout
+        from troth.dbt.project import DbtProject
+        from troth.dbt.sync.resolve import Resolver
+
+        resolver = Resolver(Layout(DbtProject(folder)), by_physical_name=False)
+    except TrothError:  # this only adds a hint
+        return list(runs)
+
+    def hinted(outcome: Outcome, path: str) -> Outcome:
+        if _has_other_shape(outcome):
+            contract = workspace.library.load(Path(path))
+            tables = (table for table in contract.tables if table.label == outcome.promise.table)
+            with suppress(TrothError):
+                if any(resolver.existing(table, contract) for table in tables):
+                    guess = outcome.hint if outcome.promise.type == "field_is_present" else None
+                    return replace(outcome, hint=f"{guess} {PULL}" if guess else PULL)
+        return outcome
+
+    return [replace(run, outcomes=tuple(hinted(each, run.path) for each in run.outcomes)) for run in runs]
 
 
-def _database(run: Run, workspace: Workspace) -> Server | None:
-    """The server of a run that tested something which dbt may have built."""
-    servers = (
-        (*workspace.library.load(Path(run.path)).servers, *workspace.project.servers) if run.outcomes else ()
-    )
-    server = next((each for each in servers if each.name == run.server), None)
-    return server if server and not server.holds_files else None
-
-
-def _stale(
-    runs: Sequence[Run], servers: Mapping[int, Server], workspace: Workspace, root: Path
-) -> dict[int, list[Finding]]:
-    """The warnings, by the run's position."""
-    from troth.dbt.project import DbtProject
-
-    def on(adapter: str | None) -> dict[int, Server]:
-        return {
-            at: server
-            for at, server in servers.items()
-            if not adapter or standard_type(server.written_type) == standard_type(adapter)
-        }
-
-    project = DbtProject(root)
-    file = project.target / "manifest.json"
-    if not file.exists() or not on(_adapter(file)):
-        return {}
-    from troth.dbt.build import last_build
-    from troth.dbt.staleness import Staleness
-
-    staleness = Staleness(project, build := last_build(project))
-    return {
-        at: staleness.of(
-            node.id
-            for table in workspace.library.load(Path(runs[at].path)).tables
-            for node in build.manifest.nodes_of(table, server.schema)
-        )
-        for at, server in on(build.manifest.adapter).items()
-    }
-
-
-def _adapter(manifest: Path) -> str | None:
-    """The manifest's adapter. It stands near the start, so another engine's build need not be parsed."""
-    with manifest.open("rb") as file:
-        found = _ADAPTER.search(file.read(4096))
-    return found[1].decode() if found else None
-
-
-def _unknown(error: Exception, root: Path | None, run: Run) -> Finding:
-    """The warning when staleness cannot be told. With no `root`, the project itself is in doubt."""
-    fault = error if isinstance(error, TrothError) else TrothError("Its artifacts cannot be read.")
-    message = f"Whether dbt's last build is stale could not be told. {fault.message}"
-    if not root:
-        return Finding("stale-build", "warning", message, Span(run.path), fault.hint)
-    hint = "Run `dbt build` again, or delete its target folder."
-    return Finding("stale-build", "warning", message, Span((root / DBT_PROJECT_FILE).as_posix()), hint)
+def _has_other_shape(outcome: Outcome) -> bool:
+    """Whether the catalog, and not the values, differs from the contract."""
+    is_broken = outcome.status in ("failed", "warning")
+    return is_broken and outcome.promise.type in _OF_SHAPE and outcome.observed is None
 
 
 def with_upstream_failures(
-    runs: Sequence[Run], workspace: Workspace, project_dir: Path | None = None
+    runs: Sequence[Run], workspace: Workspace, project_dir: StrPath | None = None
 ) -> list[Run]:
     """The same runs, each knowing the other contracts' failures that lie upstream of its own."""
     if len({run.path for run in runs if run.result == "failed"}) < 2:
@@ -100,12 +63,13 @@ def with_upstream_failures(
         return list(runs)
 
 
-def _explained(runs: Sequence[Run], workspace: Workspace, project_dir: Path | None) -> list[Run]:
+def _explained(runs: Sequence[Run], workspace: Workspace, project_dir: StrPath | None) -> list[Run]:
     from troth.tracing.loading import load_dependencies
     from troth.tracing.walk import upstream_among
 
     contracts = {run.path: workspace.library.load(Path(run.path)) for run in runs if run.outcomes}
-    loaded = load_dependencies(workspace, contracts.values(), project_dir=project_dir)
+    folder = Path(project_dir) if project_dir else None
+    loaded = load_dependencies(workspace, contracts.values(), project_dir=folder)
     failed = {
         (place, table.label): loaded.nodes_of(contracts[run.path], table)
         for place, run in enumerate(runs)

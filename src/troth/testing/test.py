@@ -12,16 +12,21 @@ from troth.project.contracts import Prepared, prepare, require_table
 from troth.project.discovery import find_contracts
 from troth.project.workspace import StrPath, Workspace
 from troth.run.finishing import unless_all_pending
-from troth.run.loop import DataSource, run_contracts
+from troth.run.loop import run_contracts
 from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection
-from troth.testing.remarks import with_stale_builds, with_upstream_failures
+from troth.testing.last_build import with_last_build
+from troth.testing.remarks import with_pull_hints, with_upstream_failures
 from troth.testing.report import TestReport
+from troth.testing.source import DataSource, Places
 
 
 def test(
     *paths: StrPath,
     server: str | None = None,
     data: object = None,
+    target: str | None = None,
+    profiles_dir: StrPath | None = None,
+    project_dir: StrPath | None = None,
     engine: str | None = None,
     spark: object = None,
     schema_name: str | None = None,
@@ -44,6 +49,7 @@ def test(
 
     `data` stands in for the contracts' servers: a path or URL as for `--data`, an open DuckDB or psycopg
     connection, an Arrow, pandas or Polars table, or a mapping from table names to such tables.
+    `target` is a dbt target, and each table is then tested where that puts it.
     `spark` is a Spark session, which then reads the files, the catalog tables, or the DataFrames in `data`.
     `progress` is told the share of the work that is done, and the contract at hand.
 
@@ -74,8 +80,10 @@ def test(
     )
     prepared = [prepare(path, workspace) for path in find_contracts(paths, workspace.project)]
     contracts = _selected(prepared, options)
-    source = DataSource(server, data, engine, spark)
+    source = DataSource(server, data, engine, spark, target, profiles_dir, project_dir)
     runs = run_tests(contracts, workspace, options, source, timeout, progress)
+    if not runs:
+        raise TrothError("Nothing was checked: each contract is retired, and its tables are gone.")
     return TestReport(tuple(unless_all_pending(runs)), source.name(workspace.project))
 
 
@@ -90,13 +98,15 @@ def run_tests(
     timeout: float,
     progress: Callable[[float, str], None] | None = None,
 ) -> list[Run]:
-    """The runs, with remarks on stale dbt builds and on failures upstream."""
-    servers_of, connections = source.resolve(workspace, timeout)
-    with connections:
-        runs = run_contracts(contracts, workspace, options, servers_of, connections, progress=progress)
+    """The runs, with remarks on dbt's last build and on failures upstream."""
+    places = Places(source, workspace, contracts, timeout)
+    places.require_valid()
+    access = places.access()
+    with access.connections:
+        runs = run_contracts(contracts, workspace, options, access, progress=progress)
     if source.data is None and not options.dry_run:
-        runs = list(with_stale_builds(runs, workspace))
-    return with_upstream_failures(runs, workspace)
+        runs = with_pull_hints(with_last_build(runs, workspace, places), workspace, source.project_dir)
+    return with_upstream_failures(runs, workspace, source.project_dir)
 
 
 def _selected(contracts: Sequence[Prepared], options: Options) -> Sequence[Prepared]:

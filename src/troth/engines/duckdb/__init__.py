@@ -1,10 +1,9 @@
 """The adapter for DuckDB: database files, and connections that the caller already holds."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import duckdb
@@ -14,23 +13,21 @@ from troth.contract.model import Server
 from troth.engines.addresses import setting
 from troth.engines.catalog import Entry, Place, find_table, places
 from troth.engines.duckdb.catalog import read_entries
+from troth.engines.duckdb.files import VIEWS, OutsideFiles, watching_files
 from troth.engines.duckdb.session import confine, connect, select
-from troth.engines.files.datafile import changed, checked_afterwards, require_unchanged, stamped
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Absent, Relation
 
-_VIEWS = "SELECT lower(view_name), string_agg(sql, ' ') FROM duckdb_views() WHERE NOT internal GROUP BY ALL"
-_TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|\w+|\S""")
-_READER = re.compile(r"read_(csv|json|ndjson|parquet|xlsx|avro|text|blob)\w*|parquet_scan")
-_FILE = re.compile(r".+\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx|avro)(\.gz|\.zst)?", re.IGNORECASE)
+_Wanted = tuple[list[tuple[str, str]], str | None]
+"""The schemas and names that a table may have, and the attached database that it is in."""
 
 _TABLES = """
 SELECT database_name, schema_name, table_name, 'table', temporary, estimated_size FROM duckdb_tables()
-WHERE database_name IN (current_database(), 'temp')
+WHERE database_name IN ({0})
 UNION ALL
 SELECT database_name, schema_name, view_name, 'view', temporary, NULL FROM duckdb_views()
-WHERE database_name IN (current_database(), 'temp') AND NOT internal
+WHERE database_name IN ({0}) AND NOT internal
 ORDER BY 5
 """
 _COLUMNS = """
@@ -52,7 +49,7 @@ class DatabaseFile:
     def connect(self, settings: Settings) -> "DuckDB":
         try:
             connection = connect(settings, self.path)
-            confine(connection, settings)
+            confine(connection, settings, _prepare(connection, settings))
         except duckdb.Error as error:
             raise self._explain(error) from None
         return DuckDB(connection, settings, owned=True)
@@ -67,6 +64,19 @@ class DatabaseFile:
                 f"This program already has {self.path} open.", "Pass that connection as `data`."
             )
         return Unreachable(f"Cannot open {self.path}: {message}")
+
+
+def _prepare(connection: duckdb.DuckDBPyConnection, settings: Settings) -> set[str]:
+    """Give a connection the database's surroundings, and return the files that it is to read."""
+    if not (around := settings.surroundings):
+        return set()
+    for name, file in around.attached.items():
+        connection.execute(
+            f"ATTACH IF NOT EXISTS {DUCKDB.text(str(file))} AS {DUCKDB.name(name)} (READ_ONLY)"
+        )
+    connection.execute(f"SET file_search_path = {DUCKDB.text(str(around.folder))}")
+    views = (sql for _, sql in connection.execute(VIEWS).fetchall())
+    return OutsideFiles(around.folder, settings).permits((*views, *around.queries))
 
 
 def files_of(server: Server, settings: Settings) -> list[Path]:
@@ -96,18 +106,24 @@ class DuckDB:
         self.settings = settings
         self.owned = owned
         self._read: dict[str, dict[str, list[Row]]] = {}
+        self._catalog = cache(self._read_catalog)
 
     @contextmanager
     def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
         database, current, search_path = self._session
         schemas = [setting("duckdb", "schema", source.server, self.settings) or current for source in sources]
         wanted = {
-            source: places(source.table.physical_name, database, [schema])
+            source: self._wanted(source.table.physical_name, schema)
             for source, schema in zip(sources, schemas, strict=True)
+            if not source.sql
         }
-        with _watching_files(self._views_among(wanted.values()), self.fetch):
-            located = {source: self._describe(candidates) for source, candidates in wanted.items()}
-            moved = schemas[0].casefold() in map(str.casefold, self._catalog) and schemas[0] != current
+        queries = {source.table.label: source.sql for source in sources if source.sql}
+        with watching_files(self._views_among(wanted.values()), queries, self.fetch):
+            located = {
+                source: self._describe_query(source.sql) if source.sql else self._describe(*wanted[source])
+                for source in sources
+            }
+            moved = schemas[0].casefold() in map(str.casefold, self._catalog(None)) and schemas[0] != current
             if moved:
                 self._search(DUCKDB.name(database, schemas[0]))
             try:
@@ -152,26 +168,45 @@ class DuckDB:
     def _session(self) -> Row:
         return self.fetch("SELECT current_database(), current_schema(), current_setting('search_path')")[0]
 
-    @cached_property
-    def _catalog(self) -> dict[str, dict[str, tuple[str, Relation]]]:
+    @property
+    def _attached(self) -> Collection[str]:
+        return around.attached if (around := self.settings.surroundings) else ()
+
+    def _wanted(self, name: str, schema: str) -> _Wanted:
+        first = name.partition(".")[0].casefold()
+        attached = first if name.count(".") == 2 and first in self._attached else None
+        return places(name, attached or self._session[0], [schema]), attached
+
+    def _read_catalog(self, attached: str | None) -> dict[str, dict[str, tuple[str, Relation]]]:
         """The relations by schema and name, with their databases and no columns. A temporary one wins."""
-        rows = self.fetch(_TABLES)
-        databases = {database.casefold() for database, *_ in rows}
+        rows = self.fetch(_TABLES.format(DUCKDB.text(attached) if attached else "current_database(), 'temp'"))
+        databases = {database.casefold() for database, *_ in rows}.union(self._attached)
         catalog: dict[str, dict[str, tuple[str, Relation]]] = {}
         for database, schema, name, kind, _, size in rows:
             # In shop.duckdb, DuckDB finds "shop"."orders" ambiguous.
-            parts = (database, schema, name) if schema.casefold() in databases else (schema, name)
+            parts = (database, schema, name) if attached or schema.casefold() in databases else (schema, name)
             relation = Relation(DUCKDB.name(*parts), {}, kind, schema=schema, name=name, size=size)
             catalog.setdefault(schema, {})[name] = database, relation
         return catalog
 
-    def _views_among(self, wanted: Iterable[list[tuple[str, str]]]) -> list[str]:
-        found = (find_table(candidates, self._catalog) for candidates in wanted)
+    def _views_among(self, wanted: Iterable[_Wanted]) -> list[str]:
+        found = (find_table(candidates, self._catalog(attached)) for candidates, attached in wanted)
         relations = (each[1] for each in found if not isinstance(each, Absent))
         return [relation.name for relation in relations if relation.kind == "view" and relation.name]
 
-    def _describe(self, candidates: list[tuple[str, str]]) -> Located:
-        found = find_table(candidates, self._catalog)
+    def _describe_query(self, sql: str) -> Located:
+        around = self.settings.surroundings
+        assert around
+        if obstacle := OutsideFiles(around.folder, self.settings).obstacle(sql):
+            return obstacle
+        try:
+            rows = self.fetch(f"DESCRIBE {sql}")
+        except (QueryError, QueryRefused) as error:
+            return error
+        return Relation(sql, {column: DUCKDB.type(type) for column, type, *_ in rows}, "file-backed table")
+
+    def _describe(self, candidates: list[tuple[str, str]], attached: str | None = None) -> Located:
+        found = find_table(candidates, self._catalog(attached))
         if isinstance(found, Absent):
             return found
         database, relation = found
@@ -205,59 +240,3 @@ class DuckDB:
                 by_table.setdefault(row[0], []).append(row[1:])
             self._read[query] = by_table
         return self._read[query].get(table.name or "", [])
-
-
-@contextmanager
-def _watching_files(views: list[str], fetch: Callable[[str], list[Row]]) -> Iterator[None]:
-    """Raise `Changed` at the end if the files behind these views are not those of the start.
-
-    Each query opens them anew, so no transaction holds them still.
-    """
-    definitions = {name: sql for name, sql in fetch(_VIEWS)} if views else {}  # noqa: C416 - rows of any length
-    paths = {view: list(_paths(view, definitions)) for view in views}
-
-    def listing(view: str) -> set[Row]:
-        files: set[Row] = set()
-        for path in paths[view]:
-            with suppress(QueryError, QueryRefused):  # then the view fails as well, and says why
-                files.update(fetch(f"SELECT filename, size, epoch_us(last_modified) FROM read_blob({path})"))
-        return files
-
-    def check() -> None:
-        require_unchanged(stamps)
-        for view, files in before.items():
-            if listing(view) != files:
-                raise changed(f"The set of files behind the view {view}")
-
-    before = {view: listing(view) for view in views}
-    stamps = stamped(Path(name) for files in before.values() for name, *_ in files)
-    with checked_afterwards(check):
-        yield
-
-
-def _paths(view: str, definitions: Mapping[str, str]) -> Iterator[str]:
-    """Each path that a view reads, by itself or through other views, as SQL."""
-    names, seen = [view.lower()], {view.lower()}
-    for name in names:
-        tokens = list(_TOKEN.finditer(definitions.get(name, "")))
-        for index, token in enumerate(tokens):
-            word = token[0][1:-1].replace('""', '"') if token[0].startswith('"') else token[0]
-            if _READER.fullmatch(word.lower()):
-                yield from _first_argument(tokens[index + 1 :])
-            elif word.lower() in definitions and word.lower() not in seen:
-                seen.add(word.lower())
-                names.append(word.lower())
-            elif _FILE.fullmatch(word):  # DuckDB writes FROM 'a.csv' as a name
-                yield DUCKDB.text(word)
-
-
-def _first_argument(tokens: list[re.Match[str]]) -> Iterable[str]:
-    """The first argument of the call that these tokens open, if they open one."""
-    if not tokens or tokens[0][0] != "(":
-        return []
-    depth = 0
-    for token in tokens:
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-        if depth == 0 or (depth == 1 and token[0] == ","):
-            return [token.string[tokens[0].end() : token.start()]]
-    return []

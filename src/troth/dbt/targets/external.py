@@ -1,0 +1,42 @@
+"""dbt-duckdb's external sources: those that are files, with no table in the database."""
+
+from string import Template
+
+from troth.base.errors import Unsupported
+from troth.dbt.manifest import Json, Resource
+from troth.dbt.project import mapping
+
+_KEY = "external_location"
+
+
+def is_external(node: Resource) -> bool:
+    """Whether dbt reads a source from its `external_location`. A plugin loads its source into a table."""
+    return node.is_source and _KEY in (settings := _settings(node)) and "plugin" not in settings
+
+
+def external_sql(source: Resource) -> str:
+    """What dbt writes after FROM for an external source, as a subquery."""
+    settings = _settings(source)
+    own = {"name": source.name, "identifier": source.identifier, "schema": source.schema}
+    values, template = {**own, "database": source.database, **settings}, str(settings[_KEY])
+    try:
+        match settings.get("formatter"):
+            case "oldstyle":
+                location = template % values
+            case "template":
+                location = Template(template).substitute(values)
+            case _:
+                location = template.format_map(values)
+    except (LookupError, AttributeError, TypeError, ValueError):
+        hint = "Check its placeholders, and its `formatter`."
+        raise Unsupported(f"The `{_KEY}` of the source {source.label} cannot be filled in.", hint) from None
+    if "(" not in location and not location.startswith("'"):
+        location = "'" + location.replace("'", "''") + "'"
+    return f"(SELECT * FROM {location})"
+
+
+def _settings(source: Resource) -> Json:
+    """Its `meta` and `config` as one, the table's over the source's. Releases keep them in different keys."""
+    metas = (source.entry.get("source_meta"), source.entry.get("meta"), source.config.get("meta"))
+    levels = (*map(mapping, metas), source.config)
+    return {key: value for level in levels for key, value in level.items() if value is not None}

@@ -1,0 +1,167 @@
+"""Warnings about dbt's last build: that it failed or is stale, or that another schema was tested."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from troth.base.errors import TrothError
+from troth.base.findings import Finding, Span
+from troth.checks.results import Run
+from troth.contract.model import Contract, Server, Table
+from troth.contract.server_types import server_keys, standard_type
+from troth.contract.variables import conceal
+from troth.dbt.finding import DBT_PROJECT_FILE, find_dbt_project
+from troth.engines.addresses import setting
+from troth.engines.protocol import Settings
+from troth.project.workspace import Workspace
+from troth.testing.source import Places
+
+if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
+    from troth.dbt.build import Build
+    from troth.dbt.log import BuildLog
+    from troth.dbt.staleness import Staleness
+
+_ADAPTER = re.compile(rb'"adapter_type": *"(\w+)"')
+_USUAL = {"duckdb": "main"}
+"""The schema that is read where a server names none, if no setting can change it."""
+
+
+def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -> list[Run]:
+    """The same runs, with warnings on each that tested an old build of the dbt project, or another one."""
+    tested = {at: run for at, run in enumerate(runs) if _is_on_a_database(run, workspace, places)}
+    root = None
+    try:
+        if not (tested and (root := find_dbt_project(places.source.project_dir, workspace.project))):
+            return list(runs)
+        last = _LastBuild(root, workspace, places)
+        remarked = {at: last.remark_on(run) for at, run in tested.items()}
+    except Exception as error:  # this only adds a warning, so no state of dbt's files may cost the verdict
+        logging.getLogger("troth").debug("Could not read the last build", exc_info=True)
+        remarked = {at: _warned(run, [_unknown(error, root, run)]) for at, run in tested.items()}
+    return [remarked.get(at, run) for at, run in enumerate(runs)]
+
+
+def _is_on_a_database(run: Run, workspace: Workspace, places: Places) -> bool:
+    """Whether a run tested something that dbt may have built."""
+    if not run.outcomes:
+        return False
+    contract = workspace.library.load(Path(run.path))
+    server = _server(run, contract, workspace)
+    return bool(places.target_of(contract) or (server and not server.holds_files))
+
+
+def _server(run: Run, contract: Contract, workspace: Workspace) -> Server | None:
+    return next((s for s in (*contract.servers, *workspace.project.servers) if s.name == run.server), None)
+
+
+def _warned(run: Run, findings: Sequence[Finding]) -> Run:
+    return replace(run, findings=(*run.findings, *findings))
+
+
+class _LastBuild:
+    """What a project's artifacts and log say of the tables that were tested."""
+
+    def __init__(self, root: Path, workspace: Workspace, places: Places) -> None:
+        from troth.dbt.project import DbtProject
+
+        self.project, self.workspace, self.places = DbtProject(root), workspace, places
+        self._manifest = self.project.target / "manifest.json"
+        self._staleness_on = cache(self._on_server)
+
+    def remark_on(self, run: Run) -> Run:
+        contract = self.workspace.library.load(Path(run.path))
+        if target := self.places.target_of(contract):
+            ids = target.finder.ids(dict.fromkeys(contract.tables, contract))
+            return _warned(run, self._on_target.of(ids))
+        server = _server(run, contract, self.workspace)
+        if not (server and self._is_of(server.written_type)):
+            return run
+        staleness, manifest = self._staleness_on(server.name), self._build.manifest
+        nodes = (node.id for table in contract.tables for node in manifest.nodes_of(table, server.schema))
+        run = _warned(run, staleness.of(nodes))
+        others = dict.fromkeys(filter(None, (self._other_place(table, server) for table in contract.tables)))
+        built_on = self._log.last_target
+        if self.places.source.name(self.workspace.project) and built_on != server.name:
+            return replace(run, notes=(*run.notes, *others))  # the user asked for that very server
+        hint = f"To test what was built, pass --target {built_on or 'NAME'}."
+        span = Span(self.project.file.as_posix())
+        return _warned(run, [Finding("other-schema", "warning", message, span, hint) for message in others])
+
+    def _other_place(self, table: Table, server: Server) -> str | None:
+        """A sentence, if dbt built a table elsewhere than where it was tested."""
+        type, settings = standard_type(server.type), Settings(self.workspace.library.environment, 0)
+        *_, database, schema = "", "", *table.physical_name.split(".")[:-1]
+        schema = schema or setting(type, server.schema_key, server, settings) or _USUAL.get(type, "")
+        if type != "duckdb" and (key := server_keys(type).database):  # DuckDB's is a path, and no name
+            database = database or setting(type, key, server, settings) or ""
+        tested = [part for part in (database, schema) if part]
+        nodes = self._build.manifest.nodes_of(table, schema)
+        places = [[node.database or database, node.schema][-len(tested) :] for node in nodes]
+        if not schema or ".".join(tested).casefold() in (".".join(place).casefold() for place in places):
+            return None
+        for node, place in zip(nodes, places, strict=True):
+            if node.is_buildable and (self._build.status(node.id) or self._log.last(node)):
+                here, there = ".".join(tested), ".".join(place)
+                message = f"The server `{server.name}` reads {here}, but dbt last built in {there}."
+                return conceal(message, self.workspace.variables)
+        return None
+
+    def _on_server(self, name: str) -> "Staleness":
+        """A server that is named like a target stands for it. For any other, the last build counts."""
+        from troth.dbt.staleness import Staleness
+
+        target = name if name in self._log.builds.values() else None
+        return Staleness(self.project, self._build, self._log, target)
+
+    @cached_property
+    def _on_target(self) -> "Staleness":
+        """The artifacts in the project count only if they put each table where the target does."""
+        from troth.dbt.build import Build
+        from troth.dbt.staleness import Staleness
+
+        target = self.places.followed
+        assert target
+        ours, theirs = (
+            target.manifest.nodes,
+            self._build.manifest.nodes if self._is_of(target.database.type) else {},
+        )
+        fits = all(
+            id in theirs and theirs[id].place == node.place for id, node in ours.items() if node.is_stored
+        )
+        build = self._build if fits else Build(target.manifest)
+        return Staleness(self.project, build, self._log, target.output.name)
+
+    def _is_of(self, type: str) -> bool:
+        """Whether there is a manifest of this engine. It says so near its start, so others are not parsed."""
+        if not self._manifest.exists():
+            return False
+        with self._manifest.open("rb") as file:
+            found = _ADAPTER.search(file.read(4096))
+        adapter = found[1].decode() if found else self._build.manifest.adapter
+        return not adapter or standard_type(type) == standard_type(adapter)
+
+    @cached_property
+    def _build(self) -> "Build":
+        from troth.dbt.build import last_build
+
+        return last_build(self.project)
+
+    @cached_property
+    def _log(self) -> "BuildLog":
+        from troth.dbt.log import BuildLog
+
+        return BuildLog(self.project)
+
+
+def _unknown(error: Exception, root: Path | None, run: Run) -> Finding:
+    """The warning when staleness cannot be told. With no `root`, the project itself is in doubt."""
+    fault = error if isinstance(error, TrothError) else TrothError("Its artifacts cannot be read.")
+    message = f"Whether dbt's last build is stale could not be told. {fault.message}"
+    if not root:
+        return Finding("stale-build", "warning", message, Span(run.path), fault.hint)
+    hint = "Run `dbt build` again, or delete its target folder."
+    return Finding("stale-build", "warning", message, Span((root / DBT_PROJECT_FILE).as_posix()), hint)

@@ -1,0 +1,260 @@
+"""`test` and `monitor` on a dbt target. Most run dbt 2, which starts ten times as fast."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import yaml
+
+import troth
+from tests.support import DUCKDB_SERVER, contract, database, postgres_server, stage_results, write
+from tests.support.dbt import dbt, postgres_target, project, snapshot, use_dbt
+
+pytestmark = pytest.mark.slow
+
+DEV = {"type": "duckdb", "path": "data.duckdb", "schema": "{{ env_var('SCHEMA', 'alice') }}"}
+PROD = {"type": "duckdb", "path": "live.duckdb", "schema": "shop"}
+SCHEMAS = """
+{% macro generate_schema_name(custom, node) -%}
+{{ custom if custom and target.name == 'prod' else target.schema }}
+{%- endmacro %}
+"""
+ORDERS = """
+schema:
+  - name: orders
+    properties: [{name: id, required: true, relationships: [{to: "codes.odcs.yaml#/schema/codes/properties/id"}]}]
+    quality: [{id: positive, type: sql, query: "select count(*) from codes where id < 0", mustBe: 0}]
+"""
+
+
+def table(name, columns="{name: id, required: true}", servers=(), source=None, **head):
+    named = f", customProperties: [{{property: dbtSource, value: {source}}}]" if source else ""
+    body = f"schema: [{{name: {name}, properties: [{columns}]{named}}}]"
+    return contract(body, f"{name}.odcs.yaml", servers, id=name, **head)
+
+
+def targets(**outputs):
+    write("profiles.yml", yaml.safe_dump({"shop": {"target": "dev", "outputs": outputs}}))
+
+
+def run(*arguments):
+    done = dbt(*arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def results(report):
+    return {each.contract_id: each.result for each in report.runs}
+
+
+def warnings(report):
+    return [each.message for one in report.runs for each in one.findings]
+
+
+@pytest.fixture
+def shop():
+    """Production has two schemas and an alias, and sound data. A developer's data is what ID says."""
+    use_dbt("2")
+    files = {
+        "macros/schemas.sql": SCHEMAS,
+        "models/codes.sql": "{{ config(schema='stage', alias='all_codes') }} select {{ env_var('ID', 1) }} id",
+        "models/orders.sql": "select 1 as id",
+    }
+    project(files, models={"+materialized": "table"})
+    targets(dev=DEV, prod=PROD)
+    contract(ORDERS, "orders.odcs.yaml", (), id="orders")
+    table("codes")
+
+
+def test_each_table_is_tested_where_the_target_puts_it(shop, monkeypatch, cli):
+    run("run", "--target", "prod")
+    monkeypatch.setenv("ID", "-1")
+    run("run")
+    before = snapshot()
+    live = troth.test(target="prod")
+    assert (live.result, {each.server for each in live.runs}) == ("passed", {"prod"})
+    assert "has codes as live.stage.all_codes" in repr(live) and "tested in live.shop" in repr(live)
+    own = troth.test()
+    assert {each.promise.type for each in own.failures} == {"field_relationships", "quality_sql"}
+    assert snapshot() == before
+
+    monkeypatch.setenv("SCHEMA", "bob")  # the manifest in the project is still Alice's
+    assert "no others in schema bob" in repr(troth.test())
+
+    assert [cli("monitor", "--once", *flags).code for flags in ([], ["--target", "prod"])] == [1, 0]
+    assert cli("test", "--server", "prod", "--record").code == 0
+    with closing(sqlite3.connect(".troth/history.sqlite")) as history:
+        servers = history.execute("select server, count(*) from series group by 1").fetchall()
+    assert servers == [("dev", 2), ("prod", 2)]
+
+    write("troth.toml", '[servers.prod]\ntype = "duckdb"\ndatabase = "live.duckdb"')
+    assert troth.test().result == "passed"
+    assert stage_results(troth.ci())["test"] == "failed"  # on the target that it built
+
+
+def test_a_contract_s_own_schema_is_never_tested_quietly(shop, monkeypatch):
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    assert troth.test(path).result == "passed"
+    monkeypatch.setenv("SCHEMA", "bob")
+    write("models/orders.sql", "select null::int as id")
+    run("run")
+    assert warnings(troth.test(path)) == ["The server `dev` reads alice, but dbt last built in bob."]
+    assert troth.test(path, target="dev").result == "failed"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ({"target": "prd"}, "has no target `prd`"),
+        ({"target": "prod", "server": "prod"}, "does not go with --server"),
+        ({"target": "prod", "data": "a.csv"}, "does not go with --data"),
+        ({"target": "prod", "project_dir": "models"}, "no dbt_project.yml in models"),
+        ({"target": "prod", "profiles_dir": "models"}, "no profiles.yml"),
+    ],
+)
+def test_a_target_that_makes_no_sense_is_refused(shop, arguments, says):
+    with pytest.raises(troth.TrothError, match=says):
+        troth.test(**arguments)
+
+
+def test_dbt_s_error_stops_only_the_contracts_that_need_it(shop):
+    database("create table t as select 1 as id", "apart.duckdb")
+    table("t", servers=[DUCKDB_SERVER | {"database": "apart.duckdb"}])
+    write("models/orders.sql", "select * from {{ ref('gone') }}")
+    report = troth.test()
+    assert results(report) == {"codes": "error", "orders": "error", "t": "passed"}
+    assert "With no server, a contract is tested on dbt's target. `dbt parse` failed" in repr(report)
+
+
+def test_a_retired_contract_with_no_table_is_left_out(shop, cli):
+    run("run")
+    old = table("old", status="retired")
+    table("feed", source="gone", status="retired")
+    table("served", servers=[DUCKDB_SERVER], status="retired")
+    report = troth.test()
+    assert results(report) == {"codes": "passed", "orders": "passed"}
+    assert "as retired and with no table: feed.odcs.yaml, old.odcs.yaml, served.odcs.yaml" in repr(report)
+    assert cli("monitor", "--once").code == 0
+    assert results(troth.ci(skip="lint")) == results(report)
+    assert stage_results(troth.ci(old, skip="lint"))["test"] == "skipped"
+    with pytest.raises(troth.TrothError, match="Nothing was checked"):
+        troth.test(old)
+
+    table("old")
+    assert "`troth dbt pull` retires the contract" in repr(troth.test(old))
+    assert troth.test(table("codes", "{name: absent}", status="retired")).result == "failed"
+
+
+def test_a_changed_column_names_the_command_that_mends_the_contract(shop):
+    write("models/orders.sql", "select 1 as id, 2 as extra")
+    path = table("orders", "{name: id, physicalType: text}, {name: lost}")
+    for report in (troth.ci(path, skip="lint"), troth.test(path)):
+        hints = [each.hint for each in report.runs[0].outcomes if each.status in ("failed", "warning")]
+        assert ["`troth dbt pull`" in hint for hint in hints] == [True] * 3
+    enforced = {"name": "orders", "config": {"contract": {"enforced": True}}}
+    columns = [{"name": "id", "data_type": "integer"}]
+    write("models/orders.yml", json.dumps({"models": [enforced | {"columns": columns}]}))
+    (build,) = (stage for stage in troth.ci(path, skip="lint").stages if stage.name == "build")
+    assert "`troth dbt pull`" in build.findings[0].hint
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_failed_build_is_remembered_until_the_model_is_built(shop, monkeypatch, release):
+    use_dbt(release)
+    write("models/orders.sql", "select id::int as id from {{ ref('codes') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    monkeypatch.setenv("ID", "'oops'")
+    assert dbt("run").returncode
+    monkeypatch.delenv("ID")
+    run("run", "--select", "codes")
+    failed = ["The model orders failed in the last build."]
+    assert warnings(troth.test(path)) == failed
+    if release == "2":
+        for command in (["compile"], ["test"], ["parse"], ["run", "--target", "prod"]):
+            run(*command)
+            assert warnings(troth.test(path, target="dev")) == failed
+        assert warnings(troth.test(path, target="prod")) == []
+        run("run")
+        run("compile")
+        assert warnings(troth.test(path)) == []
+
+
+def sources(**locations):
+    tables = [{"name": name, "config": {"meta": {"external_location": at}}} for name, at in locations.items()]
+    shared = {"meta": {"external_location": "../data/{identifier}.csv"}}
+    source = {"name": "raw", "config": shared, "tables": [{"name": "teams", "identifier": "clubs"}, *tables]}
+    write("dbt/models/sources.yml", json.dumps({"sources": [source]}))
+
+
+def test_external_sources_and_the_views_on_them_are_read_as_dbt_reads_them(monkeypatch):
+    use_dbt()
+    write("data/clubs.csv", "id\n1\n2\n")
+    write("dbt/games/1.txt", "id|team\n1|2\n2|3\n")
+    write(".private/keys.csv", "id\n1\n")
+    sources(
+        games="read_csv('{name}/*.txt', delim='|')",
+        lost="../data/lost.csv",
+        keys="../.private/keys.csv",
+        remote="s3://bucket/a.parquet",
+    )
+    models = {
+        "models/seen.sql": "select * from {{ source('raw', 'teams') }}",
+        "models/kept.sql": "{{ config(materialized='external') }} select * from {{ ref('seen') }}",
+    }
+    with monkeypatch.context() as patch:
+        patch.chdir("dbt")
+        project(models)
+    parent = "relationships: [{to: 'seen.odcs.yaml#/schema/seen/properties/id'}]"
+    table("games", f"{{name: id}}, {{name: team, {parent}}}", source="raw")
+    for name in ("teams", "lost", "keys", "remote"):
+        table(name, source="raw")
+    rule = "{type: sql, query: 'select count(*) from teams', mustBe: 2}"
+    table("seen", f"{{name: id, quality: [{rule}]}}")
+    table("kept")
+    passing, report = dict.fromkeys(("teams", "seen", "kept"), "passed"), troth.ci(skip="lint")
+    expected = passing | {"games": "failed", "lost": "failed", "keys": "error", "remote": "error"}
+    assert results(report) == expected
+    for said in ("data/lost.csv", "lies in a hidden folder", "is not on this disk"):
+        assert said in repr(report)
+
+    write("dbt/data.csv", "id\n1\n")
+    write("data.csv", "id\n2\n")  # which DuckDB would read in its place
+    sources(games="data.csv")
+    assert "matches other files here" in repr(troth.test("games.odcs.yaml"))
+
+
+def test_a_source_in_an_attached_database_is_tested_there():
+    use_dbt()
+    database("create table events as select null::int as id", "landing.duckdb")
+    files = {
+        "models/sources.yml": "sources: [{name: raw, database: raw, schema: main, tables: [{name: events}]}]",
+        "models/seen.sql": "select 1 as id from {{ source('raw', 'events') }}",
+    }
+    project(files, DEV | {"attach": [{"path": "landing.duckdb", "alias": "raw"}]})
+    table("events", servers=[DUCKDB_SERVER | {"database": "landing.duckdb"}], source="raw")
+    table("seen")
+    report = troth.ci(skip="lint")
+    assert results(report) == {"events": "failed", "seen": "passed"}
+    assert "tested in raw.main" in repr(report)
+
+
+def test_the_profile_s_password_serves_its_own_database_and_is_never_shown(postgres, monkeypatch, cli):
+    use_dbt()
+    target = postgres_target(postgres, "targets") | {"user": "dbt_user", "password": "{{ env_var('KEY') }}"}
+    with postgres.connect() as connection:
+        connection.execute("create role dbt_user login superuser password 'right-password'")
+    monkeypatch.setenv("KEY", "right-password")
+    project({"models/orders.sql": "{{ config(schema='mart') }} select 1 as id"}, target)
+    Path("elsewhere").mkdir()
+    Path("profiles.yml").rename("elsewhere/profiles.yml")
+    run("run", "--profiles-dir", "elsewhere")
+    table("orders")
+    table("other", servers=[postgres_server(postgres, "public", username="dbt_user")])
+    done = cli("test", "--profiles-dir", "elsewhere", "--debug", "--output", "report.json")
+    runs = {each["dataContractId"]: each for each in json.loads(Path("report.json").read_text())}
+    assert runs["orders"]["result"] == "passed" and "tested in targets.main_mart" in done.out
+    assert "no password supplied" in runs["other"]["error"]
+    assert "right-password" not in done.out + done.err + json.dumps(runs)
