@@ -80,3 +80,12 @@ def test_gaps_with_one_remedy_share_a_paragraph(cli):
     assert (out.count("without a `physicalType`"), out.count("Add it.")) == (5, 1)
     gaps = json.loads(cli("dbt", "sync", "--enforce", "--output-format", "json").out)["gaps"]
     assert any("of_m11" in gap["reason"] for gap in gaps)
+
+
+def test_a_sync_that_changed_nothing_says_one_line(cli):
+    add_contract("planned", status="draft")
+    assert {"UNCHECKED", "NOTE"} <= set(cli("dbt", "sync").out.split())
+    assert cli("dbt", "sync").out.count("\n") == cli("dbt", "sync", "--check").out.count("\n") == 1
+    assert {"UNCHECKED", "NOTE"} <= set(cli("dbt", "sync", "-v").out.split())
+    append(add_contract("m00"), "        logicalTypeOptions: {minimum: many}")
+    assert "MISTAKE" in cli("dbt", "sync").out

@@ -64,11 +64,12 @@ class SyncReport(Report):
             changes = ["\n".join(_listed(change, style) for change in self.changes)]
         else:
             changes = ["\n".join(_diff(change, style)) for change in self.changes]
-        notes = "\n".join(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes)
+        is_news = bool(self.changes or display.verbose)  # or the last sync has said it all
+        notes = "\n".join(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes if is_news)
         blocks = [
             *changes,
-            *terminal.problems(self._contracts, display),
-            *details(self._weakened, style),
+            *terminal.problems(self._contracts, display, with_unchecked=is_news),
+            *details(self._weakened, display),
             notes,
             self._summary(style),
         ]

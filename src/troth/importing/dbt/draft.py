@@ -31,7 +31,7 @@ from troth.drafting.builder import (
     snippet,
     stable_id,
 )
-from troth.drafting.questions import Question
+from troth.drafting.questions import Question, Rank
 from troth.drafting.relations import subject
 from troth.importing.dbt.project import Artifacts, GenericTest, Relation, SingularTest
 from troth.sql import rule_sql
@@ -120,8 +120,9 @@ class DraftContract:
         return any(risk_of(fact.kind, type, flavors) not in (None, Risk.MAY_FAIL) for type in types)
 
     def _ask(self, column: str | None, question: str, evidence: str, settle: Entry | None = None) -> None:
-        about = ".".join(filter(None, (self.relation.label, column)))
-        self.questions.append(Question(about, question, evidence, snippet(settle) if settle else ""))
+        """Ask about a constraint."""
+        about, yaml = ".".join(filter(None, (self.relation.label, column))), snippet(settle) if settle else ""
+        self.questions.append(Question(about, question, evidence, yaml, topic="Is a constraint a promise?"))
 
     def _generic(self, test: GenericTest) -> None:
         """Declare a test as promises, or else as a rule. A second test of one thing stays a rule."""
@@ -193,7 +194,8 @@ class DraftContract:
         except Inexact:
             evidence = "dbt checks its freshness, though not by all rows of one timestamp column."
             level = {"property": "latency", "value": 1, "unit": "d", "element": f"{self.table.name}.COLUMN"}
-            self._ask(None, "Which column shows how fresh it is?", evidence, {"slaProperties": [level]})
+            question, settle = "Which column shows how fresh it is?", snippet({"slaProperties": [level]})
+            self.questions.append(Question(self.relation.label, question, evidence, settle, Rank.KEY))
             return
         for fact in stated:
             unit, size = next(each for each in _UNITS if fact.value % each[1] == 0)
@@ -216,7 +218,7 @@ class DraftContract:
                 evidence = (
                     "dbt holds it to be unique and never NULL. That does not say that it identifies a row."
                 )
-                yield Question(about, "Is it the primary key?", evidence, settle)
+                yield Question(about, "Is it the primary key?", evidence, settle, Rank.KEY)
 
 
 def _precedence(test: GenericTest) -> tuple[bool, ...]:
@@ -375,8 +377,8 @@ class ColumnReader:
     def _absent(self, names: Iterable[str]) -> Iterator[Question]:
         for name in names:
             evidence = "dbt's YAML lists it, and the catalog does not have it."
-            settle = column_yaml(name)
-            yield Question(f"{self.relation.label}.{name}", "Should this column exist?", evidence, settle)
+            about, settle = f"{self.relation.label}.{name}", column_yaml(name)
+            yield Question(about, "Should this column exist?", evidence, settle, Rank.CONFLICT)
 
     def _column(self, name: str, declared: Json, questions: list[Question]) -> DraftColumn:
         flavor, resource, built = self.project.flavor, self.relation.resource, self.relation.built
@@ -388,18 +390,22 @@ class ColumnReader:
         doubt = None
         if stated and theirs.name == type.name and theirs.size and not self._keeps_length(theirs):
             physical, doubt = None, "but this database holds no value to a length"
+            rank, topic = Rank.DETAIL, "Is a length promised, though the database holds no value to it?"
         elif stated and theirs == type:
             physical = stated  # so that sync leaves the author's spelling
         elif stated and not physical:
             doubt = "but nothing enforces that, and no catalog confirms it"
+            rank, topic = Rank.PROMISE, "Is the type right that only dbt's YAML states?"
         elif stated and theirs.name != type.name:
             doubt = f"and the catalog says {physical}"
+            rank = Rank.DETAIL if theirs.kind is type.kind else Rank.CONFLICT
+            topic = f"Is it {theirs.name}, as dbt's YAML says, or {type.name}, as it is built?"
         if type.size and not self._keeps_length(type):
             physical = None
         if doubt:
             settle = column_yaml(name, physicalType=stated)
             about, evidence = f"{self.relation.label}.{name}", f"dbt's YAML says so, {doubt}."
-            questions.append(Question(about, f"Is its type {stated}?", evidence, settle))
+            questions.append(Question(about, f"Is its type {stated}?", evidence, settle, rank, topic))
 
         entries = (
             each
