@@ -14,6 +14,7 @@ from functools import cached_property
 from troth.dbt.jinja import rendered
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
+from troth.dbt.release import as_dbt_sees, variable
 
 _FILES = ("dbt.log.1", "dbt.log")
 """The older first. dbt starts a new file every 10 MB."""
@@ -42,8 +43,8 @@ class BuildLog:
     """The one reader of dbt's log. Without one, it knows of no build."""
 
     def __init__(self, project: DbtProject) -> None:
-        variable = os.environ.get("DBT_ENGINE_LOG_PATH") or os.environ.get("DBT_LOG_PATH")
-        self._folder = project.folder / (variable or rendered(project.settings.get("log-path")) or "logs")
+        named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
+        self._folder = project.folder / (named or rendered(project.settings.get("log-path")) or "logs")
 
     def last(self, node: Resource, target: str | None = None) -> Event | None:
         """The last event of a table or a test, on this target or else on any."""

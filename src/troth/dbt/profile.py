@@ -12,6 +12,7 @@ from troth.base.findings import did_you_mean
 from troth.base.textfile import read_existing
 from troth.dbt.jinja import rendered
 from troth.dbt.project import DbtProject, mapping
+from troth.dbt.release import as_dbt_sees, variable
 
 PLACE_KEYS = (
     *("host", "server", "account", "port", "http_path"),
@@ -96,21 +97,20 @@ def read_profile(
 
     Raises `TrothError` if it cannot be found or read, as on many a CI machine.
     """
-
-    def variable(name: str) -> str | None:
-        return environment.get(f"DBT_ENGINE_{name}") or environment.get(f"DBT_{name}")
-
-    named = profiles_dir or variable("PROFILES_DIR")
+    named = profiles_dir or variable("PROFILES_DIR", environment)
+    environment = as_dbt_sees(environment, project.folder)
+    if not named and (there := variable("PROFILES_DIR", environment)):
+        named = project.folder / there
     folders = [Path(named)] if named else [project.folder, Path("~/.dbt").expanduser()]
     if not (file := next(filter(Path.is_file, (folder / "profiles.yml" for folder in folders)), None)):
         where = " or ".join(str(folder.resolve()) for folder in folders)
         raise TrothError(f"There is no profiles.yml in {where}.", "Name its folder with --profiles-dir.")
 
-    name = variable("PROFILE") or rendered(project.settings.get("profile"), environment)
+    name = variable("PROFILE", environment) or rendered(project.settings.get("profile"), environment)
     profile = mapping(_load(file).get(name))
     outputs = mapping(profile.get("outputs")).items()
     targets = {str(key): Target(str(key), mapping(output), environment) for key, output in outputs}
-    default = variable("TARGET") or rendered(profile.get("target", "default"), environment)
+    default = variable("TARGET", environment) or rendered(profile.get("target", "default"), environment)
     return Profile(file.parent, name, targets, default)
 
 

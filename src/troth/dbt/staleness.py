@@ -118,14 +118,19 @@ class Staleness:
     def _edited(self, node: Resource) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
-        # dbt writes what it runs under `run/`. Unlike its results, that outlives the next command.
-        built_at = _modified(self.project.target / "run" / node.package / node.path)
+        built_at = self._built_at(node)
         for part in filter(self.manifest.owns, (node, *self._inlined(node))):
             for path, is_same in self._files.compared(part, with_hooks=True):
                 file = self.project.folder / path
                 if not is_same if is_exact and is_same is not None else _modified(file) > built_at > 0:
                     return file
         return None
+
+    def _built_at(self, node: Resource) -> float:
+        """dbt writes what it runs under `run/`. Unlike its results, that outlives the next command."""
+        path = self.project.target / "run" / node.package / node.path
+        # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
+        return max(map(_modified, (path, path.with_suffix(".sql"), *path.glob("**/*.sql"))))
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""

@@ -1,9 +1,11 @@
 """dbt-duckdb's external sources: those that are files, with no table in the database."""
 
+from collections.abc import Collection
 from string import Template
 
 from troth.base.errors import Unsupported
-from troth.dbt.manifest import Json, Resource
+from troth.base.graph import reachable
+from troth.dbt.manifest import Json, Manifest, Resource
 from troth.dbt.project import mapping
 
 _KEY = "external_location"
@@ -12,6 +14,18 @@ _KEY = "external_location"
 def is_external(node: Resource) -> bool:
     """Whether dbt reads a source from its `external_location`. A plugin loads its source into a table."""
     return node.is_source and _KEY in (settings := _settings(node)) and "plugin" not in settings
+
+
+def file_readers(manifest: Manifest) -> Collection[str]:
+    """The nodes that read files whenever they are queried: external sources and models, and views on them."""
+    views: dict[str, list[str]] = {}
+    for node in (node for node in manifest.nodes.values() if node.materialized in ("view", "ephemeral")):
+        for parent in node.parents:
+            views.setdefault(parent, []).append(node.id)
+    files = (
+        id for id, node in manifest.nodes.items() if is_external(node) or node.materialized == "external"
+    )
+    return reachable(files, lambda id: views.get(id, ())) if manifest.adapter == "duckdb" else ()
 
 
 def external_sql(source: Resource) -> str:

@@ -33,7 +33,7 @@ class NodeFinder:
             packaged = [node for node in named if not manifest.owns(node)]
             return packaged[0] if len(packaged) == 1 else None
         node = manifest.nodes.get(written.unique_id(self.resolver.layout.project.name))
-        if not (node and node.is_source) or table.custom("dbtSource"):
+        if not (node and node.is_source) or table.custom("dbtSource") or is_external(node):
             return node
         # A source may be production's copy of a model that was just built elsewhere.
         twins = self.built_as(node.schema, node.identifier)

@@ -125,7 +125,7 @@ class DbtTarget:
     def _attached(self) -> dict[str, Path]:
         listed, found = self.output.written.get("attach"), {}
         for entry in map(mapping, listed if isinstance(listed, list) else ()):
-            path, alias = (rendered(entry.get(key), self.settings.environment) for key in ("path", "alias"))
+            path, alias = (rendered(entry.get(key), self.output.environment) for key in ("path", "alias"))
             if path and str(entry.get("type") or "duckdb").lower() == "duckdb":
                 file = (self.layout.project.folder / Path(path).expanduser()).resolve()
                 if file.is_file():

@@ -15,6 +15,7 @@ from troth.dbt.layout import Entry
 from troth.dbt.profile import Target, read_profile
 from troth.dbt.sync import markers
 from troth.dbt.sync.spelling import reference
+from troth.dbt.targets.external import file_readers
 from troth.drafting.builder import contract_yaml, custom_properties, stable_id
 from troth.drafting.questions import REVIEW_FILE, Question, review_change
 from troth.importing.dbt.draft import ColumnReader, DraftContract, DraftTable
@@ -96,8 +97,10 @@ class _Imported:
 def _import_project(project: Artifacts, folder: Path) -> _Imported:
     relations, notes = _choose(project)
     found, target = collect_tests(project, relations), _read_target(project)
+    on_files = file_readers(project.manifest)  # a server would not say from which folder their paths start
     places = {
-        id: _server(project, target, each, folder) if target else None for id, each in relations.items()
+        id: _server(project, target, each, folder) if target and id not in on_files else None
+        for id, each in relations.items()
     }
     questions: dict[str, list[Question]] = {id: [] for id in relations}
     tables = {}
@@ -130,8 +133,10 @@ def _import_project(project: Artifacts, folder: Path) -> _Imported:
     notes += _note(
         "Not built, so drafts", [relations[id].label for id, t in tables.items() if not t.is_built]
     )
-    serverless = [relations[id].label for id, place in places.items() if not place]
+    serverless = [relations[id].label for id, place in places.items() if not place and id not in on_files]
     notes += _note("With no server, as no dbt profile gives one", serverless)
+    readers = [each.label for id, each in relations.items() if id in on_files]
+    notes += _note("With no server, so that their files are read as dbt's target reads them", readers)
     notes += _note("Tests that stay dbt's alone", found.left)
     notes += _note("Tests in the manifest and not in the files, so run `dbt docs generate`", found.gone)
     return _Imported(contracts, [question for asked in questions.values() for question in asked], notes)
