@@ -103,6 +103,13 @@ def test_a_contract_s_own_schema_is_never_tested_quietly(shop, monkeypatch):
     assert warnings(troth.test(path)) == ["The server `dev` reads alice, but dbt last built in bob."]
     assert troth.test(path, target="dev").result == "failed"
 
+    path = table("orders")
+    monkeypatch.delenv("SCHEMA")
+    assert "now leads to data.alice, but dbt last built in data.bob" in warnings(troth.test(path))[-1]
+    run("run", "--target", "prod")
+    assert warnings(troth.test(path)) == ["dbt's default target `dev` was tested, but dbt last built `prod`."]
+    assert warnings(troth.test(path, target="dev")) == []
+
 
 @pytest.mark.parametrize(
     ("arguments", "says"),
@@ -223,12 +230,13 @@ def test_external_sources_and_the_views_on_them_are_read_as_dbt_reads_them(monke
     write("dbt/data.csv", "id\n1\n")
     write("data.csv", "id\n2\n")  # which DuckDB would read in its place
     sources(games="data.csv")
+    use_dbt("2")
     assert "matches other files here" in repr(troth.test("games.odcs.yaml"))
 
 
 def test_a_source_in_an_attached_database_is_tested_there():
-    use_dbt()
-    database("create table events as select null::int as id", "landing.duckdb")
+    use_dbt("2")
+    database("create table events as select null::int as id", "landing.duckdb", for_any_dbt=True)
     files = {
         "models/sources.yml": "sources: [{name: raw, database: raw, schema: main, tables: [{name: events}]}]",
         "models/seen.sql": "select 1 as id from {{ source('raw', 'events') }}",

@@ -245,3 +245,14 @@ def test_columns_that_fakesnow_would_list_as_variant(shop, monkeypatch, listed, 
     )
 
     assert shop.test(table="lists", id=promise)[0] == code
+
+
+@slow
+def test_a_table_in_another_database_of_the_account(shop):
+    for sql in ("DATABASE landing", "SCHEMA landing.raw", "TABLE landing.raw.t AS SELECT 1 id, NULL status"):
+        shop.warehouse.execute(f"CREATE {sql}")
+    shop.warehouse.execute("USE DATABASE shop")
+
+    code, said = shop.test(table="landing.raw.t", id={"required": True}, status={"required": True})
+    assert code == 1
+    assert "1 failed" in said

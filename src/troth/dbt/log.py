@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from troth.dbt.jinja import rendered
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import as_dbt_sees, variable
@@ -44,7 +43,7 @@ class BuildLog:
 
     def __init__(self, project: DbtProject) -> None:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
-        self._folder = project.folder / (named or rendered(project.settings.get("log-path")) or "logs")
+        self._folder = project.folder / named if named else project.logs
 
     def last(self, node: Resource, target: str | None = None) -> Event | None:
         """The last event of a table or a test, on this target or else on any."""

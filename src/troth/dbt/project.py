@@ -37,6 +37,11 @@ class DbtProject:
         )
         """The folder of its artifacts."""
 
+    @property
+    def logs(self) -> Path:
+        """The folder of its logs, unless a variable or a flag names another."""
+        return self.folder / (_worked_out(self.settings.get("log-path") or "") or "logs")
+
     def command(self, words: str) -> str:
         """A dbt command for this project, as it would be typed here."""
         elsewhere = self.folder.resolve() != Path.cwd()

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,16 +14,19 @@ from troth.checks.results import Run
 from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import conceal
+from troth.dbt.build import Build, last_build
 from troth.dbt.finding import DBT_PROJECT_FILE, find_dbt_project
+from troth.dbt.log import BuildLog
+from troth.dbt.manifest import MANIFEST, Manifest, Resource
+from troth.dbt.project import DbtProject
+from troth.dbt.staleness import Staleness
 from troth.engines.addresses import setting
 from troth.engines.protocol import Settings
 from troth.project.workspace import Workspace
 from troth.testing.source import Places
 
-if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
-    from troth.dbt.build import Build
-    from troth.dbt.log import BuildLog
-    from troth.dbt.staleness import Staleness
+if TYPE_CHECKING:
+    from troth.dbt.targets.target import DbtTarget
 
 _ADAPTER = re.compile(rb'"adapter_type": *"(\w+)"')
 _USUAL = {"duckdb": "main"}
@@ -66,30 +69,54 @@ class _LastBuild:
     """What a project's artifacts and log say of the tables that were tested."""
 
     def __init__(self, root: Path, workspace: Workspace, places: Places) -> None:
-        from troth.dbt.project import DbtProject
-
         self.project, self.workspace, self.places = DbtProject(root), workspace, places
-        self._manifest = self.project.target / "manifest.json"
+        self._manifest = self.project.target / MANIFEST
+        self._log = BuildLog(self.project)
         self._staleness_on = cache(self._on_server)
 
     def remark_on(self, run: Run) -> Run:
         contract = self.workspace.library.load(Path(run.path))
         if target := self.places.target_of(contract):
             ids = target.finder.ids(dict.fromkeys(contract.tables, contract))
-            return _warned(run, self._on_target.of(ids))
+            nodes = (target.manifest.nodes[id] for id in sorted(ids))
+            others = dict.fromkeys(self._built_otherwise(nodes, target))
+            return _warned(run, [*self._on_target.of(ids), *others])
         server = _server(run, contract, self.workspace)
-        if not (server and self._is_of(server.written_type)):
-            return run
-        staleness, manifest = self._staleness_on(server.name), self._build.manifest
-        nodes = (node.id for table in contract.tables for node in manifest.nodes_of(table, server.schema))
-        run = _warned(run, staleness.of(nodes))
+        return (
+            self._on_a_server(run, contract, server) if server and self._is_of(server.written_type) else run
+        )
+
+    def _on_a_server(self, run: Run, contract: Contract, server: Server) -> Run:
+        manifest, built_on = self._build.manifest, self._log.last_target
+        ids = (node.id for table in contract.tables for node in manifest.nodes_of(table, server.schema))
+        run = _warned(run, self._staleness_on(server.name).of(ids))
         others = dict.fromkeys(filter(None, (self._other_place(table, server) for table in contract.tables)))
-        built_on = self._log.last_target
         if self.places.source.name(self.workspace.project) and built_on != server.name:
-            return replace(run, notes=(*run.notes, *others))  # the user asked for that very server
-        hint = f"To test what was built, pass --target {built_on or 'NAME'}."
-        span = Span(self.project.file.as_posix())
-        return _warned(run, [Finding("other-schema", "warning", message, span, hint) for message in others])
+            # The user asked for that very server.
+            return replace(run, notes=(*run.notes, *others))
+        return _warned(run, list(map(self._other_schema, others)))
+
+    def _built_otherwise(self, nodes: Iterable[Resource], target: "DbtTarget") -> Iterator[Finding]:
+        """Warnings if dbt last built another target than the default, or this one with other variables."""
+        name, built_on = target.output.name, self._log.last_target
+        built = [node for node in nodes if node.is_buildable]
+        if built_on and built_on != name:
+            if built and not target.asked:
+                message = f"dbt's default target `{name}` was tested, but dbt last built `{built_on}`."
+                yield self._other_schema(message)
+            return
+        for node in built:
+            then = self._manifest_of(target.database.type).nodes.get(node.id)
+            if then and then.place[:2] != node.place[:2]:
+                there, here = self._log.last(then, name), self._log.last(node, name)
+                if there and (not here or there.run >= here.run):
+                    now, before = (".".join(filter(None, each.place[:2])) for each in (node, then))
+                    message = f"The target `{name}` now leads to {now}, but dbt last built in {before}."
+                    yield self._other_schema(message, "Set the variables that dbt had, or build again.")
+
+    def _other_schema(self, message: str, hint: str | None = None) -> Finding:
+        hint = hint or f"To test what was built, pass --target {self._log.last_target or 'NAME'}."
+        return Finding("other-schema", "warning", message, Span(self.project.file.as_posix()), hint)
 
     def _other_place(self, table: Table, server: Server) -> str | None:
         """A sentence, if dbt built a table elsewhere than where it was tested."""
@@ -110,30 +137,26 @@ class _LastBuild:
                 return conceal(message, self.workspace.variables)
         return None
 
-    def _on_server(self, name: str) -> "Staleness":
+    def _on_server(self, name: str) -> Staleness:
         """A server that is named like a target stands for it. For any other, the last build counts."""
-        from troth.dbt.staleness import Staleness
-
         target = name if name in self._log.builds.values() else None
         return Staleness(self.project, self._build, self._log, target)
 
     @cached_property
-    def _on_target(self) -> "Staleness":
+    def _on_target(self) -> Staleness:
         """The artifacts in the project count only if they put each table where the target does."""
-        from troth.dbt.build import Build
-        from troth.dbt.staleness import Staleness
-
         target = self.places.followed
         assert target
-        ours, theirs = (
-            target.manifest.nodes,
-            self._build.manifest.nodes if self._is_of(target.database.type) else {},
-        )
+        theirs = {id: node.place for id, node in self._manifest_of(target.database.type).nodes.items()}
         fits = all(
-            id in theirs and theirs[id].place == node.place for id, node in ours.items() if node.is_stored
+            theirs.get(id) == node.place for id, node in target.manifest.nodes.items() if node.is_stored
         )
         build = self._build if fits else Build(target.manifest)
         return Staleness(self.project, build, self._log, target.output.name)
+
+    def _manifest_of(self, type: str) -> Manifest:
+        """The manifest in the project, or an empty one unless there is one of this engine."""
+        return self._build.manifest if self._is_of(type) else Manifest({"nodes": {}})
 
     def _is_of(self, type: str) -> bool:
         """Whether there is a manifest of this engine. It says so near its start, so others are not parsed."""
@@ -145,16 +168,8 @@ class _LastBuild:
         return not adapter or standard_type(type) == standard_type(adapter)
 
     @cached_property
-    def _build(self) -> "Build":
-        from troth.dbt.build import last_build
-
+    def _build(self) -> Build:
         return last_build(self.project)
-
-    @cached_property
-    def _log(self) -> "BuildLog":
-        from troth.dbt.log import BuildLog
-
-        return BuildLog(self.project)
 
 
 def _unknown(error: Exception, root: Path | None, run: Run) -> Finding:

@@ -7,6 +7,7 @@ from troth.base.errors import TrothError
 from troth.base.findings import did_you_mean
 from troth.base.text import comma_separated
 from troth.checks.results import Run
+from troth.dbt.finding import find_dbt_project
 from troth.engines.protocol import DEFAULT_TIMEOUT, require_timeout
 from troth.project.contracts import Prepared, prepare, require_table
 from troth.project.discovery import find_contracts
@@ -14,7 +15,6 @@ from troth.project.workspace import StrPath, Workspace
 from troth.run.finishing import unless_all_pending
 from troth.run.loop import run_contracts
 from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection
-from troth.testing.last_build import with_last_build
 from troth.testing.remarks import with_pull_hints, with_upstream_failures
 from troth.testing.report import TestReport
 from troth.testing.source import DataSource, Places
@@ -104,9 +104,18 @@ def run_tests(
     access = places.access()
     with access.connections:
         runs = run_contracts(contracts, workspace, options, access, progress=progress)
-    if source.data is None and not options.dry_run:
+    if source.data is None and not options.dry_run and _may_have_dbt(source, workspace):
+        from troth.testing.last_build import with_last_build
+
         runs = with_pull_hints(with_last_build(runs, workspace, places), workspace, source.project_dir)
     return with_upstream_failures(runs, workspace, source.project_dir)
+
+
+def _may_have_dbt(source: DataSource, workspace: Workspace) -> bool:
+    try:
+        return bool(find_dbt_project(source.project_dir, workspace.project))
+    except TrothError:  # the runs get a warning that says so
+        return True
 
 
 def _selected(contracts: Sequence[Prepared], options: Options) -> Sequence[Prepared]:

@@ -28,11 +28,16 @@ def file_readers(manifest: Manifest) -> Collection[str]:
     return reachable(files, lambda id: views.get(id, ())) if manifest.adapter == "duckdb" else ()
 
 
+def written_location(source: Resource) -> str:
+    """An external source's location with its placeholders, which all its tables may share."""
+    return str(_settings(source)[_KEY])
+
+
 def external_sql(source: Resource) -> str:
     """What dbt writes after FROM for an external source, as a subquery."""
     settings = _settings(source)
     own = {"name": source.name, "identifier": source.identifier, "schema": source.schema}
-    values, template = {**own, "database": source.database, **settings}, str(settings[_KEY])
+    values, template = {**own, "database": source.database, **settings}, written_location(source)
     try:
         match settings.get("formatter"):
             case "oldstyle":

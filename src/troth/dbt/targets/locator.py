@@ -9,7 +9,7 @@ from troth.dbt.build import Build
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.sync.resolve import Resolver
 from troth.dbt.targets.database import TargetDatabase
-from troth.dbt.targets.external import external_sql, is_external
+from troth.dbt.targets.external import external_sql, is_external, written_location
 from troth.engines.protocol import Source
 from troth.project.servers import pinned_server
 from troth.sql.flavor import Flavor
@@ -118,9 +118,8 @@ class TargetLocator:
     def _source_at(self, node: Resource, source: Source) -> Source:
         self._require_testable(node)
         if self._is_files(node):
-            sql = external_sql(node)
-            note = f"{node.label} is read as dbt reads it: {sql[1:-1]}"
-            return replace(source, server=pinned_server({}), sql=sql, note=note)
+            note = f"The source {node.source_name} is read from {written_location(node)}"
+            return replace(source, server=pinned_server({}), sql=external_sql(node), note=note)
         database, schema, name = node.place
         where = ".".join(filter(None, (database or self.database.name, schema)))
         note = f"{self.database.label} is tested in {where}."

@@ -45,7 +45,11 @@ class OutsideFiles:
             missing = next((path for path in _literal_paths(query) if not self._files(path)), None)
         except TrothError as error:
             return error
-        return None if missing is None else Absent(f"no file {shown(self.folder / missing)}")
+        return (
+            None
+            if missing is None
+            else Absent(f"no file {shown(Path(os.path.normpath(self.folder / missing)))}")
+        )
 
     def _files(self, path: str) -> list[Path]:
         if "://" in path:
