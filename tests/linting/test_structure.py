@@ -320,6 +320,8 @@ def test_dbt_says_which_source_is_a_seed_unless_the_files_disagree(schema, expec
 def test_a_model_that_is_switched_off_here_may_have_a_contract_and_needs_none():
     write("models/new.sql", "{{ config(enabled=var('on', false)) }} select 1")
     assert found() == [("unchecked-structure", "models/new.sql")]
+    write("models/new.sql", "{{ config(enabled=target.name == 'prod') }} select 1")
+    assert rules() == ["unchecked-structure"]
     write("models/new.sql", "{{ config(enabled=wanted()) }} select 1")
     assert rules() == ["missing-contract"]
     write_manifest(disabled={"model.shop.new": [{"original_file_path": "models/new.sql"}]})

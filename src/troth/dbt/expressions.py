@@ -47,7 +47,7 @@ class Context:
 
     def output(self, code: Code, *arguments: object) -> str | None:
         """What a text or a macro gives. None if that is empty or unknown."""
-        if not isinstance(tree := code._tree, nodes.Template | nodes.Macro):
+        if not isinstance(tree := code.tree, nodes.Template | nodes.Macro):
             return None
         parameters = (name.name for name in getattr(tree, "args", ()))
         names = {"target": self.target, **dict(zip(parameters, arguments, strict=False))}

@@ -65,7 +65,7 @@ class Code:
 
     @property
     def is_readable(self) -> bool:
-        return self._tree is not None
+        return self.tree is not None
 
     def setting(self, key: str) -> Any:
         """What its `config()` says, or None. That wins over any YAML."""
@@ -76,9 +76,9 @@ class Code:
         """The settings in its `config()`. One that is no literal, or that may not be reached, stays Jinja."""
         if not _CONFIG_CALL.search(self.text):
             return {}
-        if not self._tree:
+        if not self.tree:
             return dict.fromkeys(re.findall(r"""\b(\w+)["']?\s*[=:]""", self.text), UNREADABLE)
-        settings, always_run = {}, set(map(id, _always_run(self._tree)))
+        settings, always_run = {}, set(map(id, _always_run(self.tree)))
         for call, _ in self._nodes:
             if isinstance(call, nodes.Call) and _spelt(call.node) == "config":
                 for key, value in _settings(call).items():
@@ -117,20 +117,20 @@ class Code:
         return self._blocks("test") | self._blocks("data_test")
 
     def _blocks(self, tag: str) -> dict[str, "Code"]:
-        if not self._tree:
+        if not self.tree:
             return dict.fromkeys(re.findall(rf"\{{%[-+]?\s*{tag}\s+(\w+)", self.text), self)
         blocks = {}
-        for macro in self._tree.find_all(nodes.Macro):
+        for macro in self.tree.find_all(nodes.Macro):
             kind, _, name = macro.name.rpartition(" ")
             if (kind or "macro") == tag:
                 block = blocks[name] = Code(self.text)
-                block._tree = macro
+                block.tree = macro
         return blocks
 
     def defines(self, ending: str) -> bool:
         """Whether it may define a macro whose name ends so."""
         return ending in self.text and (
-            not self._tree or any(macro.name.endswith(ending) for macro in self._tree.find_all(nodes.Macro))
+            not self.tree or any(macro.name.endswith(ending) for macro in self.tree.find_all(nodes.Macro))
         )
 
     def calls(self, *functions: str) -> bool:
@@ -157,11 +157,12 @@ class Code:
     def tag_words(self, in_branches: bool = False) -> list[str]:
         """The names and strings in its tags, or in those under an `if`, less `ref()` and `source()`."""
         statements = (node for node, under in self._nodes if under and isinstance(node, nodes.Stmt))
-        roots = statements if in_branches else filter(None, [self._tree])
+        roots = statements if in_branches else filter(None, [self.tree])
         return [word for root in roots for word in _words(root)]
 
     @cached_property
-    def _tree(self) -> nodes.Node | None:
+    def tree(self) -> nodes.Node | None:
+        """What Jinja's parser makes of it. None if it does not parse."""
         with suppress(*_NO_CODE):
             return _ENVIRONMENT.parse(_as_jinja(self.text) if self.is_python else self.text)
         return None
@@ -169,7 +170,7 @@ class Code:
     @cached_property
     def _nodes(self) -> list[tuple[nodes.Node, bool]]:
         """Its nodes in the order of the text, each with whether it stands under an `if`."""
-        found, waiting = [], [(self._tree, False)] if self._tree else []
+        found, waiting = [], [(self.tree, False)] if self.tree else []
         while waiting:
             found.append(last := waiting.pop())
             node, under = last
@@ -190,7 +191,7 @@ parsed_once = lru_cache(maxsize=4096)(Code)
 
 def reference_in(expression: str) -> Reference | None:
     """What an argument such as `to: ref('orders')` names, if it is that one call and nothing else."""
-    match Code(expression if expression.startswith("{{") else f"{{{{ {expression} }}}}")._tree:
+    match Code(expression if expression.startswith("{{") else f"{{{{ {expression} }}}}").tree:
         case nodes.Template(body=[nodes.Output(nodes=[nodes.Call(node=nodes.Name()) as call])]):
             return _reference(call)
     return None
@@ -228,7 +229,7 @@ def with_env_vars(text: str, fill: Callable[[str, str | None], str | None]) -> s
 
     if "{" not in text:
         return text
-    match Code(text)._tree:
+    match Code(text).tree:
         case nodes.Template(body=[nodes.Output(nodes=parts)]):
             pieces = list(map(piece, parts))
             return None if None in pieces else "".join(map(str, pieces))
@@ -301,6 +302,10 @@ def _spelt(node: nodes.Node | None) -> str:
             return f"{_spelt(node.node)}({', '.join(map(_spelt, (*node.args, *node.kwargs)))})"
         case nodes.Filter():
             return f"{_spelt(node.node)} | {node.name}" + ("(...)" if node.args or node.kwargs else "")
+        case nodes.Not():
+            return f"(not {_spelt(node.node)})"
+        case nodes.Compare(ops=[nodes.Operand(op="eq" | "ne") as other]):
+            return f"({_spelt(node.expr)} {'==' if other.op == 'eq' else '!='} {_spelt(other.expr)})"
         case nodes.CondExpr():
             return f"{_spelt(node.expr1)} if ... else {_spelt(node.expr2)}"
     return "..."

@@ -13,8 +13,9 @@ from troth.base.errors import TrothError
 from troth.base.findings import Span, did_you_mean
 from troth.checks.compiler import Compiled
 from troth.checks.measures import Orphans
-from troth.contract.model import Contract, Table
+from troth.contract.model import Contract, Server, Table
 from troth.contract.variables import Deferred
+from troth.dbt.engines import dbt_engines
 from troth.dbt.finding import find_dbt_project
 from troth.dbt.layout import Layout
 from troth.dbt.project import DbtProject
@@ -130,8 +131,11 @@ def _revisions(
     if layout and sides.commit:
         models = ModelSql(layout, sides.commit, [each.contract for each in sides.new])
 
+    is_placed = all(each.contract.servers for each in sides.new)
+    engines = () if is_placed or workspace.project.servers else dbt_engines(workspace.project)
+
     revisions = [
-        judge.revision(old.contract, new.contract, _deltas(old, new, sides, models))
+        judge.revision(old.contract, new.contract, _deltas(old, new, sides, models, engines))
         for old, new in sides.contracts.pairs
     ]
     for added in (each.contract for each in sides.contracts.added):
@@ -148,8 +152,10 @@ def _revisions(
     return sorted((each for each in revisions if each.differences), key=lambda each: each.path)
 
 
-def _deltas(old: Compiled, new: Compiled, sides: Sides, models: ModelSql | None) -> Iterator[Delta]:
-    deltas = [] if _is_untouched(old, new) else _compared(old, new)
+def _deltas(
+    old: Compiled, new: Compiled, sides: Sides, models: ModelSql | None, engines: Sequence[Server]
+) -> Iterator[Delta]:
+    deltas = [] if _is_untouched(old, new) else _compared(old, new, engines)
     yield from deltas
     if sides.commit and old.contract.path != new.contract.path:
         yield Delta("contract-moved", f"It was in {old.contract.path.as_posix()}.", new.contract.node.span)
@@ -170,18 +176,18 @@ def _is_untouched(old: Compiled, new: Compiled) -> bool:
     return sources(old) == sources(new)
 
 
-def _compared(old: Compiled, new: Compiled) -> list[Delta]:
+def _compared(old: Compiled, new: Compiled, engines: Sequence[Server]) -> list[Delta]:
     # A mistake hides what its promise says. One that was there before hides it on both sides.
     found = mistakes(new)
     known = {(gap.promise.subject, gap.rule) for gap in mistakes(old)} if found else set()
     if gap := next((gap for gap in found if (gap.promise.subject, gap.rule) not in known), None):
         raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "`troth lint` lists every fault.")
-    return list(compare(old, new, _flavors(old.contract, new.contract)))
+    return list(compare(old, new, _flavors([*old.contract.servers, *new.contract.servers] or engines)))
 
 
-def _flavors(*contracts: Contract) -> list[Flavor]:
-    """The SQL flavors of the contracts' servers. PostgreSQL's stands in for any that troth does not know."""
-    types = {server.written_type for contract in contracts for server in contract.servers}
+def _flavors(servers: Sequence[Server]) -> list[Flavor]:
+    """The SQL flavors of these servers. PostgreSQL's stands in for any that troth does not know."""
+    types = {server.written_type for server in servers}
     return list({flavor_for(type) or flavor_named("postgres") for type in types or {"postgres"}})
 
 

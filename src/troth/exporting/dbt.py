@@ -90,10 +90,9 @@ def _sources(job: Job, template: Template) -> tuple[dict[Table, Node], Entry]:
         *qualifiers, physical = table.physical_name.split(".")
         place = (*(database, default)[: max(0, 2 - len(qualifiers))], *qualifiers[-2:])
         if place not in sources:
+            fallback = table.custom("dbtSource") or job.contract.id
             is_named = place[1] and not template.has_variable(place[1])
-            title = identifier(
-                str(place[1] if is_named else job.contract.id), [s["name"] for s in sources.values()]
-            )
+            title = identifier(str(place[1] if is_named else fallback), [s["name"] for s in sources.values()])
             where = zip(("database", "schema"), place, strict=True)
             stated = {key: template.render(part) for key, part in where if part}
             sources[place] = {"name": title, **stated, "tables": []}

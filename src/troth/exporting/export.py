@@ -15,6 +15,7 @@ from troth.contract.model import Contract, Server
 from troth.contract.reader import Library
 from troth.contract.server_types import ENGINES
 from troth.contract.variables import Deferred, conceal
+from troth.dbt.engines import dbt_engines
 from troth.dbt.sync.scope import prepare_deferring
 from troth.engines.registry import flavor_for
 from troth.exporting.job import Job
@@ -150,7 +151,10 @@ def _server_and_flavor(
         must_choose = (format == "sql" and not asked) or format == "dbt-sources"
         if name or (must_choose and (contract.servers or project.servers)):
             raise TrothError(error.message, "Choose one with --server NAME.") from None
-        fitting = [each for each in contract.servers if asked and flavor_for(each.type) is asked]
+        if contract.servers or project.servers:
+            fitting = [each for each in contract.servers if asked and flavor_for(each.type) is asked]
+        else:
+            fitting = [each for each in dbt_engines(project) if asked in (None, flavor_for(each.type))]
         server = fitting[0] if len(fitting) == 1 else None
     own = flavor_for(server.type) if server else None
     if format == "sql" and not (asked or own):

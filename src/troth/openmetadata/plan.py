@@ -119,7 +119,8 @@ class Placement:
         return self.fits(server) or is_named or self.catalog.engine in (None, "customdatabase")
 
     def flavor(self, server: Server) -> Flavor | None:
-        return flavor_for(self.catalog.engine or server.type)
+        adapter = self.manifest.adapter if self.manifest else None
+        return flavor_for(self.catalog.engine or server.type or adapter or "")
 
     def of_parent(self, contract: Contract, table: Table, server: Server) -> Place:
         """The place of a relationship's parent: on its own server of that name, else on the child's."""

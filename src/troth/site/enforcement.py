@@ -14,6 +14,7 @@ from troth.checks.results import Outcome
 from troth.contract.model import Contract, Server
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import SERVER_PLACEHOLDERS, conceal
+from troth.dbt.engines import dbt_engines
 from troth.dbt.layout import Layout, Node
 from troth.dbt.sync import render as dbt
 from troth.dbt.sync.scope import Plan
@@ -68,6 +69,7 @@ class Enforcement:
         self.workspace = workspace
         self.notes: list[str] = []
         """Why a tool could not be asked."""
+        self._engines = dbt_engines(workspace.project)
         self._by_contract: dict[Path, list[_Statuses]] = {}
         self._ask("dbt", _of_dbt(workspace, prepared, paths))
         self._ask("dlt", _of_dlt(workspace, paths))
@@ -77,7 +79,7 @@ class Enforcement:
     def coverage(self, compiled: Compiled) -> list[Coverage]:
         contract = compiled.contract
         others = (each.by_key for each in self._by_contract.get(contract.path.resolve(), ()))
-        tools = [_of_runner(compiled, self.workspace), *others]
+        tools = [_of_runner(compiled, self.workspace, self._engines), *others]
         variables = {**self.workspace.project.variables, **contract.variables}
 
         def cover(entry: Check | Gap) -> Coverage:
@@ -102,9 +104,11 @@ class Enforcement:
             self.notes.append(conceal(note, self.workspace.library.variables))
 
 
-def _of_runner(compiled: Compiled, workspace: Workspace) -> dict[str, ToolStatus]:
+def _of_runner(compiled: Compiled, workspace: Workspace, engines: Sequence[Server]) -> dict[str, ToolStatus]:
     """What `troth test` would check, by key. With no connection, tables are taken as described."""
     servers = _servers(compiled.contract, workspace.project)
+    if not (servers or compiled.contract.is_retired):  # it is tested where dbt's target puts it
+        servers = engines
     obstacles = [(server.name, _obstacles(compiled, server, workspace)) for server in servers]
     by_key = {
         gap.promise.key: ToolStatus("runner", False, f"{gap.reason} {gap.hint or ''}".rstrip())

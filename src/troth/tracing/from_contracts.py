@@ -41,6 +41,8 @@ class NodeIndex:
         names = self._names(contract, table)
         found = list(dict.fromkeys(node for name in names for node in self.built.named(name)))
         exact = [node for node in found if node.relation[-2:] in [name[-2:] for name in names]]
+        if len(names[0]) == 1:  # with no schema, dbt's name tells apart models that have one alias
+            exact = [node for node in found if node in self.by_dbt_name.get(table.name.lower(), ())]
         if nodes := exact or found or self.by_dbt_name.get(names[0][-1]):
             return nodes
         relation = names[0] if len(names) == 1 else names[0][-1:]
@@ -70,6 +72,7 @@ class ContractsPart:
             self.unknown.append(
                 Unknown(contract.id, "contract", f"{fault.span}: {fault.message}", fault.hint)
             )
+        adapter = self.index.manifest.adapter if self.index.manifest else None
         for table in contract.tables:
             for node in self.index.locate(contract, table):
                 self.contracts.setdefault(node, []).append(_contract_table(contract, table))
@@ -77,7 +80,7 @@ class ContractsPart:
                 element = column or table
                 for entry in element.relationships:
                     self._relate(contract, table, column, entry)
-                self.rules += (_rule(contract, rule) for rule in element.rules if rule.text("query"))
+                self.rules += (_rule(contract, rule, adapter) for rule in element.rules if rule.text("query"))
 
     def _relate(self, contract: Contract, table: Table, column: Column | None, entry: Map) -> None:
         starts, ends = _scalars(entry, "from"), _scalars(entry, "to")
@@ -122,16 +125,17 @@ def _contract_table(contract: Contract, table: Table) -> ContractTable:
     )
 
 
-def _rule(contract: Contract, rule: Map) -> Node:
+def _rule(contract: Contract, rule: Map, adapter: str | None) -> Node:
     """The node of an SQL rule. Its own table is affected anyway, so its placeholders stand for none."""
     name = rule.text("id") or rule.text("name") or f"line {rule.span.line}"
     servers = sorted(contract.servers, key=lambda server: server.holds_files)  # a database's SQL comes first
+    types = [server.written_type for server in servers] or [adapter or ""]
     return Node(
         f"rule.{rule.span}:{rule.span.column}",
         f"{contract.id}: {name}",
         "rule",
         code=_PLACEHOLDER.sub(r"__\1", rule.text("query") or ""),
-        dialect=next(filter(None, (dialect_of(server.written_type) for server in servers)), None),
+        dialect=next(filter(None, map(dialect_of, types)), None),
         owners=contract.owners,
         support=contract.support,
         path=contract.path.as_posix(),
