@@ -120,15 +120,24 @@ class TargetLocator:
         if self._is_files(node):
             note = f"The source {node.source_name} is read from {written_location(node)}"
             return replace(source, server=pinned_server({}), sql=external_sql(node), note=note)
-        database, schema, name = node.place
-        where = ".".join(filter(None, (database or self.database.name, schema)))
-        note = f"{self.database.label} is tested in {where}."
-        if name.casefold() != source.table.physical_name.split(".")[-1].casefold():
-            note = f"{self.database.label} has {source.table.label} as {where}.{name}."
+        schema, name = node.schema, node.identifier
         if self._is_elsewhere(node):
             name, schema = ".".join(node.place), ""
         server = pinned_server({"schema": schema} if schema else {})
-        return replace(source, table=replace(source.table, physical_name=name), server=server, note=note)
+        table = replace(source.table, physical_name=name)
+        return replace(source, table=table, server=server, note=self._note(node, source))
+
+    def _note(self, node: Resource, source: Source) -> str | None:
+        """Where a table is, unless its contract says just that. The tables of a schema share one note."""
+        where = ".".join(filter(None, (node.database or self.database.name, node.schema)))
+        if node.identifier.casefold() != source.table.physical_name.split(".")[-1].casefold():
+            return f"{self.database.label} has {source.table.label} as {where}.{node.identifier}."
+        is_stated = not source.server.pinned and source.server.known_schema == node.schema
+        return (
+            None
+            if is_stated and not self._is_elsewhere(node)
+            else f"{self.database.label} is tested in {where}."
+        )
 
     def _is_files(self, node: Resource) -> bool:
         return self.database.type == "duckdb" and is_external(node)
