@@ -1,6 +1,8 @@
 """troth on the real dbt 1.12 and dbt 2. What only their later or hosted kin do comes from a stand-in."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,8 @@ from tests.support.dbt import artifact, dbt, project, use_dbt
 from tests.support.git import commit
 from troth.dbt.build import Build, last_test_run
 from troth.dbt.manifest import Manifest, read_catalog, read_manifest
-from troth.dbt.project import DbtProject
+from troth.dbt.project import DbtProject, dbt_version
+from troth.dbt.release import LATEST
 
 slow = pytest.mark.slow
 MODELS = {
@@ -21,7 +24,7 @@ MODELS = {
     ".gitignore": "target\nlogs\n*.duckdb\n.user.yml\n",
 }
 TESTED = "models: [{name: orders, columns: [{name: id, data_tests: [unique, not_null]}]}]"
-POSITIVE = "schema: [{name: orders, properties: [{name: amount, logicalType: integer, logicalTypeOptions: {minimum: 0}}]}]"
+POSITIVE = "schema: [{name: orders, properties: [{name: id}, {name: amount, logicalType: integer, logicalTypeOptions: {minimum: 0}}]}]"
 
 
 @pytest.fixture
@@ -44,7 +47,8 @@ def stale(report):
 def test_a_project_is_imported_gated_and_traced(newer_dbt, cli):
     project(MODELS | {"models/orders.yml": TESTED, "models/apart.sql": "select 1 as id"})
     succeed("build")
-    succeed(*(["compile", "--write-catalog"] if newer_dbt == "2" else ["docs", "generate"]))
+    (advice,) = (line for line in cli("impact", "rows.amount").out.splitlines() if "catalog.json" in line)
+    succeed(*advice.split("`")[-2].split()[1:])
     assert cli("import", "dbt", "--source", ".", "--output", "contracts").code == 0
     write("troth.toml", 'contracts = ["contracts"]\n[dbt]\nenforce = true\n')
     assert troth.dbt_sync().tests == 2
@@ -80,6 +84,19 @@ def test_no_variable_narrows_the_gate_s_build_or_hides_its_results(newer_dbt, mo
     monkeypatch.setenv("DBT_ENGINE_WRITE_JSON", "false")
     results = stage_results(troth.ci())
     assert (results["build"], results["test"]) == ("passed", "failed")
+
+
+@slow
+def test_the_gate_tests_the_database_that_dbt_s_own_dotenv_names(newer_dbt):
+    project(MODELS, {"type": "duckdb", "path": "{{ env_var('FOLDER', '.') }}/data.duckdb"})
+    for file in list(Path().iterdir()):
+        os.renames(file, "warehouse" / file)
+    contract(POSITIVE, servers=[])
+    write("troth.toml", 'contracts = ["c.odcs.yaml"]\n[dbt]\nproject_dir = "warehouse"\n')
+    write("warehouse/.env", "FOLDER=..\n")
+    report = troth.ci(skip=["lint", "drift"])
+    assert stage_results(report)["test"] == "passed", report
+    assert Path("data.duckdb").exists()
 
 
 @slow
@@ -204,3 +221,51 @@ def test_the_members_of_a_struct_are_no_columns_in_bigquery_s_catalog():
     columns = {name: {"type": type, "index": n} for n, (name, type) in enumerate(types.items())}
     file = write("catalog.json", json.dumps({"nodes": {"m": {"columns": columns}}}))
     assert list(read_catalog(Path(file), "")["m"].columns) == ["addr", "items", "v", "v.1", "no.parent"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
+@pytest.mark.parametrize(
+    ("says", "is_compiled", "required", "version"),
+    [
+        ("dbt Cloud CLI - 0.40.7 (3aa8c1ef 2025-10-06)", True, [">=1.5.0", "<2.0.0"], LATEST),
+        ("dbt-fusion 2.1.0-preview.4", True, [">=1.5.0", "<2.0.0"], (2, 1, 0)),
+        ("dbt-fusion 2.1.0-preview.4", True, [">=1.8.0", "<1.9.0"], (1, 8, 0)),
+        ("never asked", False, [], (1, 8, 3)),
+    ],
+)
+def test_the_release_is_that_of_the_program_and_not_of_a_package_that_it_replaced(
+    says, is_compiled, required, version, monkeypatch
+):
+    Path(write("bin/dbt", f"#!/bin/sh\necho '{says}'; exit\n" + "#" * 2**20 * is_compiled)).chmod(0o755)
+    Path("lib/python3.11/site-packages/dbt_core-1.8.3.dist-info").mkdir(parents=True)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    project(**{"require-dbt-version": required})
+    assert dbt_version(DbtProject(Path()), None) == version
+
+
+@slow
+def test_artifacts_are_read_where_dbt_s_variables_put_them(rust, monkeypatch):
+    os.renames(Path("c.odcs.yaml"), "outside/c.odcs.yaml")
+    write(".env", "DBT_ENGINE_TARGET_PATH=built")
+    succeed("build")
+    assert read_manifest(DbtProject(Path())).project == "shop"
+    monkeypatch.chdir("outside")
+    monkeypatch.setenv("DBT_PROJECT_DIR", "nowhere")
+    monkeypatch.setenv("DBT_ENGINE_PROJECT_DIR", "..")
+    assert troth.impact("rows.amount").affected
+
+
+@slow
+def test_an_edited_seed_or_snapshot_is_stale_under_dbt_2_until_it_is_built(rust):
+    snapshot = "{% snapshot kept %}{{ config(target_schema='main', unique_key='id', strategy='check', check_cols='all') }} select * from {{ ref('rows') }} {% endsnapshot %}"
+    write("snapshots/history.sql", snapshot)
+    contract("schema: [{name: kept, properties: [{name: id}]}]")
+    succeed("build")
+    write("seeds/rows.csv", "id,amount\n1,6\n")
+    write("snapshots/history.sql", snapshot.replace("*", "id, amount"))
+    found = []
+    for _ in range(2):
+        succeed("parse")
+        found.append(len(stale(troth.test())))
+        succeed("build")
+    assert found == [2, 0]

@@ -56,7 +56,8 @@ def command() -> None:
 def dbt(source: Path, output: Path, overwrite: bool) -> int:
     """Write a contract for each model, seed, snapshot and source, with the tests that it has.
 
-    Run `dbt docs generate` first, for the columns and their types.
+    Run `dbt docs generate` first, for the columns and their types. In dbt 2, that is
+    `dbt compile --write-catalog`.
 
     Example: troth import dbt --source warehouse --output contracts
     """

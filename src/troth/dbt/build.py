@@ -109,7 +109,8 @@ def last_build(project: DbtProject) -> Build:
 def last_test_run(project: DbtProject, manifest: Manifest) -> Build:
     """The last run. Raises `TrothError` if it held no data to its tests, since they pass then."""
     file = project.target / RESULTS
-    hint = f"Run {project.command('build')}, and give `dbt docs generate` the flag --no-compile."
+    build_it, catalog_it = map(project.command, ("build", "docs generate --no-compile"))
+    hint = f"Run {build_it}. To get a catalog and keep the results, use {catalog_it}."
     build = _read(project, manifest, hint) if file.exists() else Build(manifest)
     if command := _hollow_command(build):
         raise TrothError(f"{file.as_posix()} is from `dbt {command}`, where a failing test passes.", hint)

@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,10 +13,15 @@ from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.base.textfile import read_existing
 from troth.dbt.finding import DBT_PROJECT_FILE
+from troth.dbt.release import LATEST, RUST, as_dbt_sees, installed_version, is_rust, variable, version_in
+from troth.dbt.release import Version as Version
 
-Version = tuple[int, ...]
-LATEST: Version = (99,)
 KINDS = ("model", "seed", "snapshot", "test", "macro", "analysis")
+_IN_DBT_2 = {
+    "docs generate": "compile --write-catalog",
+    "docs generate --no-compile": "build --write-catalog",
+}
+_WRITER = re.compile(rb'"dbt_version": *"([^"]*)')
 
 
 class DbtProject:
@@ -32,9 +35,8 @@ class DbtProject:
         self.variables = mapping(self.settings.get("vars"))
         stated = self.settings.get("target-path") or "target"
         # One that only dbt could work out stays as it is written, so that no other folder is taken for it.
-        self.target = folder / (
-            target_path or os.environ.get("DBT_TARGET_PATH") or _worked_out(stated) or str(stated)
-        )
+        given = target_path or variable("TARGET_PATH", as_dbt_sees(os.environ, folder))
+        self.target = folder / (given or _worked_out(stated) or str(stated))
         """The folder of its artifacts."""
 
     @property
@@ -43,9 +45,18 @@ class DbtProject:
         return self.folder / (_worked_out(self.settings.get("log-path") or "") or "logs")
 
     def command(self, words: str) -> str:
-        """A dbt command for this project, as it would be typed here."""
+        """A command of dbt 1, as it would be typed here for this project and its release of dbt."""
+        if words in _IN_DBT_2 and is_rust(self._last_release() or installed_version(may_run=False)):
+            words = _IN_DBT_2[words]
         elsewhere = self.folder.resolve() != Path.cwd()
         return f"`dbt {words}`" + (f" in {self.folder.as_posix()}" if elsewhere else "")
+
+    def _last_release(self) -> Version | None:
+        """The release that wrote its manifest, which says so at the start."""
+        with suppress(OSError), (self.target / "manifest.json").open("rb") as manifest:
+            if found := _WRITER.search(manifest.read(1000)):
+                return version_in(found[1].decode(errors="replace"))
+        return None
 
     def folders(self, kind: str) -> list[Path]:
         """Where it keeps what is of one of the `KINDS`."""
@@ -156,7 +167,7 @@ def _worked_out(path: object) -> str | None:
 def dbt_version(project: DbtProject, stated: str | None, may_run: bool = True) -> Version:
     """The version to write for: the stated one, else the installed if allowed, else the oldest allowed."""
     if stated:
-        if not (version := _version_in(stated)):
+        if not (version := version_in(stated)):
             raise TrothError(f"`{stated}` is not a version of dbt.", "Write it as 1.9 or 1.11.2.")
         return version if len(version) == 3 else (*version, 99)
     required = project.settings.get("require-dbt-version") or []
@@ -166,34 +177,13 @@ def dbt_version(project: DbtProject, stated: str | None, may_run: bool = True) -
         for clause in str(text).split(",")
     ]
     lowest = max(
-        filter(None, (_version_in(clause) for clause in clauses if not clause.startswith("<"))), default=None
+        filter(None, (version_in(clause) for clause in clauses if not clause.startswith("<"))), default=None
     )
     limit = min(
-        filter(None, (_version_in(clause) for clause in clauses if clause.startswith("<"))), default=LATEST
+        filter(None, (version_in(clause) for clause in clauses if clause.startswith("<"))), default=LATEST
     )
     installed = installed_version(may_run)
-    if installed and (lowest or ()) <= installed <= limit:
+    # Most projects say `<2.0.0` out of habit. dbt 2 runs them all the same, but refuses an old dbt's YAML.
+    if installed and (lowest or ()) <= installed <= (LATEST if limit >= RUST else limit):
         return installed
     return lowest or (LATEST if limit == LATEST else (limit[0], limit[1] - 1, 99))
-
-
-def installed_version(may_run: bool) -> Version | None:
-    if not (program := shutil.which("dbt")):
-        return None
-    environment = Path(program).resolve().parent.parent
-    for pattern in ("lib/python*/site-packages", "Lib/site-packages"):  # dbt takes seconds to say it itself
-        if package := next(environment.glob(f"{pattern}/dbt_core-*.dist-info"), None):
-            return _version_in(package.name)
-    if not may_run:
-        return None
-    with suppress(OSError, subprocess.SubprocessError):
-        answer = subprocess.run(
-            [program, "--version"], capture_output=True, text=True, timeout=30, check=False
-        )
-        return _version_in(answer.stdout + answer.stderr)
-    return None
-
-
-def _version_in(text: str) -> Version | None:
-    found = re.search(r"\d+\.\d+(\.\d+)?", text)
-    return tuple(map(int, found[0].split("."))) if found else None

@@ -12,7 +12,8 @@ from troth.checks.model import Gap
 from troth.contract.model import Contract
 from troth.contract.nodes import leaves
 from troth.dbt.layout import Layout, find_layout
-from troth.dbt.project import Version, dbt_version, installed_version
+from troth.dbt.project import dbt_version
+from troth.dbt.release import Version, installed_version
 from troth.dbt.sync import markers
 from troth.dbt.sync.scope import DbtScope, Plan
 from troth.dlt.names import mentions_source
@@ -22,7 +23,7 @@ from troth.linting.survey import Survey
 from troth.project.contracts import Prepared, prepared_from
 from troth.project.workspace import StrPath, Workspace
 
-_OLDER_SHAPES: tuple[Version, ...] = ((1, 9, 99), (1, 8, 99))
+_OLDER_SHAPES: tuple[Version, ...] = ((2, 0, 0), (1, 9, 99), (1, 8, 99))
 _STALE = {
     "create": "A generated file is missing.",
     "update": "This file is not what the contracts generate.",

@@ -114,7 +114,7 @@ class DbtPusher:
         lineage = _LineagePusher(graph, self._find, self.plan.catalog.session, _footer(self.manifest.project))
         tables = {id: table for id in ids if (table := self._find(id))}
         if absent := [self.manifest.nodes[id].name for id in ids if id not in tables]:
-            hint = f"{self.project.command('docs generate --no-compile')} after a build lists its columns."
+            hint = f"{self.project.command('docs generate --no-compile')} lists the columns of what is built."
             self.plan.notes.append(f"The catalog has no table for dbt's {first_few(absent, 1)}. {hint}")
         # A source may be the table of a seed or a model, which then speaks for it.
         sources_first = sorted(tables, key=lambda id: self.manifest.nodes[id].is_source, reverse=True)

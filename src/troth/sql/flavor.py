@@ -170,6 +170,8 @@ class Flavor:
     tuning: Tuning = field(default_factory=Tuning)
     """Which passes of the planner pay here. By default, none."""
     dbt: DbtTraits = field(default_factory=DbtTraits)
+    dbt_2: DbtTraits | None = None
+    """How dbt 2 behaves on it, if that is known to differ."""
     ddl: frozenset[str] = frozenset()
     """Those of `ALL_DDL` that it takes, and enforces as troth means them. A warehouse's keys only inform."""
 

@@ -18,7 +18,6 @@ from troth.dbt.build import Build, Result
 from troth.dbt.command import open_dbt
 from troth.dbt.generic import spelt, tested_by
 from troth.dbt.manifest import Json, Manifest, Resource
-from troth.dbt.project import LATEST
 from troth.dbt.sync import inherited, markers, ownership
 from troth.dbt.sync.enforce import CHECKED
 from troth.dbt.sync.plan import singular_path
@@ -138,7 +137,7 @@ def _as_synced(
     plans: dict[str, Plan] = {}
     waiting = list(scope.chosen)
     for options in attempts:
-        plan = scope.plan(options, LATEST)  # tests are compared by meaning, so their shape is of no account
+        plan = scope.plan(options)
         current = [each for each in waiting if each.run.contract_id not in plan.stale]
         plans = {each.run.path: plan for each in waiting} | plans | {each.run.path: plan for each in current}
         if not (waiting := [each for each in waiting if each.run.contract_id in plan.stale]):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from troth.base.errors import Unsupported
@@ -39,6 +39,8 @@ class Adapters:
     """The adapters that one contract gets tests for. Each has the name of its flavor."""
 
     names: Sequence[str]
+    is_rust: bool = False
+    """Whether they are those of dbt 2."""
 
     @classmethod
     def of(
@@ -88,7 +90,13 @@ class Adapters:
 def named_flavors(adapters: Adapters) -> list[Flavor]:
     """The flavors that the contract names. An engine that troth does not know has no dialect."""
     named = [flavor for name, flavor in adapters.flavors.items() if name in adapters.names]
+    named = list(map(_under_dbt_2, named)) if adapters.is_rust else named
     return named or [replace(adapters.main, dialect="", dbt=DbtTraits())]
+
+
+@cache
+def _under_dbt_2(flavor: Flavor) -> Flavor:
+    return replace(flavor, dbt=flavor.dbt_2) if flavor.dbt_2 else flavor
 
 
 @dataclass(frozen=True)

@@ -325,7 +325,10 @@ def _is_settled_by_kind(measure: m.Measure, field: Field, type: DataType) -> boo
     """Whether the check holds for all the types that dbt takes for this one, which share their kind."""
     kinds = {flavor.type(type.physical).kind for flavor in type.flavors}
     if isinstance(measure, m.Zoned):
-        return not field.parent and kinds == {Kind.TIMESTAMP}
+        is_blind = all(
+            type.is_mistaken_for(each) or type.is_same(each) for each in ("timestamp", "timestamptz")
+        )
+        return not (field.parent or is_blind) and kinds == {Kind.TIMESTAMP}
     by_scale = field.logical is Logical.INTEGER and Kind.DECIMAL in kinds
     return isinstance(measure, m.LogicalType) and not (field.parent or by_scale or Kind.OTHER in kinds)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from troth.dbt.layout import Entry
-from troth.dbt.project import Version, mapping
+from troth.dbt.project import mapping
+from troth.dbt.release import Version
 
 KEY = "datacontract_cli"
 FOLDERS = (KEY, "troth")

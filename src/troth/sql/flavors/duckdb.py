@@ -9,18 +9,31 @@ from troth.sql.types import COMMON_TYPES, LOOSE_TEXT, Kind, Type, spelt
 
 # After a space, a cast expects the name of a zone.
 _CLOSE_OFFSET = r"regexp_replace(replace({0}, 'UTC', 'Z'), ' ([Z+-])', '\1')"
+_DBT = DbtTraits(
+    narrows={"decimal"},
+    decimal="DECIMAL(18,3)",
+    foreign={*NOT_SQL, "jsonb", "null"},
+    compares_members=True,
+    compares_sizes=True,
+    names="as written",
+    set_utc="SET SESSION TimeZone = 'UTC'",
+)
+_INTEGERS = {
+    sign + name for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint", "hugeint")
+}
+_ALIKE_TO_DBT_2 = (
+    {*_INTEGERS, "decimal"},
+    {"real", "double", "decimal"},
+    {"text", "uuid", "json", "enum"},
+    {"timestamp", "timestamptz", "time", "timetz"},
+    {"blob", "bit"},
+    {"map"},
+)
 
 DUCKDB = Flavor(
     dialect="duckdb",
-    dbt=DbtTraits(
-        narrows={"decimal"},
-        decimal="DECIMAL(18,3)",
-        foreign={*NOT_SQL, "jsonb", "null"},
-        compares_members=True,
-        compares_sizes=True,
-        names="as written",
-        set_utc="SET SESSION TimeZone = 'UTC'",
-    ),
+    dbt=_DBT,
+    dbt_2=replace(_DBT, compares_sizes=False, lookalikes=_ALIKE_TO_DBT_2),
     max_columns=1000,
     ddl=ALL_DDL,
     tuning=Tuning(
