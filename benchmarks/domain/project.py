@@ -20,6 +20,7 @@ from .generate import ROWS, Row, rows, to_yaml, write_extract
 from .plan import Domain, Relation
 
 PROGRAMS = Path(sys.executable).parent
+DBT = Path(os.environ.get("BENCHMARK_DBT") or PROGRAMS / "dbt")
 QUIET = {"DO_NOT_TRACK": "1", "RUNTIME__DLTHUB_TELEMETRY": "false", "DBT_USE_COLORS": "false"}
 
 
@@ -57,9 +58,9 @@ class Project:
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("DBT_", "TROTH_", "DATACONTRACT_"))
         }
-        path = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", "")])
+        path = os.pathsep.join([str(DBT.parent), str(PROGRAMS), os.environ.get("PATH", "")])
         done = subprocess.run(
-            [PROGRAMS / program, *arguments],
+            [DBT if program == "dbt" else PROGRAMS / program, *arguments],
             cwd=self.folder,
             env=inherited | QUIET | {"PATH": path},
             capture_output=True,

@@ -9,7 +9,7 @@ import yaml
 
 import troth
 from tests.support import DUCKDB_SERVER, contract, database, stage_results, statuses, write
-from tests.support.dbt import PROGRAMS, QUIET, artifact, project
+from tests.support.dbt import artifact, project, use_dbt
 from tests.support.git import commit
 
 pytestmark = pytest.mark.slow
@@ -31,8 +31,7 @@ schema:
 @pytest.fixture(autouse=True)
 def _project(monkeypatch):
     """Production's tables are sound, and lie in the same database as the pull request's."""
-    for name, value in (QUIET | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}).items():
-        monkeypatch.setenv(name, value)
+    use_dbt()
     monkeypatch.setenv("SCHEMA", "pr_7")
     files = {
         "seeds/codes.csv": "id\n1\n",

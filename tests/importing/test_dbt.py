@@ -1,7 +1,6 @@
 """`troth import dbt`, on a project that real dbt has built."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import yaml
 
 import troth
 from tests.support import legacy_project, write
-from tests.support.dbt import PROGRAMS, QUIET, artifact, dbt, snapshot
+from tests.support.dbt import artifact, dbt, snapshot, use_dbt
 from tests.support.legacy_project import assert_sync_adds_no_test
 from troth.cli import main
 
@@ -33,8 +32,7 @@ def built(tmp_path_factory):
 def legacy(built, tmp_path, monkeypatch):
     shutil.copytree(built, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    for name, value in {**QUIET, "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}.items():
-        monkeypatch.setenv(name, value)
+    use_dbt()
 
 
 def running():

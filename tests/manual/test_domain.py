@@ -1,6 +1,7 @@
 """The generated domain has the stated size, and the whole method holds on a small one."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -10,7 +11,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT
-from tests.support.dbt import snapshot
+from tests.support.dbt import snapshot, use_dbt
 
 
 def domain(*arguments):
@@ -61,7 +62,9 @@ def test_a_folder_that_exists_is_left_alone():
 
 
 @pytest.mark.slow
-def test_the_whole_method_holds_on_a_small_domain():
+def test_the_whole_method_holds_on_a_small_domain(monkeypatch):
+    use_dbt()
+    monkeypatch.setenv("BENCHMARK_DBT", shutil.which("dbt"))
     done = domain("--size", "small")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "the same 24 tests" in done.stdout

@@ -35,9 +35,10 @@ def test_an_installed_troth_tests_a_csv(package, tmp_path):
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
-    venv.create("env", with_pip=True)
+    venv.create("env")
     programs = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
-    run(programs / "python", "-m", "pip", "install", "-c", ROOT / "constraints.txt", package(source))
+    pip = (sys.executable, "-m", "pip", "--python", programs / "python")
+    run(*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", package(source))
 
     path = contract("schema: [{name: t, properties: [{name: c, logicalType: integer}]}]", servers=())
     codes = [

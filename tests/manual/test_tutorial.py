@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from tests.support.dbt import PROGRAMS, QUIET
+from tests.support.dbt import use_dbt
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$(?=\n*([^\n]*))", re.MULTILINE | re.DOTALL)
 TIMES = re.compile(r"\d{4}-\d\d-\d\d [\d:]{8}| *\d+\.\d s\b|a second|[\d.]+ (seconds|minutes)")
@@ -52,8 +52,8 @@ def test_the_tutorial_is_true(monkeypatch):
     left_by_runs = shutil.ignore_patterns("*.duckdb", "target", "logs", ".troth", "catalog")
     shutil.copytree(ROOT / "examples/shop", "clone/examples/shop", ignore=left_by_runs)
     monkeypatch.chdir("clone")
-    path = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}", "GIT_CONFIG_GLOBAL": os.devnull}
-    for name, value in (QUIET | IDENTITY | path | {"NO_COLOR": "1"}).items():
+    use_dbt()
+    for name, value in (IDENTITY | {"GIT_CONFIG_GLOBAL": os.devnull, "NO_COLOR": "1"}).items():
         monkeypatch.setenv(name, value)
 
     blocks = BLOCK.findall((ROOT / "docs/tutorial.md").read_text(encoding="utf-8"))

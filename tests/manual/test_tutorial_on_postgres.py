@@ -1,7 +1,6 @@
 """The tutorial's story on PostgreSQL, with a webhook: a row that never passed through code is caught."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from threading import Thread
 import pytest
 
 from tests.support import ROOT
-from tests.support.dbt import PROGRAMS, QUIET, postgres_target
+from tests.support.dbt import postgres_target, use_dbt
 
 
 @contextmanager
@@ -44,10 +43,9 @@ def by_hand(postgres, monkeypatch):
     monkeypatch.chdir("shop")
     postgres_target(postgres, "shop")
     place = {"HOST": postgres.host, "PORT": str(postgres.port), "USERNAME": "postgres"}
-    environment = QUIET | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
-    environment |= {f"DATACONTRACT_POSTGRES_{key}": value for key, value in place.items()}
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
+    use_dbt()
+    for key, value in place.items():
+        monkeypatch.setenv(f"DATACONTRACT_POSTGRES_{key}", value)
     address = f"postgresql://postgres@{postgres.host}:{postgres.port}/shop"
     subprocess.run([sys.executable, "load.py", "--postgres", address], check=True)
     with pytest.importorskip("psycopg").connect(address, autocommit=True) as connection:

@@ -1,16 +1,20 @@
 """dbt projects for tests, and the real dbt to run on them."""
 
+import atexit
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.support import write
+from tests.support.servers import warm_dbt
 from tests.support.servers.loopback import INSTALLED
 
 PROGRAMS = Path(sys.executable).parent
@@ -36,20 +40,29 @@ def project(files=(), target=DUCKDB_TARGET, **settings):
 
 
 def use_dbt(release="current"):
-    """Put a release first on PATH until the test ends, for troth and for `dbt()`. Gives its folder."""
-    programs = PROGRAMS if release == "current" else INSTALLED / f"dbt-{release}" / "bin"
+    """Put a release first on PATH until the test ends, for troth and for `dbt()`. `troth` comes next."""
+    programs = _current() if release == "current" else INSTALLED / f"dbt-{release}" / "bin"
     if not shutil.which("dbt", path=programs):
         pytest.skip(f"dbt {release} is missing: make servers")
-    os.environ.update(QUIET, PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
-    return programs
+    os.environ.update(QUIET, PATH=os.pathsep.join(map(str, (programs, PROGRAMS, os.environ["PATH"]))))
 
 
 def dbt(*arguments):
     """Run the release that `use_dbt` chose, or else the current one."""
     first = Path(os.environ["PATH"].partition(os.pathsep)[0])
-    programs = first if first.is_relative_to(INSTALLED) else PROGRAMS
+    programs = first if first.is_relative_to(INSTALLED) else _current()
     environment = os.environ | QUIET | {"DBT_USE_COLORS": "false"}
     return subprocess.run([programs / "dbt", *arguments], env=environment, capture_output=True, text=True)
+
+
+@cache
+def _current():
+    """The folder of this environment's dbt, which is kept warm for the rest of the session where it can be."""
+    if sys.platform != "linux":
+        return PROGRAMS
+    atexit.register((stack := ExitStack()).close)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
+    return stack.enter_context(warm_dbt.running(environment | QUIET))
 
 
 def artifact(name):

@@ -25,11 +25,13 @@ def certificate(folder):
 
 
 @contextmanager
-def serving(command, folder, ready):
+def serving(command, folder, ready, environment=None):
     """Run a server until the block ends. It has started once its output holds the text `ready`."""
     log = folder / "log"
     with log.open("w") as output:
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=subprocess.STDOUT
+        )
     try:
         deadline = time.monotonic() + 600
         while ready not in log.read_text(errors="replace"):
