@@ -30,6 +30,8 @@ from .openmetadata.report import AuditReport as AuditReport
 from .openmetadata.report import PushReport as PushReport
 from .profiling.profile import ProfileReport as ProfileReport
 from .profiling.profile import profile as profile
+from .pulling.pull import dbt_pull as dbt_pull
+from .pulling.report import PullReport as PullReport
 from .report.sync import SyncReport as SyncReport
 from .testing.dbt_test import dbt_test as dbt_test
 from .testing.report import TestReport as TestReport

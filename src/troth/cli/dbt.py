@@ -1,4 +1,4 @@
-"""`troth dbt sync` and `troth dbt test`."""
+"""`troth dbt pull`, `troth dbt sync` and `troth dbt test`."""
 
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,33 @@ _project_options = common.together(
 
 @click.group("dbt", cls=common.Group)
 def command() -> None:
-    """Generate dbt's enforcement from contracts, and run it.
+    """Keep contracts and a dbt project in step, and run the contracts' tests with dbt.
 
-    Example: troth dbt sync --run-tests
+    Example: troth dbt pull
     """
+
+
+@command.command("pull")
+@click.option("--select", metavar="SELECTOR", help="Only what this selector of dbt's matches.")
+@click.option("--owner", metavar="NAME", help="The team for each contract that has no owner.")
+@click.option("--target", metavar="NAME", help="Passed to dbt. Nothing is then built.")
+@click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml.")
+@click.option("--profiles-dir", type=Path, metavar="DIR", help="Passed to dbt.")
+@common.switch("dry-run", "Show the changes as a diff, and write nothing.")
+@common.outputs("json")
+@click.option("-v", "--verbose", is_flag=True, help="List every change.")
+@common.config_file
+@common.debug
+def pull(delivery: Delivery, **options: Any) -> int:
+    """Bring what dbt knows into the contracts, and sync. The first time, it sets troth up.
+
+    It exits 1 if dbt and a contract have both changed one thing.
+
+    Example: troth dbt pull --owner analytics
+    """
+    from troth.pulling.pull import dbt_pull
+
+    return delivery.deliver(dbt_pull(**options))
 
 
 @command.command("sync")

@@ -38,8 +38,20 @@ class Library:
     def with_environment(self, environment: Mapping[str, str]) -> "Library":
         """A library with other variables. It need not read again the contracts of this one that use none."""
         library = Library(environment, self._read)
-        for contract in self.contracts:
+        for contract in (*self._reusable.values(), *self.contracts):
             if not any("${" in text for text in contract.texts.values()):
+                library._reusable[contract.path] = contract
+        return library
+
+    def with_texts(self, texts: Mapping[Path, str]) -> "Library":
+        """A library in which these files have these texts, whatever is on disk."""
+        real = {
+            os.path.realpath(path): text.removeprefix("\ufeff").replace("\r\n", "\n")
+            for path, text in texts.items()
+        }
+        library = Library(self.environment, lambda path: real.get(os.path.realpath(path)) or self._read(path))
+        for contract in (*self._reusable.values(), *self.contracts):
+            if real.keys().isdisjoint(map(os.path.realpath, contract.texts)):
                 library._reusable[contract.path] = contract
         return library
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from troth.dbt.manifest import Manifest
-from troth.dbt.targets.external import is_external
 
 Place = tuple[str, str, str]
 """A table's database, schema and name."""
@@ -12,7 +11,7 @@ Place = tuple[str, str, str]
 def source_aliases(manifest: Manifest) -> dict[str, str]:
     """The sources that need no contract, each with the node that it is another name for, by dbt's ids."""
     own = (node for node in manifest.nodes.values() if node.is_stored and manifest.owns(node))
-    return aliases_among({node.id: node.place for node in own if not is_external(node)})
+    return aliases_among({node.id: node.place for node in own})
 
 
 def aliases_among(places: Mapping[str, Place]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,8 +15,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from troth.base.errors import Terminated, TrothError
+from troth.base.textfile import write_text
 from troth.dbt.build import BAD, RESULTS, Build
-from troth.dbt.manifest import MANIFEST, Manifest
+from troth.dbt.manifest import CATALOG, MANIFEST, Built, Manifest, Resource, read_catalog
 from troth.dbt.profile import PLACE_KEYS
 from troth.dbt.release import PREFIXES, as_dbt_sees, dotenv, installed_version, is_rust, variable
 
@@ -27,7 +28,7 @@ _SECONDS_TO_STOP = 10
 _CLOCK = re.compile(r"^\d\d:\d\d:\d\d +", re.MULTILINE)
 _PLAIN = {
     **dict.fromkeys(("USE_COLORS", "FAIL_FAST", "WRITE_METADATA", "USE_INDEX", "DIRTY"), "false"),
-    "WRITE_JSON": "true",
+    **dict.fromkeys(("WRITE_JSON", "PRINT"), "true"),
     "LOG_FORMAT": "text",
 }
 """dbt's variables by which a user's own defaults could hide artifacts or errors, or leave out tests."""
@@ -39,6 +40,7 @@ _IN_FULL = {
 }
 """Those that would have a build succeed on less than the project's own code and data, or somewhere else."""
 _SETTING = re.compile(rf"""(?m)^ *"?({"|".join(PLACE_KEYS)}|schema|user)"?: (?!None$|null,?$)(.*)$""")
+_RELATION = re.compile(r'"unique_id": ?"((?:model|seed|snapshot|source)\.[^"]+)"')
 _REFUSED_TEST = re.compile(r"Error materializing test (test\.\S+) .*\n *(.*)")
 _NOT_ITS_FAULT = "Compilation Error"
 """All that dbt 2 says of every node, when what failed is the connection or a hook of the whole run."""
@@ -53,6 +55,8 @@ class Dbt:
     flags: tuple[str, ...]
     environment: Mapping[str, str]
     scratch: Path
+    project: str = "."
+    """The folder of dbt_project.yml. dbt still starts in `folder`."""
 
     @cached_property
     def is_rust(self) -> bool:
@@ -90,6 +94,43 @@ class Dbt:
             raise _explain("build", done.stdout)
         return build
 
+    def ls(self, selector: str) -> set[str]:
+        """The ids of the relations that a selector matches. Raises `TrothError` if there are none."""
+        done = self._in_full()._in_scratch(
+            "ls", "--select", selector, "--output", "json", "--output-keys", "unique_id"
+        )
+        if done.returncode:
+            raise _explain("ls", done.stdout)
+        if not (ids := set(_RELATION.findall(done.stdout))):
+            hint = "`dbt ls --select` lists what a selector matches."
+            raise TrothError(f"`{selector}` matches no model, seed, snapshot or source.", hint)
+        return ids
+
+    def catalog(self, target: Path) -> tuple[Manifest, dict[str, Built]]:
+        """The manifest with each model's SQL, and the catalog. The folder `target` only saves it time."""
+        with suppress(OSError):
+            shutil.copy(target / "partial_parse.msgpack", self.scratch)
+        command = ("compile", "--write-catalog") if self.is_rust else ("docs", "generate")
+        done = self._in_full()._in_scratch(*command, "--exclude", "resource_type:test")
+        if done.returncode or not (manifest := _artifact(self.scratch / MANIFEST)):
+            raise _explain(" ".join(command), done.stdout)
+        return Manifest(manifest), read_catalog(self.scratch / CATALOG, "--debug shows all of dbt's output.")
+
+    def create(self, command: str, nodes: Sequence[Resource]) -> None:
+        """Build these seeds or models, and no others, with `seed` or `run`."""
+        done = self._in_full()._run(command, "--select", *(node.selector for node in nodes))
+        if done.returncode:
+            raise _explain(command, done.stdout)
+
+    def compile_apart(self, files: Mapping[str, str]) -> tuple[str, TrothError | None]:
+        """Compile a scratch project of these files on this target. Returns dbt's output, and its error."""
+        folder = self.scratch / "apart"
+        for name, text in files.items():
+            write_text(folder / name, text)
+        apart = replace(self._in_full(), project=str(folder))
+        done = apart._run("compile", "--no-partial-parse", "--log-path", str(folder))
+        return done.stdout, _explain("compile", done.stdout) if done.returncode else None
+
     def connection(self) -> dict[str, str]:
         """The target's settings, as dbt itself works them out. It prints no password."""
         output = self._run("debug", "--log-path", str(self.scratch), "--no-quiet").stdout
@@ -116,10 +157,10 @@ class Dbt:
 
     def _in_scratch(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         folder = str(self.scratch)
-        return self._run(name, "--target-path", folder, "--log-path", folder, *arguments)
+        return self._run(name, *arguments, "--target-path", folder, "--log-path", folder)
 
     def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = [self.program, name, "--project-dir", ".", *self.flags, *arguments]
+        command = [self.program, name, *arguments, "--project-dir", self.project, *self.flags]
         log.debug("%s", " ".join(command))
         audible = self._without(_PLAIN | {"LOG_LEVEL": "info"})  # to set it would thin out the log file too
         plain = {f"DBT_{name}": value for name, value in _PLAIN.items()} | {"RUST_LIB_BACKTRACE": "0"}

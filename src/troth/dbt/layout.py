@@ -69,7 +69,11 @@ class Described:
     """The list in `parent` that holds the entry."""
 
     def remove(self) -> None:
-        self.parent[self.key] = [other for other in self.parent[self.key] if other is not self.entry]
+        """Take the entry out of its file, and the list too if that is then empty."""
+        if others := [other for other in self.parent.get(self.key, ()) if other is not self.entry]:
+            self.parent[self.key] = others
+        else:
+            self.parent.pop(self.key, None)
 
 
 class Layout:

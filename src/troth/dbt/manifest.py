@@ -1,6 +1,7 @@
 """manifest.json and catalog.json: a project's resources, what each depends on, and the columns it has."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -107,6 +108,12 @@ class Resource:
     def label(self) -> str:
         """Its name as dbt's selectors spell it: `raw.events`, `orders`, `orders.v2`."""
         return ".".join(filter(None, (self.source_name, self.name, self.version and f"v{self.version}")))
+
+    @property
+    def selector(self) -> str:
+        """What selects it on dbt's command line."""
+        selector = f"source:{self.package}.{self.label}" if self.is_source else f"fqn:{'.'.join(self.fqn)}"
+        return re.sub(r"[ ,]", "?", selector)  # a space or a comma would end it, and `?` matches either
 
 
 class Manifest:

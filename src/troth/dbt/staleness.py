@@ -51,7 +51,7 @@ class _Files:
     def _has_checksum(self, seed: Resource) -> bool:
         """Whether a seed has its checksum. One over a megabyte has none, and versions hash differently."""
         file = self.folder / seed.path
-        if not _modified(file) or file.stat().st_size > 2**20:
+        if not modified(file) or file.stat().st_size > 2**20:
             return False
         return hashlib.sha256((self.code(seed.path) or "").encode()).hexdigest() == seed.checksum
 
@@ -122,7 +122,7 @@ class Staleness:
         for part in filter(self.manifest.owns, (node, *self._inlined(node))):
             for path, is_same in self._files.compared(part, with_hooks=True):
                 file = self.project.folder / path
-                if not is_same if is_exact and is_same is not None else _modified(file) > built_at > 0:
+                if not is_same if is_exact and is_same is not None else modified(file) > built_at > 0:
                     return file
         return None
 
@@ -130,7 +130,7 @@ class Staleness:
         """dbt writes what it runs under `run/`. Unlike its results, that outlives the next command."""
         path = self.project.target / "run" / node.package / node.path
         # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
-        return max(map(_modified, (path, path.with_suffix(".sql"), *path.glob("**/*.sql"))))
+        return max(map(modified, (path, path.with_suffix(".sql"), *path.glob("**/*.sql"))))
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""
@@ -159,13 +159,13 @@ def find_drift(project: DbtProject, manifest: Manifest) -> Drift:
     coded = [each for each in ours if each.kind in ("model", "snapshot") and each.path.endswith(_CODE)]
     listed = {each.path for each in ours} | manifest.disabled_paths
     times = {
-        file.relative_to(project.folder).as_posix(): _modified(file)
+        file.relative_to(project.folder).as_posix(): modified(file)
         for file in (project.file, *project.files("model", "snapshot"))
         if file.suffix in (*_CODE, ".yml", ".yaml")
         and ".odcs." not in file.name  # contracts may lie among them
         and file.is_relative_to(project.folder)
     }
-    parsed_at, catalogued_at = (_modified(project.target / name) for name in (MANIFEST, CATALOG))
+    parsed_at, catalogued_at = (modified(project.target / name) for name in (MANIFEST, CATALOG))
     return Drift(
         edited={
             each.id: code
@@ -186,7 +186,7 @@ def _plain(code: str) -> str:
     return code.replace("\r\n", "\n").lstrip("\ufeff").strip()
 
 
-def _modified(file: Path) -> float:
+def modified(file: Path) -> float:
     """When a file was last changed, or 0 if there is none."""
     try:
         return file.stat().st_mtime

@@ -50,7 +50,7 @@ def contract_yaml(contract: Mapping[str, Any]) -> str:
 
 def snippet(data: Mapping[str, Any]) -> str:
     """The YAML of any part of a contract, without the keys that hold nothing."""
-    return yamledit.dump(_pruned(data))
+    return yamledit.dump(pruned(data))
 
 
 def column_yaml(name: str, **promises: object) -> str:
@@ -120,9 +120,13 @@ def custom_properties(values: Mapping[str, Any]) -> Data:
     return {"customProperties": entries} if entries else {}
 
 
+def takes_option(column: Data, key: str) -> bool:
+    return key in _OPTIONS.get(column.get("logicalType") or "", ())
+
+
 def set_option(column: Data, key: str, value: Any) -> None:
     """Add one of `logicalTypeOptions`, or tighten it. Raises `Unsupported` if a contract cannot say it."""
-    if key not in _OPTIONS.get(column.get("logicalType") or "", ()):
+    if not takes_option(column, key):
         raise Unsupported(f"It does not apply to the type {column.get('logicalType') or 'of this column'}.")
     value, options = _scalar(value), column.setdefault("logicalTypeOptions", {})
     if options.setdefault(key, value) == value:
@@ -149,6 +153,19 @@ def in_order(column: Data) -> Data:
     return {key: column[key] for key in (*_ORDER, *column) if column.get(key) not in (None, [], {})}
 
 
+def put(entry: Data, key: str, value: Any, after: Sequence[str] = ()) -> None:
+    """Set a key, or remove it for None. A new one follows the last of the keys `after`, or else all."""
+    if value is None:
+        entry.pop(key, None)
+    elif key in entry:
+        entry[key] = value
+    else:
+        items = list(entry.items())
+        at = max((at for at, (name, _) in enumerate(items, 1) if name in after), default=len(items))
+        entry.clear()
+        entry.update([*items[:at], (key, value), *items[at:]])
+
+
 def _scalar(value: Any) -> Any:
     if isinstance(value, list | dict):
         raise Unsupported("A contract lists single values only.")
@@ -157,9 +174,9 @@ def _scalar(value: Any) -> Any:
     return plain_number(value) if isinstance(value, Decimal) else value
 
 
-def _pruned(value: Any) -> Any:
+def pruned(value: Any) -> Any:
     """The value without its empty parts: an empty section would claim a promise that nobody made."""
     if isinstance(value, Mapping):
-        entries = {key: item if key in _VERBATIM else _pruned(item) for key, item in value.items()}
+        entries = {key: item if key in _VERBATIM else pruned(item) for key, item in value.items()}
         return {key: item for key, item in entries.items() if key == "value" or item not in (None, [], {})}
-    return [_pruned(item) for item in value] if isinstance(value, list | tuple) else value
+    return [pruned(item) for item in value] if isinstance(value, list | tuple) else value

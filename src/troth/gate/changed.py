@@ -140,5 +140,4 @@ def nodes_read(compiled: Compiled, finder: NodeFinder, own: bool = False) -> set
 
 
 def _selector(node: Resource) -> str:
-    selector = f"source:{node.package}.{node.label}" if node.is_source else f"+fqn:{'.'.join(node.fqn)}"
-    return re.sub(r"[ ,]", "?", selector)  # a space or a comma would end it, and `?` matches either
+    return node.selector if node.is_source else f"+{node.selector}"

@@ -18,7 +18,6 @@ from troth.dbt.layout import Layout, Node
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.profile import Target
 from troth.dbt.project import mapping
-from troth.dbt.targets.external import names_a_location
 
 UNKNOWN_SCHEMA = "(default)"
 """The target's schema, where no profile says what it is."""
@@ -78,7 +77,6 @@ class DbtRelations:
             id: (self._database(node), schema, relations[node].name)
             for id, node in nodes.items()
             if (schema := self._schema(node) or relations[node].schema)
-            and not (node.source and any(map(names_a_location, self.layout.entries_of(node))))
         }
 
         def differ(*ids: str) -> bool:

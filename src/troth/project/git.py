@@ -114,6 +114,12 @@ def fork_point(ref: str) -> str:
     return ref if found.returncode else found.stdout.decode().strip()
 
 
+def last_change(path: Path) -> str | None:
+    """The last commit that changed a file, if any did."""
+    found = _git("log", "-1", "--format=%H", "--", os.fspath(path))
+    return None if found.returncode else found.stdout.decode().strip() or None
+
+
 def has_moved_on(ref: str) -> bool:
     """Whether `ref` has commits that this branch lacks."""
     return _git("merge-base", "--is-ancestor", "--end-of-options", ref, "HEAD").returncode == 1

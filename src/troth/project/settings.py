@@ -91,10 +91,11 @@ def find_project_file() -> Path | None:
     return found and Path(os.path.relpath(found))
 
 
-def load_project(file: Path | None, environment: Mapping[str, str]) -> Project:
+def load_project(file: Path | None, environment: Mapping[str, str], text: str | None = None) -> Project:
+    """The settings in a file, or in the `text` that it is about to get."""
     if file is None:
         return Project()
-    text = read_text(file)
+    text = read_text(file) if text is None else text
     top = _Table(parse_toml(text, file), file, text)
     top.allow_only(_KEYS)
     paths = top.values.get("contracts")

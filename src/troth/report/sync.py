@@ -63,17 +63,21 @@ class SyncReport(Report):
         if self.mode == "write":
             changes = ["\n".join(_listed(change, style) for change in self.changes)]
         else:
-            changes = ["\n".join(_diff(change, style)) for change in self.changes]
+            changes = ["\n".join(diff_lines(change, style)) for change in self.changes]
         is_news = bool(self.changes or display.verbose)  # or the last sync has said it all
         notes = "\n".join(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes if is_news)
         blocks = [
             *changes,
-            *terminal.problems(self._contracts, display, with_unchecked=is_news),
-            *details(self._weakened, display),
+            *self.faults(display, with_unchecked=is_news),
             notes,
             self._summary(style),
         ]
         return "\n\n".join(filter(None, blocks))
+
+    def faults(self, display: Display, with_unchecked: bool = False) -> list[str]:
+        """The paragraphs on mistakes, and on settings that weaken tests."""
+        problems = terminal.problems(self._contracts, display, with_unchecked=with_unchecked)
+        return [*problems, *details(self._weakened, display)]
 
     def _summary(self, style: Style) -> str:
         files, tool = plural(len(self.changes), "file"), self._tool
@@ -102,7 +106,7 @@ def _listed(change: Change, style: Style) -> str:
     return style(f"{sign} {change.path.as_posix()}", hue)
 
 
-def _diff(change: Change, style: Style) -> Iterator[str]:
+def diff_lines(change: Change, style: Style) -> Iterator[str]:
     styles: dict[str, tuple[str, ...]] = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
     for number, line in enumerate(change.diff.split("\n")):
         yield style(line, *(("bold",) if number < 2 else styles.get(line[:1], ())))

@@ -30,13 +30,20 @@ _BY_LOGICAL = {
     Logical.DATE: "date",
     Logical.BOOLEAN: "boolean",
 }
+_GUESSES = {
+    "integer": re.compile(r"[-+]?\d+"),
+    "double precision": re.compile(r"[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?"),
+    "date": re.compile(r"\d{4}-\d\d-\d\d"),
+    "timestamp": re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?"),
+    "boolean": re.compile("true|false", re.IGNORECASE),
+}
 _TIME_OF_DAY = re.compile(r"[T ][0:.]*[1-9]")
 
 _PERIODS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
 def wanted_for(
-    table: Table, model: Model, parent: Entry, checks: Sequence[Check], writer: TestWriter
+    table: Table, model: Model, parent: Entry, checks: Sequence[Check], writer: TestWriter, enforce: bool
 ) -> Wanted:
     """What a table wants of its node, tests aside. What someone set there or on its `parent` stays."""
     adapters, node, entry = writer.adapters, model.node, model.entries[-1]
@@ -61,7 +68,9 @@ def wanted_for(
         if spelling:
             own.properties = {"data_type": literal(spelling)} | own.properties
     if node.kind == "seed":
-        wanted.settings |= _column_types(model, declared, adapters)
+        wanted.settings |= _column_types(
+            model, declared, adapters, trusts_guess=writer.is_plain and not enforce
+        )
     settings = ("loaded_at_field", "loaded_at_query", "freshness.error_after", "freshness.warn_after")
     if (
         node.kind == "source"
@@ -173,10 +182,13 @@ def _loaded_at(column: Column, flavor: Flavor) -> str | None:
     return sql
 
 
-def _column_types(seed: Model, declared: Mapping[str, Column], adapters: Adapters) -> dict[str, Any]:
+def _column_types(
+    seed: Model, declared: Mapping[str, Column], adapters: Adapters, trusts_guess: bool
+) -> dict[str, Any]:
     """A seed's `column_types`. Without one, dbt guesses a column's type, and 007 becomes 7.
 
-    A type that the project gives a column stays, unless it breaks the contract.
+    A type that the project gives a column stays, unless it breaks the contract. With `trusts_guess`, so
+    does the guess.
     """
     entry, found, settings = seed.entries[0], seed_values(seed), {}
     in_project = seed.in_project("column_types") if seed.code else None
@@ -191,9 +203,17 @@ def _column_types(seed: Model, declared: Mapping[str, Column], adapters: Adapter
         if own and (not type or type.accepts(str(own))):
             continue
         type = type or _by_logical(column.field, cells, path in markers.managed(entry), adapters)
+        if type and trusts_guess and not own and cells and type.accepts(guessed_type(cells)):
+            continue
         if type and not (type.fault or any(_rounds(f.type(type.physical), cells) for f in type.flavors)):
             settings[path] = literal(type.spelling)
     return settings
+
+
+def guessed_type(cells: Sequence[str]) -> str:
+    """The type that dbt gives a seed's column with these values."""
+    values = [cell.strip() for cell in cells if cell.strip().lower() not in ("", "null")]
+    return next((type for type, pattern in _GUESSES.items() if all(map(pattern.fullmatch, values))), "text")
 
 
 def _by_logical(field: Field, cells: Sequence[str], is_set: bool, adapters: Adapters) -> DataType | None:

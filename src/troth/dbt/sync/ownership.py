@@ -66,6 +66,15 @@ class PlacedTest:
         settings = self.written.settings if self.written.body else None
         return digest(canonical(settings)) if settings else None
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """What tells it from every other test, as `Place.id` does."""
+        return id(self.holder.entry), self.index
+
+    def is_as_in(self, key: Key, line: Entry) -> bool:
+        """Whether it is still as it was when this line of the lock was written."""
+        return (key, line.get("settings")) == (self.key, self.settings)
+
     def inherited_severity(self, layout: Layout) -> str:
         written, holder = self.written, self.holder
         column = split_column(written, holder.column)[0]

@@ -111,7 +111,7 @@ class Planner:
             self.notes.append(f"{described.file.path.as_posix()}: {test} of the {node} {_RELEASED}")
         if self.locker:
             self.locker.close(node, claims)
-        is_ours = described.file.text is None or _is_started_by_sync(described.file)
+        is_ours = node not in self._before or _is_started_by_sync(described.file)
         if self._is_plain and is_ours and described.entry.keys() == {"name"}:
             described.remove()
         if self._tests(node) != before:

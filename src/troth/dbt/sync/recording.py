@@ -3,18 +3,19 @@
 Pull tells which side changed a thing by these keys. Each holds what the two sides last agreed on:
 
 - `table` and `type`: the table's name and a column's type, as dbt last had them. Only pull changes them.
+- `unbuilt`: pull could not see the table, and so made its contract a draft.
 - `description`: a digest of the description in dbt.
 - `promise`: a digest of the part of the contract that a test stands for.
 - `released`: a test whose promise has left the contract, which pull must not bring back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from troth.base.findings import Span
 from troth.checks.model import Promise
 from troth.contract.model import Contract, Element, Table
-from troth.contract.nodes import Node, plain
+from troth.contract.nodes import Map, Node, plain
 from troth.dbt.layout import Entry, Layout
 from troth.dbt.lock import Key, Lines
 from troth.dbt.sync import custom
@@ -23,9 +24,9 @@ from troth.dbt.sync.ownership import column_key, kind_of
 from troth.dbt.sync.properties import canonical, holders, node_entries
 from troth.dbt.sync.render import RenderedTable
 from troth.dbt.sync.spelling import digest, literal
-from troth.dbt.sync.wanted import AuthoredFile, Singular, Test
+from troth.dbt.sync.wanted import AuthoredFile, Generic, Singular, Test
 
-SEEN = ("table", "type", "description")
+SEEN = ("table", "unbuilt", "type", "description")
 """The keys that say what dbt had."""
 
 Steps = tuple[str | int, ...]
@@ -42,7 +43,7 @@ def record(
         before = old.get(subject, {})
         lines.setdefault((), {})["contract"] = contract.id
         for key, line in lines.items():
-            if (found := tests.get(first_key(line))) and (promise := promise_digest(*found)):
+            if (found := tests.get(first_key(line))) and (promise := _digest_for(*found)):
                 line["promise"] = promise
             elif not line and kind_of(key) and key in before:
                 line["released"] = True
@@ -67,9 +68,9 @@ def text_digest(text: str | None) -> str | None:
     return digest(literal(text.strip())) if text and text.strip() else None
 
 
-def promise_digest(table: Table, test: Test) -> str | None:
+def promise_digest(table: Table, promises: Iterable[Promise]) -> str | None:
     """The digest of what a contract states for a test, unless that is a plain `true`."""
-    stated = [plain(found[1], resolved=False) for c in test.checks if (found := statement(table, c.promise))]
+    stated = [plain(found[1], resolved=False) for each in promises if (found := statement(table, each))]
     return None if all(each is True for each in stated) else digest(canonical(stated))
 
 
@@ -82,17 +83,25 @@ def statement(table: Table, promise: Promise) -> tuple[Steps, Node] | None:
     ]
     for steps, element in (*elements, ((), table)):
         for more, span, node in _parts(element):
-            if span == promise.span:
+            # A rule with a mistake has the place of that mistake.
+            is_its_rule = more[0] == "quality" and isinstance(node, Map) and promise.quality_id
+            if span == promise.span or (is_its_rule and plain(node).get("id") == promise.quality_id):
                 return (*steps, *more), node
     return None
 
 
-def _parts(element: Element) -> Iterator[tuple[Steps, Any, Node]]:
+def _parts(element: Element) -> Iterator[tuple[Steps, Span, Node]]:
     node = element.node
     for key in ("quality", "relationships"):
         yield from (((key, at), item.span, item) for at, item in enumerate(node.listed(key)))
     for steps, parent in (((), node), (("logicalTypeOptions",), node.map("logicalTypeOptions"))):
         yield from (((*steps, key), parent.span_of(key), value) for key, value in parent.entries.items())
+
+
+def _digest_for(table: Table, test: Test) -> str | None:
+    """The digest of the promises that a test's line names. That of one of dbt's own names only the first."""
+    checks = test.checks[:1] if isinstance(test, Generic) else test.checks
+    return promise_digest(table, [check.promise for check in checks])
 
 
 def _in_dbts_words(table: RenderedTable) -> Iterator[Test]:
@@ -119,7 +128,7 @@ def _files(layout: Layout, table: RenderedTable, old: dict[str, Lines]) -> Lines
     before = old.get(table.node.unique_id(layout.project.name), {})
     lines: Lines = {}
     for test in (test for test in table.tests if isinstance(test, AuthoredFile)):
-        line = {"for": test.key, "promise": promise_digest(table.table, test), "sql": custom.digest(test.sql)}
+        line = {"for": test.key, "promise": _digest_for(table.table, test), "sql": custom.digest(test.sql)}
         is_generated = custom.is_generated(layout, test.path)
         lines[file_key(test.path)] = line | ({"generated": True} if is_generated else {})
     for key, line in before.items():

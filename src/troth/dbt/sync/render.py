@@ -108,7 +108,8 @@ def render(compiled: Compiled, resolver: Resolver, template: Template, options: 
 
 def _is_written(table: Table, contract: Contract, resolver: Resolver) -> bool:
     with suppress(Mistake):  # it names a node that is gone
-        return bool((node := resolver.existing(table, contract)) and resolver.code(node))
+        model = (node := resolver.existing(table, contract)) and Model.of(node, resolver)
+        return bool(model and model.code and model.materialized != "ephemeral")
     return False
 
 
@@ -138,7 +139,9 @@ def _table(
     described = resolver.layout.find(node)
     model = Model.of(node, resolver)
 
-    wanted = wanted_for(table, model, described.parent if described else {}, checks, writer)
+    wanted = wanted_for(
+        table, model, described.parent if described else {}, checks, writer, bool(options.enforce)
+    )
     adoption = Adoption(writer, table, node, model.entries, checks)
     rule_tests = adoption.rule_tests(gaps)
     translations = list(writer.tests(table, node, checks))

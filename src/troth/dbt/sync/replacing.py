@@ -43,14 +43,12 @@ class HandEdits:
             if (type := _text(entry, "data_type")) and not is_ours and type != line.get("type"):
                 self.values[holder.subject, holder.key, "data_type"] = str(holder), type
         tests = tests_of(layout, node)
-        known = {id(test): key for test, key in match(tests, lock.subjects)}
-        self.tests = [
-            (test.holder.subject, test.key, str(test), _spelt(test.written), id(test) in known)
-            for test in tests
-            if (id(test) in known or test.written.marker)
-            and (known.get(id(test)), lock.line(test.holder.subject, *test.key).get("settings"))
-            != (test.key, test.settings)
-        ]
+        known = {test.place: key for test, key in match(tests, lock.subjects)}
+        self.tests = []
+        for test in tests:
+            subject, key = test.holder.subject, known.get(test.place)
+            if not test.is_as_in(key, lock.line(subject, *key)) if key else test.written.marker:
+                self.tests.append((subject, test.key, str(test), _spelt(test.written), bool(key)))
 
     def replaced(self) -> Iterator[Replaced]:
         """Those that the entry no longer has."""

@@ -34,6 +34,7 @@ from troth.dbt.sync.weakening import weakened
 from troth.project.contracts import Prepared, prepare
 from troth.project.discovery import find_contracts
 from troth.project.git import Commit
+from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
 
 _DEFAULTS = {"enforce": False, "severity": "error", "server": None, "model-resolution": "name"}
@@ -88,14 +89,8 @@ class DbtScope:
 
     @cached_property
     def lock(self) -> Lock:
-        """The project's lock. If it is lost, what it held is taken from the last commit."""
         project = self.workspace.project
-        lock = Lock.read(project.root if project.file else self.folder)
-        if lock.text is None and project.dbt_has_lock:
-            with suppress(TrothError):
-                committed = Commit.named("HEAD").read([lock.path]).get(lock.path, b"")
-                lock.subjects = parse(decode(committed, lock.path), lock.path)
-        return lock
+        return project_lock(project, project.root if project.file else self.folder)
 
     @property
     def default_options(self) -> SyncOptions:
@@ -202,14 +197,7 @@ class DbtScope:
 
     @cached_property
     def _discovered(self) -> list[Path]:
-        """The project's contracts, else those below the dbt project, or below here if it lies within.
-
-        From a folder beside the dbt project, here is where troth.toml is.
-        """
-        project, folder = self.workspace.project, self.folder.resolve()
-        tops = () if Path.cwd().is_relative_to(folder) else (Path(), project.root)
-        below = next((top for top in tops if folder.is_relative_to(top.resolve())), self.folder)
-        return find_contracts((), project, below, may_be_none=True)
+        return project_contracts(self.workspace.project, self.folder)
 
     @cached_property
     def _others(self) -> dict[Path, str | None]:
@@ -247,6 +235,27 @@ class DbtScope:
 
     def _prepare(self, path: Path) -> Prepared:
         return prepare_deferring(path, self._deferring, self.variables, self.workspace)
+
+
+def project_contracts(project: Project, dbt_folder: Path) -> list[Path]:
+    """The project's contracts, else those below the dbt project, or below here if it lies within.
+
+    From a folder beside the dbt project, here is where troth.toml is.
+    """
+    folder = dbt_folder.resolve()
+    tops = () if Path.cwd().is_relative_to(folder) else (Path(), project.root)
+    below = next((top for top in tops if folder.is_relative_to(top.resolve())), dbt_folder)
+    return find_contracts((), project, below, may_be_none=True)
+
+
+def project_lock(project: Project, folder: Path) -> Lock:
+    """The lock in a folder. If it is lost, what it held is taken from the last commit."""
+    lock = Lock.read(folder)
+    if lock.text is None and project.dbt_has_lock:
+        with suppress(TrothError):
+            committed = Commit.named("HEAD").read([lock.path]).get(lock.path, b"")
+            lock.subjects = parse(decode(committed, lock.path), lock.path)
+    return lock
 
 
 def prepare_deferring(

@@ -16,12 +16,6 @@ def is_external(node: Resource) -> bool:
     return node.is_source and _KEY in (settings := _settings(node)) and "plugin" not in settings
 
 
-def names_a_location(entry: Json) -> bool:
-    """Whether a source's or a table's entry in a properties file has an `external_location`."""
-    config = mapping(entry.get("config"))
-    return any(_KEY in level for level in (config, mapping(config.get("meta")), mapping(entry.get("meta"))))
-
-
 def file_readers(manifest: Manifest) -> Collection[str]:
     """The nodes that read files whenever they are queried: external sources and models, and views on them."""
     views: dict[str, list[str]] = {}

@@ -1,43 +1,40 @@
 """One relation's contract. It declares only what dbt establishes, and asks about the rest."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from troth.base.errors import QueryError
 from troth.checks.rules import COMPARISONS
 from troth.contract.server_types import dialect_of
 from troth.dbt.layout import Entry
-from troth.dbt.manifest import Json
 from troth.dbt.sync import facts
 from troth.dbt.sync.adapters import USUAL, Adapters
 from troth.dbt.sync.adoption import ADOPTED, NO_TESTS_FOR
 from troth.dbt.sync.facts import Fact, Inexact, Risk, TableContext, risk_of
-from troth.dbt.sync.properties import holders
-from troth.dbt.sync.readings import readings
+from troth.dbt.sync.readings import Reading, readings
 from troth.dbt.sync.spelling import fold
 from troth.dbt.sync.tests import are_alike
 from troth.drafting.builder import (
-    column_yaml,
     custom_properties,
     enum_data,
     key_data,
-    logical_type,
     no_duplicates,
     pointer,
+    put,
     snippet,
     stable_id,
 )
 from troth.drafting.questions import Question, Rank
 from troth.drafting.relations import subject
+from troth.importing.dbt.columns import DraftColumn, description_of
 from troth.importing.dbt.project import Artifacts, GenericTest, Relation, SingularTest
 from troth.sql import rule_sql
-from troth.sql.types import NUMERIC, Kind, Type
-
-_UNKNOWN = Type(Kind.OTHER, "any type", assumed=True)
+from troth.sql.types import NUMERIC, Kind
 
 _OPTIONS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "pattern")
 
@@ -45,6 +42,9 @@ _TABLE_KINDS = {"BASE TABLE": "table", "VIEW": "view"}
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60))
 _HOLDS_KEYS = ("duckdb", "postgres")
 """The adapters whose databases enforce a key. Others take it on trust."""
+
+Parents = Callable[[str], "DraftTable | None"]
+"""Gives the table that a `ref` or `source` leads to, if it has a contract or is to get one."""
 
 
 @dataclass
@@ -54,36 +54,57 @@ class DraftContract:
     project: Artifacts
     relation: Relation
     table: "DraftTable"
-    parents: Mapping[str, "DraftTable"]
-    """Every table that gets a contract, by its `ref` or `source`."""
+    parents: Parents
     questions: list[Question]
     has_server: bool
     native: int = 0
     custom: int = 0
     _declared: dict[Fact, bool] = field(default_factory=dict)
     """The facts that are promised so far, each with whether it only warns."""
-    _tested: set[Fact] = field(default_factory=set)
+    tested: set[Fact] = field(default_factory=set)
+    """Those that a test stands for."""
     _constrained: set[Fact] = field(default_factory=set)
     _service_levels: list[Entry] = field(default_factory=list)
 
     def declare(self, generic: Sequence[GenericTest], singular: Sequence[SingularTest]) -> None:
         for constraint, column in self._constraints():
             self._constraint(constraint, column)
+        self.add_tests(generic, singular)
+        self._freshness()
+        self.questions += self._keys()
+
+    def add_tests(self, generic: Sequence[GenericTest], singular: Sequence[SingularTest]) -> None:
         for test in sorted(generic, key=_precedence):
             self._generic(test)
         for each in singular:
             rule = {"description": each.description or None, **_custom({"file": each.file, "sql": each.sql})}
             self.table.add_rule(PurePosixPath(each.file).stem, rule, each.warns, None)
             self.custom += 1
-        self._freshness()
-        self.questions += self._keys()
 
-    def data(self, names_its_node: bool) -> Entry:
+    def assume(self, declared: Mapping[Fact, bool], tested: Collection[Fact]) -> None:
+        """Take the table to promise just these facts, as that of a contract which is there already does."""
+        self._declared, self.tested = dict(declared), set(tested)
+
+    def declares(self, test: GenericTest, at_least: Collection[Fact]) -> bool:
+        """Whether a test says only what is promised and has no test yet, and says these facts too."""
+        return any(
+            set(reading).issuperset(at_least)
+            and all(self._declared.get(fact) == test.warns and fact not in self.tested for fact in reading)
+            for reading in self._readings(test)
+        )
+
+    def may_pass(self, stated: Iterable[Fact]) -> bool:
+        """Whether sync would write an exact test beside the project's own for any of these facts."""
+        flavors, columns = Adapters([self.project.adapter]).flavors.values(), self.table.columns
+        types = ((fact, columns[name].type) for fact in stated for name in fact.columns if name in columns)
+        return any(risk_of(fact.kind, type, flavors) not in (None, Risk.MAY_FAIL) for fact, type in types)
+
+    def data(self, names_its_node: bool, with_kind: bool) -> Entry:
         """The contract's `schema` and `slaProperties`. Ask once all are declared, as children add ids."""
         relation, node, resource = self.relation, self.relation.node, self.relation.resource
         untested = {
-            ADOPTED: any(map(self._may_pass, self._tested)),
-            "constraints": self._constrained - self._tested,
+            ADOPTED: self.may_pass(self.tested),
+            "constraints": self._constrained - self.tested,
             "freshness": self._service_levels,
         }
         properties = {
@@ -97,9 +118,9 @@ class DraftContract:
             "id": stable_id(node.name),
             "physicalName": resource.identifier if resource.identifier != node.name else None,
             "physicalType": _TABLE_KINDS.get(relation.built.metadata.get("type") or "")
-            if relation.built
+            if relation.built and with_kind
             else None,
-            "description": _description(resource.description, own),
+            "description": description_of(resource.description, own),
             "tags": list(dict.fromkeys(resource.entry.get("tags") or ())),
             **custom_properties(properties),
             "properties": [_rules_last(column.data) for column in self.table.columns.values()],
@@ -108,16 +129,10 @@ class DraftContract:
 
     @property
     def _context(self) -> TableContext:
-        columns = {key: (column.data["name"], column.type) for key, column in self.table.columns.items()}
+        columns = {key: (column.name, column.type) for key, column in self.table.columns.items()}
         required = (f.columns[0] for f, warns in self._declared.items() if f.kind == "required" and not warns)
         adapters = [self.project.adapter, *(() if self.has_server else USUAL)]  # sync then takes the usual
         return TableContext(columns, frozenset(required), self.project.latest, frozenset(adapters))
-
-    def _may_pass(self, fact: Fact) -> bool:
-        """Whether sync would write an exact test beside the project's own."""
-        flavors = Adapters([self.project.adapter]).flavors.values()
-        types = (self.table.columns[name].type for name in fact.columns)
-        return any(risk_of(fact.kind, type, flavors) not in (None, Risk.MAY_FAIL) for type in types)
 
     def _ask(self, column: str | None, question: str, evidence: str, settle: Entry | None = None) -> None:
         """Ask about a constraint."""
@@ -128,18 +143,20 @@ class DraftContract:
         """Declare a test as promises, or else as a rule. A second test of one thing stays a rule."""
         column = fold(test.column) if test.column and fold(test.column) in self.table.columns else None
         name = test.settings.get("name") or test.name.rpartition(".")[2]
-        arguments = test.arguments | {"column_name": test.column}
-        candidates = readings(test.name, arguments, self._context) if test.is_plain else []
-        for reading in candidates:
-            if all(fact not in self._tested and self._admits(fact, test.warns) for fact in reading):
+        for reading in self._readings(test):
+            if all(fact not in self.tested and self._admits(fact, test.warns) for fact in reading):
                 self._declare(reading, test.warns, str(name), column)
-                self._tested.update(reading)
+                self.tested.update(reading)
                 self.native += 1
                 return
         self.table.add_rule(
             str(name), _custom(test.implementation(with_column=not column)), test.warns, column
         )
         self.custom += 1
+
+    def _readings(self, test: GenericTest) -> list[Reading]:
+        arguments = test.arguments | {"column_name": test.column}
+        return readings(test.name, arguments, self._context) if test.is_plain else []
 
     def _admits(self, fact: Fact, warns: bool) -> bool:
         if fact in self._declared:
@@ -242,31 +259,24 @@ def _declaration(kind: str, names: Sequence[str]) -> Entry:
     return {"properties": [{"name": name, key: True} for name in names]} if key else {}
 
 
-@dataclass(frozen=True)
-class DraftColumn:
-    """A column in the making."""
-
-    data: Entry
-    """Its entry of `properties`."""
-    type: Type
-
-
 @dataclass(eq=False)
 class DraftTable:
     """A table in the making. It states each fact in the plainest way that keeps its severity."""
 
-    file: str
+    file: Path
     name: str
     columns: dict[str, DraftColumn]
     adapter: str
     is_built: bool
     data: Entry = field(default_factory=dict)
-    """Its `relationships` and `quality`."""
+    """Its `relationships` and `quality`, or the whole entry of a table that is there already."""
+    has_enum: bool = True
+    """Whether its version of the standard has the key `enum`."""
 
-    def can_promise(self, fact: Fact, warns: bool, parents: Mapping[str, "DraftTable"]) -> bool:
+    def can_promise(self, fact: Fact, warns: bool, parents: Parents) -> bool:
         """Whether a fact fits. Only a rule has a severity, and a property takes one of each option."""
         if fact.kind == "parent":
-            parent, theirs = parents.get(fact.value[0]), fact.value[1]
+            parent, theirs = parents(fact.value[0]), fact.value[1]
             if warns or not parent or not parent.is_built or not parent.columns.keys() >= set(theirs):
                 return False
             pairs = zip(fact.columns, theirs, strict=True)
@@ -276,14 +286,13 @@ class DraftTable:
             return not warns and fact.kind not in options
         return fact.kind != "query" or self._is_readable(fact.value)
 
-    def promise(
-        self, fact: Fact, warns: bool, name: str, column: str | None, parents: Mapping[str, "DraftTable"]
-    ) -> None:
+    def promise(self, fact: Fact, warns: bool, name: str, column: str | None, parents: Parents) -> None:
         """Write a fact. `name` is for a rule's id, and `column` is where a query stands."""
         own = self.columns[fact.columns[0]].data if len(fact.columns) == 1 else self.data
         is_key = not warns and own is not self.data
         if fact.kind == "parent":
-            parent = parents[fact.value[0]]
+            parent = parents(fact.value[0])
+            assert parent
             to = [parent.pointer(name, self) for name in fact.value[1]]
             ours = [] if is_key else [self.pointer(name, self) for name in fact.columns]
             link: Entry = {"from": ours, "to": to if ours else to[0]}
@@ -292,7 +301,7 @@ class DraftTable:
             own.setdefault("logicalTypeOptions", {})[fact.kind] = facts.yaml_value(fact.value)
         elif is_key and fact.kind in ("required", "unique"):
             own[fact.kind] = True
-        elif is_key and fact.kind == "enum" and "enum" not in own:
+        elif is_key and fact.kind == "enum" and "enum" not in own and self.has_enum:
             own["enum"] = enum_data(self._values(fact))
         else:
             self.add_rule(
@@ -301,7 +310,7 @@ class DraftTable:
 
     def add_rule(self, name: str, rule: Entry, warns: bool, column: str | None) -> None:
         rules = (self.columns[column].data if column else self.data).setdefault("quality", [])
-        taken, stem = {each["id"] for each in rules}, stable_id(name)
+        taken, stem = {each.get("id") for each in rules}, stable_id(name)
         ids = (stem, *(f"{stem}_{n}" for n in range(2, len(taken) + 2)))
         id = next(id for id in ids if id not in taken)
         rules.append({"id": id, **rule, "severity": "warning" if warns else None})
@@ -309,8 +318,10 @@ class DraftTable:
     def pointer(self, column: str, seen_from: "DraftTable") -> str:
         """A reference to a column. It goes by id, so the column gets one."""
         data = self.columns[column].data
-        data["id"] = stable_id(data["name"])
-        return pointer(None if seen_from is self else self.file, self.name, data["name"])
+        for entry, name in ((self.data, self.name), (data, data["name"])):
+            put(entry, "id", entry.get("id") or stable_id(name), after=("name",))
+        file = Path(os.path.relpath(self.file, seen_from.file.parent)).as_posix()
+        return pointer(None if seen_from.file == self.file else file, self.data["id"], data["id"])
 
     def _rule(self, fact: Fact) -> Entry:
         if fact.kind in COMPARISONS:
@@ -347,93 +358,6 @@ class DraftTable:
             rule_sql.parse_select(query.replace("{object}", "t"), dialect_of(self.adapter))
             return True
         return False
-
-
-@dataclass(frozen=True)
-class ColumnReader:
-    """Reads a relation's columns: those that the catalog has, else those that dbt's YAML lists."""
-
-    project: Artifacts
-    relation: Relation
-    has_server: bool
-
-    def read(self, tested: Iterable[str], questions: list[Question]) -> dict[str, DraftColumn]:
-        """The columns by their names in folded case. With no catalog, a test shows that one exists."""
-        declared = {fold(name): column for name, column in self.relation.resource.columns.items()}
-        if built := self.relation.built:
-            real = {fold(name): name for name in built.columns}
-            absent = (key for key in declared if real.keys().isdisjoint((key, key.partition(".")[0])))
-            questions += self._absent(declared[key]["name"] for key in absent)  # `a.b` is a struct's member
-        else:
-            names = [*(column["name"] for column in declared.values()), *tested]
-            real = {fold(name): name for name in reversed(names) if self._is_a_name(name, declared)}
-            real = {fold(name): real[fold(name)] for name in names if fold(name) in real}
-        return {key: self._column(name, declared.get(key, {}), questions) for key, name in real.items()}
-
-    def _is_a_name(self, name: str, declared: dict[str, Json]) -> bool:
-        """Whether this names a column. dbt lets an expression, or a member of a struct, stand for one."""
-        return name.isidentifier() or bool(declared.get(fold(name), {}).get("quote"))
-
-    def _absent(self, names: Iterable[str]) -> Iterator[Question]:
-        for name in names:
-            evidence = "dbt's YAML lists it, and the catalog does not have it."
-            about, settle = f"{self.relation.label}.{name}", column_yaml(name)
-            yield Question(about, "Should this column exist?", evidence, settle, Rank.CONFLICT)
-
-    def _column(self, name: str, declared: Json, questions: list[Question]) -> DraftColumn:
-        flavor, resource, built = self.project.flavor, self.relation.resource, self.relation.built
-        seeded = resource.config.get("column_types") or {}
-        stated = declared.get("data_type") or seeded.get(name)
-        is_proven = resource.has_contract or name in seeded
-        physical = (built.columns[name] if built else None) or (stated if is_proven else None)
-        type, theirs = flavor.type(physical) if physical else _UNKNOWN, flavor.type(stated or "")
-        doubt = None
-        if stated and theirs.name == type.name and theirs.size and not self._keeps_length(theirs):
-            physical, doubt = None, "but this database holds no value to a length"
-            rank, topic = Rank.DETAIL, "Is a length promised, though the database holds no value to it?"
-        elif stated and theirs == type:
-            physical = stated  # so that sync leaves the author's spelling
-        elif stated and not physical:
-            doubt = "but nothing enforces that, and no catalog confirms it"
-            rank, topic = Rank.PROMISE, "Is the type right that only dbt's YAML states?"
-        elif stated and theirs.name != type.name:
-            doubt = f"and the catalog says {physical}"
-            rank = Rank.DETAIL if theirs.kind is type.kind else Rank.CONFLICT
-            topic = f"Is it {theirs.name}, as dbt's YAML says, or {type.name}, as it is built?"
-        if type.size and not self._keeps_length(type):
-            physical = None
-        if doubt:
-            settle = column_yaml(name, physicalType=stated)
-            about, evidence = f"{self.relation.label}.{name}", f"dbt's YAML says so, {doubt}."
-            questions.append(Question(about, f"Is its type {stated}?", evidence, settle, rank, topic))
-
-        entries = (
-            each
-            for each, column, _ in holders(self.relation.entries)
-            if column and fold(column) == fold(name)
-        )
-        data = {
-            "name": name,
-            "id": None,
-            "description": _description(declared.get("description"), next(entries, {}))
-            or (built.comments[name] if built else None),
-            "logicalType": logical_type(type),
-            "physicalType": physical,
-            "tags": list(declared.get("tags") or ()),
-        }
-        return DraftColumn(data, type)
-
-    def _keeps_length(self, type: Type) -> bool:
-        """Whether the database holds this type to its size. If not, a size would be a new promise."""
-        return type.kind is not Kind.TEXT or (self.has_server and self.project.flavor.keeps_length)
-
-
-def _description(rendered: str | None, written: Entry) -> str | None:
-    """A description as dbt rendered it. None if it has Jinja other than `doc()`, which sync would lose."""
-    text = str(written.get("description") or "")
-    if "doc(" not in text and ("{{" in text or "{%" in text):
-        return None
-    return (rendered or "").strip() or None
 
 
 def _only(columns: tuple[str, ...]) -> str | None:

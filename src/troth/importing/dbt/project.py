@@ -95,10 +95,14 @@ class Artifacts:
         return {str(each.resource.entry.get("relation_name")): reference(each.node) for each in relations}
 
     def _relation(self, resource: Resource) -> Relation:
-        node = Node(cast(Kind, resource.kind), resource.name, resource.source_name, resource.version)
+        node = node_of(resource)
         return Relation(
             node, resource, (self.catalog or {}).get(resource.id), node_entries(self.layout, node)
         )
+
+
+def node_of(resource: Resource) -> Node:
+    return Node(cast(Kind, resource.kind), resource.name, resource.source_name, resource.version)
 
 
 def read_project(source: Path) -> Artifacts:

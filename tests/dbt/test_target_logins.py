@@ -1,10 +1,9 @@
-"""A target's database, credentials and external sources. Nothing connects, and dbt is not started."""
+"""A target's database and credentials on each warehouse. Nothing connects, and dbt is not started."""
 
 from pathlib import Path
 
 import pytest
 
-import troth
 from tests.support import contract
 from tests.support.dbt import project
 from tests.support.manifests import entry
@@ -96,10 +95,3 @@ def test_a_source_in_another_database_and_a_database_that_is_left_to_the_adapter
 def test_an_external_location_is_filled_in_as_dbt_duckdb_does(fields, location):
     (source,) = Manifest({"nodes": {"s": entry("source", "t", **fields)}}).nodes.values()
     assert external_sql(source) == f"(SELECT * FROM {location})"
-
-
-def test_an_external_source_is_not_covered_by_the_model_of_its_name():
-    source = "sources: [{name: main, meta: {external_location: '{name}.csv'}, tables: [{name: t}]}]"
-    project({"models/s.yml": source, "models/t.sql": "from {{ source('main', 't') }}", "troth.toml": ""})
-    contract("schema: [{name: t, customProperties: [{property: dbtModel, value: t}]}]", servers=())
-    assert "source main.t" in repr(troth.lint())

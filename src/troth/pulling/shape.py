@@ -1,0 +1,292 @@
+"""Merging a relation's name, columns, types and descriptions into its table.
+
+Each thing has three values: dbt's, the contract's, and the one in the lock, on which they last agreed. The
+side that differs from the lock has changed it, and wins. If both do, that is a conflict.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from troth.contract.model import Column, Table, dates_cover_times
+from troth.dbt.jinja import reference_in
+from troth.dbt.layout import Entry, Layout
+from troth.dbt.lock import Lines
+from troth.dbt.sync.adapters import Adapters, DataType
+from troth.dbt.sync.ownership import column_key, tests_of
+from troth.dbt.sync.properties import holders, tests_in
+from troth.dbt.sync.recording import text_digest
+from troth.dbt.sync.spelling import fold
+from troth.drafting.builder import pruned, put, takes_option
+from troth.importing.dbt.columns import ColumnReader, computes_description
+from troth.pulling.document import Pair, name_of, remove
+from troth.pulling.observing import Observed
+from troth.pulling.renames import Renames
+from troth.sql.types import KINDS
+
+_SIZED = ("duckdb", "postgres")
+"""The adapters whose catalogs give a type's size."""
+
+
+@dataclass
+class ShapeMerge:
+    """The merge for one table. It also brings the lock's lines, and dbt's YAML, up to date with a column."""
+
+    pair: Pair
+    observed: Observed
+    layout: Layout
+    renames: Renames
+    notes: list[str]
+
+    def run(self) -> None:
+        resource, renamed = self.pair.relation.resource, {}
+        if self.pair.id not in self.observed.unknown and self.pair.relation.built:
+            renamed = self._columns()
+            self._table_name()
+            self._release_draft()
+        self._description(self.pair.table, (), resource.description)
+        declared = {fold(name): column.get("description") for name, column in resource.columns.items()}
+        for old, column in self._ours.items():
+            name = renamed.get(old, old)
+            if column not in self.pair.document.removed and (name in self._theirs or name in declared):
+                self._description(column, column_key(name), declared.get(name) or declared.get(old))
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return self.layout.lock.subjects.setdefault(self.pair.id, {})
+
+    @cached_property
+    def _ours(self) -> dict[str, Column]:
+        return {fold(each.field): each for each in self.pair.table.columns if not each.is_measure}
+
+    @cached_property
+    def _theirs(self) -> dict[str, tuple[str, str]]:
+        """Each column's spelling and type in dbt, in order."""
+        built = self.pair.relation.built
+        return {fold(name): (name, type) for name, type in built.columns.items()} if built else {}
+
+    def _columns(self) -> dict[str, str]:
+        """Merge the columns, and return the new names of those that were renamed."""
+        base = {key[1]: line["type"] for key, line in self._lines.items() if len(key) == 2 and "type" in line}
+        gone = [name for name in base if name not in self._theirs]
+        new = [name for name in self._theirs if name not in base and name not in self._ours]
+        ours = [name for name in gone if name in self._ours]
+        renamed = self.renames.of(self.pair.relation.resource, ours, new, self._by_words(ours, new))
+        for old, name in renamed.items():
+            self._rename(old, name)
+        for name in (name for name in gone if name not in renamed):
+            self._remove(name, base[name])
+        former, previous = {name: old for old, name in renamed.items()}, None
+        for name, (_, type) in self._theirs.items():
+            old = former.get(name, name)
+            if name in new and name not in former:
+                self._add(name, previous)
+            is_settled = old not in self._ours or self._retype(self._ours[old], name, base.get(old))
+            if is_settled and not self._is_same(type, base.get(old)):
+                self._lines.setdefault(column_key(name), {})["type"] = type
+            previous = name if old in self._ours or name in new else previous
+        return renamed
+
+    def _by_words(self, gone: list[str], new: list[str]) -> dict[str, str]:
+        declared = {fold(name): each for name, each in self.pair.relation.resource.columns.items()}
+        return {
+            old: name
+            for old in gone
+            for name in new
+            if old not in declared
+            and (words := self._ours[old].description)
+            and text_digest(declared.get(name, {}).get("description")) == text_digest(words)
+        }
+
+    def _drafted(self, name: str) -> Entry:
+        """A column's entry, as a new contract would have it."""
+        relation = self.pair.relation
+        declared = next((c for key, c in relation.resource.columns.items() if fold(key) == name), {})
+        reader = ColumnReader(self.observed.project, relation, has_server=True, is_plain=True)
+        data: Entry = pruned(reader.column(self._theirs[name][0], declared, []).data)
+        is_old = dates_cover_times(self.pair.document.contract.api_version)
+        return data | (
+            {"logicalType": "date"} if is_old and data.get("logicalType") in ("timestamp", "time") else {}
+        )
+
+    def _add(self, name: str, previous: str | None) -> None:
+        listed = self.pair.entry.get("properties") or []
+        at = next((at for at, each in enumerate(listed, 1) if name_of(each) == previous), 0)
+        entry = self._drafted(name)
+        put(self.pair.entry, "properties", [*listed[:at], entry, *listed[at:]])
+        put(
+            self._lines.setdefault(column_key(name), {}), "description", text_digest(entry.get("description"))
+        )
+
+    def _remove(self, name: str, base_type: str | None) -> None:
+        line, label = self._lines[column_key(name)], f"{self.pair.table.label}.{name}"
+        if column := self._ours.get(name):
+            is_reworded = text_digest(column.description) not in (None, line.get("description"))
+            if is_reworded or (base_type and not self._accepts(column, base_type)):
+                self.pair.conflict(column.node.span, f"{label} is gone in dbt, and changed in the contract.")
+                return
+            remove(self.pair.entry, "properties", self.pair.document.entry(column))
+            self.pair.document.removed.add(column)
+        for key in [key for key in self._lines if key[:2] == column_key(name)]:
+            del self._lines[key]
+        own = self.pair.relation.entries[0]  # what the versions of a model share is not this one's to remove
+        for entry in (entry for entry, listed, _ in list(holders([own])) if listed and fold(listed) == name):
+            remove(own, "columns", entry)
+            if not line.get("generated"):
+                was = json.dumps(
+                    {k: v for k, v in entry.items() if k != "name"}, ensure_ascii=False, default=str
+                )
+                self.notes.append(f"{self._file}: {label} is gone, and so is its entry, which was {was}.")
+
+    def _rename(self, old: str, name: str) -> None:
+        spelt, column = self._theirs[name][0], self._ours[old]
+        entry = self.pair.document.entry(column)
+        entry["physicalName" if "physicalName" in entry else "name"] = spelt
+        self.pair.document.renamed[column] = spelt
+        if "physicalName" not in entry:
+            self._rename_in_contract(column.name, spelt)
+        for key in [key for key in self._lines if key[:2] == column_key(old)]:
+            line = self._lines[(*column_key(name), *key[2:])] = self._lines.pop(key)
+            if "for" in line:
+                keys = json.dumps(line["for"]).replace(f"__{column.label}__", f"__{spelt}__")
+                line["for"] = json.loads(keys)
+        own = self.pair.relation.entries[0]
+        listed = {fold(listed): entry for entry, listed, _ in holders([own]) if listed}
+        if old in listed and name in listed:
+            listed[name] |= {key: value for key, value in listed[old].items() if key not in listed[name]}
+            remove(own, "columns", listed[old])
+        elif old in listed:
+            listed[old]["name"] = spelt.lower() if spelt.isupper() and old == listed[old]["name"] else spelt
+        for test in tests_in(own):
+            arguments = test.body.get("arguments") or test.body
+            if fold(arguments.get("column_name")) == old:
+                arguments["column_name"] = spelt
+        for body in self._references_to(old):
+            body["field"] = spelt
+
+    def _rename_in_contract(self, old: str, name: str) -> None:
+        """Follow a column's new name where the contract lists it outside the column's own entry."""
+        label = self.pair.table.name
+        for rule in self.pair.entry.get("quality") or ():
+            if isinstance(listed := (rule.get("arguments") or {}).get("properties"), list):
+                listed[:] = [name if each == old else each for each in listed]
+        for level in self.pair.document.data.get("slaProperties") or ():
+            if level.get("element") in (old, f"{label}.{old}"):
+                level["element"] = level["element"].removesuffix(old) + name
+
+    def _references_to(self, column: str) -> Iterator[Entry]:
+        """The arguments of each `relationships` test in the project that leads to this column."""
+        node = self.pair.relation.node
+        for test in (test for each in self.layout.described for test in tests_of(self.layout, each)):
+            arguments = test.written.body.get("arguments") or test.written.body
+            if test.written.name == "relationships" and fold(arguments.get("field")) == column:
+                parent = reference_in(str(arguments.get("to")).strip())
+                if parent and (parent.name, parent.source) == (node.name, node.source) and not node.version:
+                    yield arguments
+
+    def _retype(self, column: Column, name: str, base: str | None) -> bool:
+        """Merge a column's type. False if that is a conflict."""
+        type = self._theirs[name][1]
+        if self._is_same(type, base) or self._is_converted(type, base):
+            return True
+        is_untyped = not (column.physical_type or column.logical_type)
+        if not is_untyped and self._accepts(column, type):
+            return True
+        if not is_untyped and not (base and self._accepts(column, base)):
+            stated = column.physical_type or column.logical_type
+            message = f"{self.pair.table.label}.{name} is {type} in dbt, and {stated} in the contract."
+            self.pair.conflict(column.node.span_of("physicalType"), message)
+            return False
+        entry, drafted = self.pair.document.entry(column), self._drafted(name)
+        for key in column.options.entries:
+            if takes_option(entry, key) and not takes_option(drafted, key):
+                message = f"{self.pair.table.label}.{name} is {type} in dbt, which can have no `{key}`."
+                self.pair.conflict(column.options.span_of(key), message)
+                return False
+        for key in ("logicalType", "physicalType"):
+            if is_untyped or key in entry:
+                put(entry, key, drafted.get(key), ("name", "id", "description", "logicalType"))
+        return True
+
+    def _accepts(self, column: Column, type: str) -> bool:
+        """Whether a column of this type keeps what the contract says of it."""
+        if column.field.physical:
+            stated = DataType.of(column.field.physical, self._adapters)
+            return stated.accepts(type) or self._is_same(type, column.field.physical)
+        kinds = KINDS.get(column.field.logical) if column.field.logical else None
+        return not kinds or bool(column.field.format) or self.observed.project.flavor.type(type).kind in kinds
+
+    def _is_same(self, type: str, other: str | None) -> bool:
+        if type == other or not other:
+            return type == other
+        ours, theirs = map(self.observed.project.flavor.type, (type, other))
+        lacks_size = self.observed.project.adapter not in _SIZED and not (ours.size and theirs.size)
+        return ours.name == theirs.name if lacks_size and not ours.children else ours == theirs
+
+    def _is_converted(self, type: str, base: str | None) -> bool:
+        """Whether dbt will store what the SQL selects as the type that it had, so that nothing changes."""
+        resource = self.pair.relation.resource
+        if not base or self.pair.id not in self.observed.probed or not resource.has_contract:
+            return False
+        is_authors = "contract.enforced" not in self._lines.get((), {}).get("managed", ())
+        return (
+            is_authors
+            and resource.materialized != "view"
+            and DataType.of(base, self._adapters).is_mistaken_for(type)
+        )
+
+    def _description(self, element: Table | Column, key: tuple[str, ...], theirs: str | None) -> None:
+        written = (
+            e
+            for e, name, _ in holders(self.pair.relation.entries)
+            if (column_key(name) if name else ()) == key
+        )
+        if any(map(computes_description, written)):
+            return
+        line = self._lines.setdefault(key, {})
+        base, ours, now = line.get("description"), text_digest(element.description), text_digest(theirs)
+        if now == base:
+            return
+        if ours not in (base, now):
+            subject = ".".join((self.pair.table.label, *key[1:]))
+            message = f"The description of {subject} has changed in dbt and in the contract."
+            self.pair.conflict(element.node.span_of("description"), message)
+            return
+        put(line, "description", now)
+        if ours != now:
+            words = (theirs or "").strip() or None
+            put(self.pair.document.entry(element), "description", words, ("name", "id", "physicalName"))
+
+    def _table_name(self) -> None:
+        line, table, name = (
+            self._lines.setdefault((), {}),
+            self.pair.table,
+            self.pair.relation.resource.identifier,
+        )
+        base, line["table"] = line.get("table"), line.get("table") or name
+        is_by_target = any(
+            macro.name == "generate_alias_name" for macro in self.observed.project.manifest.macros.values()
+        )
+        if base and not is_by_target and fold(name) != fold(base.rpartition(".")[2]) and table.label == base:
+            line["table"] = base.removesuffix(base.rpartition(".")[2]) + name
+            put(
+                self.pair.entry,
+                "physicalName",
+                None if line["table"] == table.name else line["table"],
+                ("name", "id"),
+            )
+
+    def _release_draft(self) -> None:
+        """A contract that pull wrote before its table could be seen is a draft no longer."""
+        if self._lines.get((), {}).pop("unbuilt", None) and self.pair.document.contract.is_draft:
+            self.pair.document.data["status"] = "active"
+
+    @cached_property
+    def _adapters(self) -> Adapters:
+        return Adapters([self.observed.project.adapter])
+
+    @property
+    def _file(self) -> str:
+        described = self.layout.find(self.pair.relation.node)
+        return described.file.path.as_posix() if described else ""

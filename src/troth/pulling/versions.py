@@ -1,0 +1,51 @@
+"""What pull's edits come to for a contract's consumers, and the version that announces them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from troth.checks.compiler import Compiled
+from troth.diff.contract import compare
+from troth.diff.model import Delta, Revision
+from troth.diff.rules import Judge
+from troth.pulling.document import Document
+from troth.sql.flavor import Flavor
+
+
+def raise_version(document: Document, now: Compiled, flavor: Flavor, majors: Collection[str]) -> Revision:
+    """Judge a contract's edits as `troth breaking` would, and give it the version that they need.
+
+    `majors` are those of the contracts with its id. A version of a model cannot take that of another.
+    """
+    judge = Judge(for_producer=False, waivers=(), today=datetime.now(UTC).date())
+    revision = judge.revision(document.contract, now.contract, _deltas(document, now, flavor))
+    least = revision.least_version
+    if not least or (revision.needs == "major" and least.partition(".")[0] in majors):
+        return revision
+    version = document.data["version"] = (
+        f"v{least}" if (revision.old_version or "").startswith("v") else least
+    )
+    told = (replace(each, severity="info", hint=None) for each in revision.differences)
+    return replace(revision, new_version=version, least_version=None, differences=tuple(told))
+
+
+def _deltas(document: Document, now: Compiled, flavor: Flavor) -> Iterator[Delta]:
+    """The deltas, in which a rename is one. Without an `id`, two files show a removal and an addition."""
+    tables = {column: table for table in document.contract.tables for column in table.columns}
+    renamed = {(tables[column].label, column.label): name for column, name in document.renamed.items()}
+    new_names = {(table, name) for (table, _), name in renamed.items()}
+    for delta in compare(document.before, now, [flavor]):
+        subject = (delta.table or "", delta.column or "")
+        if delta.rule == "column-removed" and subject in renamed:
+            yield replace(
+                delta,
+                rule="column-renamed",
+                message=f"{delta.table}.{delta.column} became {renamed[subject]}.",
+            )
+        elif delta.rule == "column-removed":
+            yield replace(delta, message=f"{delta.table}.{delta.column} is gone.")
+        elif delta.rule in ("contract-retired", "contract-withdrawn"):
+            names = ", ".join(table.label for table in document.contract.tables)
+            yield replace(delta, message=f"{names} is gone from dbt, so its contract is retired.")
+        elif not (delta.rule.endswith("column-added") and subject in new_names):
+            yield delta
