@@ -134,7 +134,7 @@ def test_dbt_counts_for_a_promise_with_a_variable(page, monkeypatch):
         ({"code": None}, "is not written"),
         ({"code": "{{ config(enabled=false) }} select 1 as id"}, "is disabled"),
         ({"data_tests": {"+enabled": False}}, "sets enabled"),
-        ({"data_tests": {"shop": {"+where": "false"}}}, "sets where"),
+        ({"data_tests": {"shop": {"+error_if": ">9"}}}, "sets error_if"),
     ],
 )
 def test_a_test_that_dbt_would_not_run_does_not_count(page, project, why):
@@ -142,6 +142,13 @@ def test_a_test_that_dbt_would_not_run_does_not_count(page, project, why):
     text = page()
     for key in (REQUIRED, SOME):
         assert tools(text, key) == ["runner"] and why in words(row(text, key))
+
+
+def test_a_filter_defeats_only_dbts_own_tests(page):
+    synced(data_tests={"shop": {"+where": "false"}})  # dbt does not apply it to a singular test
+    text = page()
+    assert tools(text, REQUIRED) == ["runner"] and "sets where" in words(row(text, REQUIRED))
+    assert tools(text, SOME) == ["runner", "dbt"]
 
 
 def test_a_dbt_project_that_cannot_be_read_is_credited_with_nothing(cli, page):

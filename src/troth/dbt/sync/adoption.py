@@ -74,7 +74,7 @@ class Adoption:
     @cached_property
     def promised(self) -> dict[Fact, list[Check]]:
         found: dict[Fact, list[Check]] = {}
-        for check in map(simplified, self.checks):
+        for check in (simplified(each) for each in self.checks if not isinstance(each.measure, m.Shape)):
             measure, parent = check.measure, None
             if isinstance(measure, m.Orphans):
                 parent = self.writer.node(measure.parent, measure.parent_contract)

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -48,7 +47,7 @@ def wanted_for(
     """What a table wants of its node, tests aside. What someone set there or on its `parent` stays."""
     adapters, node, entry = writer.adapters, model.node, model.entries[-1]
     wanted = _documentation(table, writer.is_plain)
-    if writer.is_plain:
+    if writer.is_plain and wanted.tags:
         elsewhere = set(_tags_elsewhere(model, parent)).difference(_listed(markers.get(entry, "tags")))
         wanted.tags = [tag for tag in wanted.tags if tag not in elsewhere]
     declared, stated = declared_columns(table, writer.template), model.stated_types()
@@ -56,10 +55,11 @@ def wanted_for(
     listed = (column for each in reversed(model.entries) for column in columns_in(each))
     whose = {str(column["name"]).casefold(): markers.whose_data_type(column) for column in listed}
     for name, column in declared.items():
-        own = wanted.columns[name] = replace(_documentation(column, writer.is_plain), is_enforced=builds)
+        own = wanted.columns[name] = _documentation(column, writer.is_plain)
+        own.is_enforced = builds
         # Never from the logical type: dbt's check of types allows no widening.
-        type = DataType.of_field(column.field, adapters)
-        if not type:
+        is_typed = builds or not writer.is_plain or name.casefold() in stated
+        if not (type := is_typed and DataType.of_field(column.field, adapters)):
             continue
         if writer.is_plain and not builds:
             spelling = _plain_data_type(type, stated.get(name.casefold()), whose.get(name.casefold()))

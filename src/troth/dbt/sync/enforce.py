@@ -133,7 +133,7 @@ class Enforcement:
     def _selections(self) -> "Selections":
         from troth.dbt.sync.model_code import Selections
 
-        return Selections(self.writer.resolver, named_flavors(self.adapters)[0].dialect)
+        return Selections.shared(self.writer.resolver, named_flavors(self.adapters)[0].dialect)
 
     @property
     def _selection(self) -> "Selection":

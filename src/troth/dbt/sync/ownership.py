@@ -178,20 +178,19 @@ def mark_test(layout: Layout, test: PlacedTest, line: Entry) -> None:
 
 def unmark(layout: Layout, node: Node) -> dict[str, Lines]:
     """Make a node's entry plain, and return the lines that its markers come to."""
-    for holder in holders_of(layout, node):
-        if not holder.key:
-            _drop_silent_columns(holder.entry)
+    entry = layout.described[node].entry
+    for each in (entry, *versions(entry)):
+        _drop_silent_columns(each)
     for test in tests_of(layout, node):
         if _adds_severity(test) and test.written.severity == test.inherited_severity(layout).lower():
-            markers.put(body := deepcopy(test.written.body), "severity", None, in_config=True)
-            test.replace(body)
+            markers.put(test.written.body, "severity", None, in_config=True)
     lines = lines_of(layout, node)
     for holder in holders_of(layout, node):
         markers.write(holder.entry, {}, in_config=True)
     for test in tests_of(layout, node):
         if test.written.marker:
-            markers.write(body := deepcopy(test.written.body), {}, in_config=True)
-            test.replace(body)
+            markers.write(test.written.body, {}, in_config=True)
+            test.replace(test.written.body)  # with nothing left, it is just its name
     return lines
 
 
@@ -225,18 +224,18 @@ def _adds_severity(test: PlacedTest) -> bool:
 
 
 def _drop_silent_columns(entry: Entry) -> None:
-    silent = {id(c) for c in columns_in(entry) if markers.read(c).get("generated") and says_nothing(c)}
+    silent = {id(c) for c in columns_in(entry) if markers.read(c).get("generated") and _says_nothing(c)}
     if silent:
         entry["columns"] = [column for column in entry["columns"] if id(column) not in silent]
         if not entry["columns"]:
             del entry["columns"]
 
 
-def says_nothing(entry: Entry) -> bool:
+def _says_nothing(entry: Entry) -> bool:
     """Whether an entry has no more than its name, its marker and its quoting."""
-    bare = deepcopy({key: value for key, value in entry.items() if key in _CONTAINERS})
-    markers.write(bare, {}, in_config=True)
-    return not bare and entry.keys() <= {"name", "quote", *_CONTAINERS}
+    meta = markers.get(entry, "meta") or {}
+    keys = {*entry, *markers.config(entry)} - {"name", "quote", *_CONTAINERS}
+    return not keys and meta.keys() <= {markers.KEY}
 
 
 def as_it_was_spelt(now: Any, before: Any) -> Any:

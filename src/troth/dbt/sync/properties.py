@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from troth.contract.model import Column, Table
@@ -75,7 +76,7 @@ def column_spellings(
     def spell(name: str) -> str:
         column = find(name) or {"name": name}
         written = str(column["name"])
-        is_bare = works_unquoted(column) or not (needs_quotes(written) or markers.get(column, "quote"))
+        is_bare = not (needs_quotes(written) or markers.get(column, "quote")) or works_unquoted(column)
         return fold(written) if is_bare else written
 
     return {name: spell(name) for name in names}
@@ -118,13 +119,13 @@ class WrittenTest:
 
     item: Any
 
-    @property
+    @cached_property
     def name(self) -> str:
         if not isinstance(self.item, dict):
             return str(self.item)
         return str(self.item.get("test_name") or next(iter(self.item), ""))
 
-    @property
+    @cached_property
     def body(self) -> Entry:
         if not isinstance(self.item, dict):
             return {}
@@ -163,9 +164,9 @@ class WrittenTest:
         """Its keys other than its arguments and sync's marker, wherever each stands."""
         beside = {key: self.body[key] for key in _NOT_ARGUMENTS if key in self.body}
         found = {k: v for k, v in beside.items() if k not in ("test_name", "arguments", "config")}
-        found = deepcopy(found | markers.config(self.body))
+        found |= markers.config(self.body)
         markers.write(found, {}, in_config=False)
-        return found
+        return deepcopy(found)
 
     def says(self, test: Generic) -> bool:
         return self.name == test.name and _comparable(self.arguments) == _comparable(dict(test.arguments))

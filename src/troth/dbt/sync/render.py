@@ -44,6 +44,8 @@ class SyncOptions:
     """Whether the layout is that of the lock."""
     flags: Mapping[str, object] = field(default_factory=dict)
     """The flags for the lock to remember, by their names."""
+    is_rust: bool = False
+    """Whether dbt 2 builds the project."""
     only_yaml: bool = False
     """Whether no file of SQL is written, as in `troth export`."""
     explains: bool = False
@@ -92,6 +94,7 @@ def render(compiled: Compiled, resolver: Resolver, template: Template, options: 
         reason = "dbt tests this with the contract's first table, and it has none."
         rendering.gaps += [Gap(check.promise, "unchecked", reason) for check in compiled.checks]
     adapters = Adapters.of(contract, options.server, options.project_servers, options.adapters)
+    adapters = replace(adapters, is_rust=options.is_rust)
     writer = TestWriter(
         contract, resolver, template, options.warn_only, adapters, options.only_yaml, options.is_plain
     )

@@ -19,7 +19,8 @@ from troth.contract.variables import Deferred
 from troth.dbt.finding import require_dbt_project
 from troth.dbt.layout import Layout
 from troth.dbt.lock import Lock, parse
-from troth.dbt.project import DbtProject, Version, dbt_version
+from troth.dbt.project import DbtProject, dbt_version
+from troth.dbt.release import Version, is_rust
 from troth.dbt.sync import markers
 from troth.dbt.sync.locking import Locker
 from troth.dbt.sync.markers import Syntax
@@ -129,6 +130,7 @@ class DbtScope:
         layout = layout or Layout(DbtProject(self.folder))
         layout.lock = self.lock
         version = version or dbt_version(layout.project, self.workspace.project.dbt_version)
+        options = replace(options, is_rust=is_rust(version))
         syntax = Syntax.of(version, layout.project.settings.get("flags"), options.is_plain)
         recorded = [markers.read(each.entry) for each in layout.described.values()]
         recorded += (lines.get((), {}) for lines in self.lock.of_project(layout.project.name).values())

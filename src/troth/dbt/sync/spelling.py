@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from troth.checks.model import Promise
@@ -36,6 +37,7 @@ _RESERVED = frozenset(
 _SLOT = r"_troth_(?:relation|text)_\d+_"
 
 
+@cache
 def needs_quotes(column: str) -> bool:
     return column in _RESERVED or not re.fullmatch(r"[a-z_][a-z0-9_]*", column)
 

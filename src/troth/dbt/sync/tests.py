@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from troth.base.errors import Mistake, QueryError, Unsupported
@@ -12,7 +13,7 @@ from troth.checks import conditions as c
 from troth.checks import measures as m
 from troth.checks.model import NONE, Check, Compare, Gap, gap
 from troth.checks.times import parse_moment
-from troth.contract.model import Contract, Field, Table
+from troth.contract.model import Contract, Field, Logical, Table
 from troth.contract.nodes import as_number
 from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.dbt.layout import Node
@@ -24,13 +25,14 @@ from troth.dbt.sync.resolve import COLLATION, Resolver
 from troth.dbt.sync.singular import NO_SQL, by_adapter, in_utc, with_variables
 from troth.dbt.sync.spelling import Template, marker_key, needs_quotes, reference, slug
 from troth.dbt.sync.wanted import Generic, Singular, Test
+from troth.engines.registry import flavor_named
 from troth.sql.assertions import Assertion, assertion, now
 from troth.sql.assumed import assume, type_of
 from troth.sql.flavor import Flavor
 from troth.sql.lowering import Scope
 from troth.sql.relation import Relation
 from troth.sql.shape import ByValues, inspect
-from troth.sql.types import NUMERIC, Kind, Type
+from troth.sql.types import NUMERIC, TEMPORAL, Kind, Type
 
 # dbt puts values between quotes unescaped, renders them, and calls those that look like a call.
 _PLAIN_VALUE = re.compile(r"[\w .,:;/@+*#&%<>=!?|~^-]*")
@@ -70,6 +72,9 @@ class TestWriter:
         for check in map(simplified, checks):
             alike.setdefault((check.measure, check.thresholds, check.percent), []).append(check)
         for group in alike.values():
+            if self._is_only_shape(group[0].measure):
+                yield from group
+                continue
             try:
                 tests = self._tests(tuple(group), node, scopes)
                 yield from tests or group  # with no test, the checks are left for dbt's model contract
@@ -79,6 +84,16 @@ class TestWriter:
                 yield from (
                     Gap(check.promise, "mistake", error.message, error.hint, "invalid-sql") for check in group
                 )
+
+    def _is_only_shape(self, measure: m.Measure) -> bool:
+        """Whether it is plain that no row could tell. Most checks are such, so this saves much time."""
+        if not isinstance(measure, m.ColumnPresent | m.LogicalType | m.PhysicalType) or measure.field.parent:
+            return False
+        field = measure.field
+        return isinstance(measure, m.ColumnPresent) or all(
+            _is_answered_by_type(type(measure), field.logical, field.physical, name)
+            for name in self.adapters.flavors
+        )
 
     def _tests(self, checks: tuple[Check, ...], node: Node, scopes: Mapping[str, Scope]) -> list[Test]:
         """The tests for checks that are alike: dbt's own, or exact SQL, or both if dbt's could pass wrongly.
@@ -258,6 +273,20 @@ def simplified(check: Check) -> Check:
     if counts and (check.thresholds in (NONE, _AT_MOST_ZERO) or is_below_one_row):
         return replace(check, thresholds=NONE, percent=False)
     return check
+
+
+@cache
+def _is_answered_by_type(
+    measure: type[m.LogicalType | m.PhysicalType], logical: Logical | None, physical: str | None, adapter: str
+) -> bool:
+    """Whether a column that has a plain `physical` type keeps this promise whatever its values."""
+    flavor = flavor_named(adapter)
+    if (stored := flavor.type(physical or "")).kind not in (*NUMERIC, *TEMPORAL, Kind.TEXT, Kind.BOOLEAN):
+        return False
+    with suppress(Unsupported):
+        answer = inspect(measure(Field("c", None, logical, physical)), Relation("", {"c": stored}), flavor)
+        return not isinstance(answer, ByValues)
+    return False
 
 
 def _types(check: Check, flavor: Flavor) -> list[Type]:

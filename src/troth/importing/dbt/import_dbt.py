@@ -91,10 +91,11 @@ def _notes(new: NewContracts) -> list[str]:
     native, custom = sum(each.native for each in drafts), sum(each.custom for each in drafts)
     notes = [f"Of dbt's tests, {native} became promises and {custom} became rules with `engine: dbt`."]
     unfit = left_out(project)
+    generate = project.layout.project.command("docs generate") if project.layout else "`dbt docs generate`"
     for reason in dict.fromkeys(unfit.values()):
         notes += _note(reason, [project.relations[id].label for id in unfit if unfit[id] == reason])
     if project.catalog is None:
-        notes.append("There is no catalog.json, so most types are missing. `dbt docs generate` writes it.")
+        notes.append(f"There is no catalog.json, so most types are missing. Run {generate}.")
     notes += _note(
         "Not built, so drafts", [each.relation.label for each in drafts if not each.table.is_built]
     )
@@ -105,7 +106,7 @@ def _notes(new: NewContracts) -> list[str]:
     readers = [label for id, label in serverless.items() if id in on_files]
     notes += _note("With no server, so that their files are read as dbt's target reads them", readers)
     notes += _note("Tests that stay dbt's alone", new.tests.left)
-    notes += _note("Tests in the manifest and not in the files, so run `dbt docs generate`", new.tests.gone)
+    notes += _note(f"Tests in the manifest and not in the files, so run {generate}", new.tests.gone)
     return notes
 
 

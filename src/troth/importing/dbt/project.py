@@ -121,13 +121,15 @@ def read_project(source: Path) -> Artifacts:
     else:
         raise TrothError(f"There is neither {DBT_PROJECT_FILE} nor {MANIFEST} in {source}.")
 
-    hint = "Run `dbt build` and then `dbt docs generate` in the project."
+    project = DbtProject(root) if root else None
+    hint = (
+        f"Run `dbt build`, and then {project.command('docs generate') if project else '`dbt docs generate`'}."
+    )
     with artifact(file, hint) as document:
         manifest = Manifest(document)
     if not manifest.project:
         raise TrothError(f"{file.as_posix()} is not a manifest of dbt 1.6 or later.", hint)
     catalog = read_catalog(beside, hint) if (beside := file.with_name(CATALOG)).exists() else None
-    project = DbtProject(root) if root else None
     return Artifacts(
         manifest, catalog, Layout(project) if project and project.name == manifest.project else None
     )
