@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TypeVar
 
 from troth.base.errors import Unsupported
@@ -208,6 +208,7 @@ def _has(flavor: Flavor, type: Type) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _accepts(physical: str, actual: str, flavor: Flavor) -> bool:
     """Whether a column of that type can keep the promise, as the runner judges it."""
     relation = Relation("", {"c": flavor.type(actual)})
@@ -241,6 +242,7 @@ def _rounds(type: Type, engine: DbtTraits) -> bool:
     return type.kind is Kind.DECIMAL and bool(type.size)
 
 
+@lru_cache(maxsize=4096)
 def _spelt(physical: str, flavor: Flavor) -> str | None:
     """The type in the engine's words. `troth test` takes `text` for BigQuery's STRING, but dbt does not."""
     type, foreign = flavor.type(physical), flavor.dbt.foreign

@@ -133,7 +133,8 @@ class Enforcement:
     def _selections(self) -> "Selections":
         from troth.dbt.sync.model_code import Selections
 
-        return Selections.shared(self.writer.resolver, named_flavors(self.adapters)[0].dialect)
+        resolver, dialect = self.writer.resolver, named_flavors(self.adapters)[0].dialect
+        return resolver.selections.setdefault(dialect, Selections(resolver, dialect))
 
     @property
     def _selection(self) -> "Selection":

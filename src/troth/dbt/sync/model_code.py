@@ -81,12 +81,6 @@ class Selections:
     _known: dict[Node, Selection] = field(default_factory=dict)
     _casts: dict[tuple[Node, str], set[str]] = field(default_factory=dict)
 
-    @classmethod
-    @lru_cache(maxsize=4)
-    def shared(cls, resolver: Resolver, dialect: str) -> "Selections":
-        """The one for all the models of a plan, so that a chain of `select *` is read once."""
-        return cls(resolver, dialect)
-
     def of(self, model: Model) -> Selection:
         if model.node not in self._known:
             self._known[model.node] = Selection()  # for a model that reads itself

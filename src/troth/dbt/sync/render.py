@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -180,7 +179,7 @@ def _enforce(enforcement: Enforcement, options: SyncOptions) -> tuple[str, str] 
         # A trial on a copy tells what an author's contract covers, or if --enforce would be refused.
         if model.is_enforced_by_author or options.explains:
             with suppress(Mistake):
-                replace(enforcement, wanted=deepcopy(enforcement.wanted)).turn_on(constrain=False)
+                replace(enforcement, wanted=enforcement.wanted.copy()).turn_on(constrain=False)
                 if model.is_enforced_by_author:
                     return None
     except Unsupported as error:

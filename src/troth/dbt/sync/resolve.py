@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from troth.base.errors import Mistake, TrothError
 from troth.base.graph import reachable
@@ -20,6 +20,9 @@ from troth.dbt.project import mapping
 from troth.dbt.sync import markers
 from troth.dbt.sync.markers import original_setting
 from troth.dbt.sync.properties import columns_in, node_entries
+
+if TYPE_CHECKING:
+    from troth.dbt.sync.model_code import Selections
 
 COLLATION = re.compile(r"collate\b|collation\b|\bcitext\b", re.IGNORECASE)
 _VERSION_SUFFIX = re.compile(r"_v\d+$")
@@ -95,6 +98,11 @@ class Resolver:
                 version_order(node.version) < version_order(other) for other in self._versions(node.name)
             )
         return own or (self.layout.code.get(Node("model", node.name)) if is_unsuffixed else None)
+
+    @cached_property
+    def selections(self) -> dict[str, "Selections"]:
+        """What has been read of its models' SQL, by dialect, so that a chain of `select *` is read once."""
+        return {}
 
     @cached_property
     def collations(self) -> "_Collations":

@@ -91,7 +91,7 @@ class TestWriter:
             return False
         field = measure.field
         return isinstance(measure, m.ColumnPresent) or all(
-            _is_answered_by_type(type(measure), field.logical, field.physical, name)
+            _is_answered_by_type(isinstance(measure, m.LogicalType), field.logical, field.physical, name)
             for name in self.adapters.flavors
         )
 
@@ -277,10 +277,10 @@ def simplified(check: Check) -> Check:
 
 @cache
 def _is_answered_by_type(
-    measure: type[m.LogicalType | m.PhysicalType], logical: Logical | None, physical: str | None, adapter: str
+    is_logical: bool, logical: Logical | None, physical: str | None, adapter: str
 ) -> bool:
-    """Whether a column that has a plain `physical` type keeps this promise whatever its values."""
-    flavor = flavor_named(adapter)
+    """Whether a column of a plain type keeps its logical or its physical one, whatever its values."""
+    flavor, measure = flavor_named(adapter), m.LogicalType if is_logical else m.PhysicalType
     if (stored := flavor.type(physical or "")).kind not in (*NUMERIC, *TEMPORAL, Kind.TEXT, Kind.BOOLEAN):
         return False
     with suppress(Unsupported):

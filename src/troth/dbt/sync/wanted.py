@@ -1,7 +1,7 @@
 """What a contract wants of a dbt node, before any of it meets the project's own YAML."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -119,3 +119,8 @@ class Wanted:
     """The order of the columns, where dbt builds the table in the order of its YAML."""
     is_enforced: bool = False
     """Whether dbt holds a column to its entry, as it does under a model contract."""
+
+    def copy(self) -> "Wanted":
+        """A copy whose properties, settings and columns can be changed."""
+        columns = {name: column.copy() for name, column in self.columns.items()}
+        return replace(self, properties=dict(self.properties), settings=dict(self.settings), columns=columns)
