@@ -53,17 +53,18 @@ def _mark_for_the_inner_loop(items):
 
 
 def _group_for_workers(items):
-    """For `--dist loadgroup`: tests that share a server go to one worker, and the longest start first."""
+    """For `--dist loadgroup`: tests that share a server or a file go to one worker, and the longest start first."""
 
-    def is_long(item):
-        return all(map(item.get_closest_marker, ("slow", "conformance")))
+    def weight(item):
+        return [bool(item.get_closest_marker(name)) for name in ("slow", "conformance")]
 
-    for item in (item for item in items if item.get_closest_marker("slow")):
-        if re.search("spark|databricks", item.nodeid):
+    for item in items:
+        is_slow, is_conformance = weight(item)
+        if is_slow and re.search("spark|databricks", item.nodeid):
             item.add_marker(pytest.mark.xdist_group("spark"))
-        elif not is_long(item):
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    items.sort(key=is_long, reverse=True)
+        elif not (is_slow and is_conformance):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}-{is_slow:d}"))
+    items.sort(key=weight, reverse=True)
 
 
 def _starts_a_server(item):
