@@ -13,7 +13,7 @@ import troth
 from tests.conformance import suite
 from tests.conformance.dbt import KNOWN, VERDICTS, clock, is_about_a_contract
 from tests.support import write
-from tests.support.dbt import artifact, dbt, postgres_target, project
+from tests.support.dbt import artifact, dbt, postgres_target, project, use_dbt
 
 pytestmark = [pytest.mark.slow, pytest.mark.conformance]
 
@@ -22,6 +22,8 @@ COLUMNS = {
     "postgres": "select nspname, relname, attname from pg_attribute join pg_class c on c.oid = attrelid"
     " join pg_namespace n on n.oid = relnamespace where attnum > 0 and relkind in ('r', 'p', 'v', 'm')",
 }
+STRIDE_UNDER_DBT_2 = 8
+"""The SQL is the same as under dbt 1, so a sample shows that dbt 2 renders and judges it alike."""
 STATUSES = {"pass": "kept", "warn": "warned", "error": "undecided", "fail": "broken"}
 
 
@@ -51,13 +53,17 @@ def sources(catalog, cases):
     ]
 
 
-@pytest.mark.parametrize("engine", suite.DATABASES)
-def test_dbt_build_gives_the_runner_s_verdicts(engine, request, monkeypatch):
+@pytest.mark.parametrize(
+    ("engine", "release"), [*((each, "current") for each in suite.DATABASES), ("duckdb", "2")]
+)
+def test_dbt_build_gives_the_runner_s_verdicts(engine, release, request, monkeypatch):
+    use_dbt(release)
     cases = [case for case in suite.cases() if case.engine == engine and is_about_a_contract(case)]
+    cases = cases[:: STRIDE_UNDER_DBT_2 if release == "2" else 1]
     if engine == "duckdb":
         target = {"type": "duckdb", "path": "data.duckdb", "settings": {"TimeZone": "Pacific/Auckland"}}
         server = {"type": "duckdb", "database": str(Path("data.duckdb").absolute())}
-        connection = duckdb.connect("data.duckdb")
+        connection = duckdb.connect("data.duckdb", config={"storage_compatibility_version": "v1.5.0"})
     else:
         cluster = request.getfixturevalue("postgres")
         target = postgres_target(cluster, "through_dbt")
@@ -86,12 +92,17 @@ def test_dbt_build_gives_the_runner_s_verdicts(engine, request, monkeypatch):
     for id, moment in clocks.items():
         for file in Path("tests/datacontract_cli", id).glob("*.sql"):
             file.write_text(file.read_text().replace("CURRENT_TIMESTAMP", f"CAST('{moment}' AS TIMESTAMPTZ)"))
-    done = dbt("build", "--threads", "2", "--no-populate-cache", "--log-level-file", "none")
+    thrift = (
+        ("--log-level-file", "off") if release == "2" else ("--no-populate-cache", "--log-level-file", "none")
+    )
+    done = dbt("build", "--threads", "2", *thrift)
     assert done.returncode == 1, done.stdout[-3000:]
 
     found = defaultdict(list)
     nodes, owners = artifact("manifest.json")["nodes"], {case.schema: case.id for case in cases}
     for result in artifact("run_results.json")["results"]:
+        if f"Error materializing test {result['unique_id']} " in done.stderr:  # which dbt 2 calls a failure
+            result["status"] = "error"
         schemas = (source.partition("__")[0] for source, _ in nodes[result["unique_id"]]["sources"])
         found[next(owners[schema] for schema in schemas if schema in owners)].append(result)
 

@@ -93,7 +93,9 @@ def test_every_kind_of_node_builds_without_a_warning_and_text_stays_text(minor):
         )
 
 
-def test_versions_of_a_model_get_their_own_contracts():
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_versions_of_a_model_get_their_own_contracts(release):
+    use_dbt(release)
     shared = "models:\n- name: m\n  columns:\n  - name: id\n    data_tests: [not_null]\n"
     project(
         {
@@ -122,11 +124,13 @@ def test_versions_of_a_model_get_their_own_contracts():
         "m": "success",
         "not_null_m_v1_id": "pass",
         "not_null_m_v2_id": "pass",
-        "unique_m_v2_id": "pass",
+        # In dbt 2, a generic test on the version's own column would keep `not_null` from running.
+        "test.shop.m__2_0_0__m__id__unique" if release == "2" else "unique_m_v2_id": "pass",
         "test.shop.m__1_0_0__m__old__minimum": "pass",
         "test.shop.m__2_0_0__m__fresh__minimum": "fail",
     }
-    assert [run.result for run in troth.dbt_test().runs] == ["passed", "failed"]
+    kept = "warning" if release == "2" else "passed"  # it does not tell `integer` from `bigint`
+    assert [run.result for run in troth.dbt_test().runs] == [kept, "failed"]
 
 
 @pytest.fixture

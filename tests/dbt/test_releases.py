@@ -100,6 +100,30 @@ def test_the_gate_tests_the_database_that_dbt_s_own_dotenv_names(newer_dbt):
 
 
 @slow
+def test_dbt_2_is_not_left_to_round_a_column_or_trusted_to_compare_its_type(rust):
+    """dbt 1 refuses each of these on DuckDB. To dbt 2, they are of one family."""
+    pairs = {
+        "rounded": ("decimal(12,2)", "100.004::double + 0"),
+        "narrowed": ("integer", "1::bigint + 0"),
+        "unzoned": ("timestamp", "now()"),
+    }
+    tables = []
+    for name, (declared, sql) in pairs.items():
+        write(f"models/{name}.sql", f"{{{{ config(materialized='table') }}}} select {sql} as c")
+        tables.append({"name": name, "properties": [{"name": "c", "physicalType": declared}]})
+    tables[0]["properties"][0] |= {"logicalType": "number", "logicalTypeOptions": {"maximum": 100}}
+    tables[2]["properties"][0] |= {"logicalType": "timestamp", "logicalTypeOptions": {"timezone": False}}
+    contract(f"schema: {json.dumps(tables)}")
+    synced = troth.dbt_sync(enforce=True)
+    assert "it would round c" in synced.gaps[0].reason
+    assert {"narrowed__c__field_physical_type", "unzoned__c__field_timezone"} <= {
+        gap.promise.key for gap in synced.gaps
+    }
+    assert dbt("build").returncode == 1
+    assert {gap.promise.key for gap in troth.dbt_test().gaps} == {gap.promise.key for gap in synced.gaps}
+
+
+@slow
 def test_a_sample_that_dbt_2_would_take_from_dotenv_is_refused(rust, cli):
     write(".env", "DBT_SAMPLE='1 day'")
     done = cli("ci")

@@ -13,8 +13,16 @@ from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.base.textfile import read_existing
 from troth.dbt.finding import DBT_PROJECT_FILE
-from troth.dbt.release import LATEST, RUST, as_dbt_sees, installed_version, is_rust, variable, version_in
-from troth.dbt.release import Version as Version
+from troth.dbt.release import (
+    LATEST,
+    RUST,
+    Version,
+    as_dbt_sees,
+    installed_version,
+    is_rust,
+    variable,
+    version_in,
+)
 
 KINDS = ("model", "seed", "snapshot", "test", "macro", "analysis")
 _IN_DBT_2 = {

@@ -20,10 +20,10 @@ from troth.dbt.layout import Node
 from troth.dbt.sync import facts
 from troth.dbt.sync.adapters import Adapters
 from troth.dbt.sync.facts import Risk, risk_of
-from troth.dbt.sync.properties import column_spellings
-from troth.dbt.sync.resolve import COLLATION, Resolver
+from troth.dbt.sync.properties import column_spellings, columns_in, holders, tests_in
+from troth.dbt.sync.resolve import COLLATION, Model, Resolver
 from troth.dbt.sync.singular import NO_SQL, by_adapter, in_utc, with_variables
-from troth.dbt.sync.spelling import Template, marker_key, needs_quotes, reference, slug
+from troth.dbt.sync.spelling import Template, fold, marker_key, needs_quotes, reference, slug
 from troth.dbt.sync.wanted import Generic, Singular, Test
 from troth.engines.registry import flavor_named
 from troth.sql.assertions import Assertion, assertion, now
@@ -104,6 +104,8 @@ class TestWriter:
         severity = "warn" if self.warn_only or all(each.severity == "warning" for each in checks) else "error"
         head = Test(marker_key(check.promise), checks, severity, versions=(self.contract.version or "0",))
         generic, risks = self._generic(head, scopes), self._risks(check, node)
+        if generic and self.adapters.is_rust and not self.only_yaml and self._may_be_hidden(generic, node):
+            generic = None
         can_write_sql = any(name in self.adapters.names for name in scopes)
         if generic and (self.only_yaml or not can_write_sql or not risks):
             return [generic]
@@ -132,6 +134,17 @@ class TestWriter:
             return None
         (name, arguments), (field,) = built_in, m.fields_of(check.measure)
         return Generic(**vars(head), column=str(field), name=name, arguments=arguments)
+
+    def _may_be_hidden(self, test: Generic, node: Node) -> bool:
+        """Whether it is new to a column that a version inherits, where it could hide tests or be hidden.
+
+        In dbt 2 a version's tests of a column replace the model's. dbt 1 runs both.
+        """
+        entries = Model.of(node, self.resolver).entries if node.version else ()
+        listed = [column for column, name, _ in holders(entries) if name and fold(name) == fold(test.column)]
+        is_inherited = bool(listed) and any(listed[-1] is column for column in columns_in(entries[-1]))
+        running = next(filter(None, map(tests_in, listed)), [])
+        return is_inherited and all(each.name != test.name for each in running)
 
     def _singular(self, head: Test, node: Node, scopes: Mapping[str, Scope]) -> Singular | None:
         """A test in SQL for each adapter, unless no row could tell on those that the contract names."""
