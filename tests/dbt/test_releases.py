@@ -124,6 +124,24 @@ def test_dbt_2_is_not_left_to_round_a_column_or_trusted_to_compare_its_type(rust
 
 
 @slow
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_change_runs_the_tests_that_compare_it_with_another_model(release):
+    use_dbt(release)
+    joined = "{relationships: {arguments: {to: ref('apart'), field: id}}}"
+    files = {
+        "models/apart.sql": "select 1 as id union select 2",
+        "models/orders.yml": TESTED.replace("unique", joined),
+        "tests/same.sql": "select id from {{ ref('orders') }} except select id from {{ ref('apart') }}",
+    }
+    project(MODELS | files)
+    contract(POSITIVE)
+    commit()
+    write("models/apart.sql", "select 1 as id")
+    assert stage_results(troth.ci(base="main", changed=True, skip=["lint"]))["build"] == "failed"
+    assert [each["status"] for each in artifact("run_results.json")["results"]].count("fail") == 2
+
+
+@slow
 def test_a_sample_that_dbt_2_would_take_from_dotenv_is_refused(rust, cli):
     write(".env", "DBT_SAMPLE='1 day'")
     done = cli("ci")

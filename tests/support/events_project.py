@@ -1,13 +1,14 @@
 """A small dbt project on DuckDB, with contracts: raw.events -> stg_events -> fct_events -> mart_daily_region."""
 
 import os
-import subprocess
-import sys
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 
 from tests.support import write
+from tests.support.dbt import dbt as run_dbt
 
 DATABASE = "events.duckdb"
 RAW = """
@@ -142,8 +143,6 @@ def build(folder, files=None):
 
 def dbt(folder, *arguments):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-    command = [Path(sys.executable).with_name("dbt"), *arguments, "--profiles-dir", "."]
-    done = subprocess.run(
-        command, cwd=folder, env=environment | {"DO_NOT_TRACK": "1"}, capture_output=True, text=True
-    )
+    with chdir(folder), mock.patch.dict(os.environ, environment, clear=True):
+        done = run_dbt(*arguments, "--profiles-dir", ".")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -70,6 +70,8 @@ def with_dbt(
     needed = reached.union(*(nodes for _, nodes in chosen))
     tests = {id for id in needed if manifest.nodes[id].is_test and manifest.parents(id)}
     ends = (needed - tests).union(*map(manifest.parents, tests))
+    # dbt 2 leaves out a test unless one selector alone has all that it reads.
+    ends |= {id for id in tests if len(manifest.parents(id)) > 1}
     return Scope([job for job, _ in chosen], sorted(_selector(manifest.nodes[id]) for id in ends))
 
 
