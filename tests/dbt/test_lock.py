@@ -161,6 +161,32 @@ def test_a_setting_of_the_project_that_weakens_a_test_fails_the_check(layout, se
     assert ("weakened-test" in [each.rule for each in troth.lint().findings]) == is_weak
 
 
+def test_a_setting_in_a_generated_files_yaml_fails_the_check():
+    orders(note="physicalType: text, logicalType: string, logicalTypeOptions: {maxLength: 9}")
+    sync()
+    write("tests/t.yml", "data_tests: [{name: orders__note__length, config: {enabled: false}}]")
+    assert troth.dbt_sync(check=True).result == "failed"
+    assert troth.ci("orders.odcs.yaml", skip="build,test").stages[1].findings[0].rule == "weakened-test"
+
+
+def test_a_seed_gets_types_only_where_dbt_would_guess_others():
+    write("seeds/codes.csv", "id,code,name,day\n1,007,a,2030-01-31\n")
+    types = {"id": "integer", "code": "text", "name": "text", "day": "date"}
+    listed = ", ".join(f"{{name: {name}, physicalType: {type}}}" for name, type in types.items())
+    contract(f"schema: [{{name: codes, properties: [{listed}]}}]", "codes.odcs.yaml", id="codes", servers=())
+    sync()
+    assert yaml.safe_load(Path("seeds/codes.yml").read_text())["seeds"][0]["config"] == {
+        "column_types": {"code": "text"}
+    }
+
+
+def test_a_model_that_its_author_enforces_is_not_called_unchecked():
+    assert any("--enforce" in (gap.hint or "") for gap in sync().gaps)
+    edit(YAML, "    description:", "    config: {contract: {enforced: true}}\n    description:")
+    assert not any("--enforce" in (gap.hint or "") for gap in sync().gaps)
+    assert column("note") == {"name": "note", "data_type": "text"}
+
+
 @pytest.mark.parametrize("where", ["project", "macro"])
 def test_a_severity_from_elsewhere_is_overruled_for_as_long_as_it_stands(where):
     sync()
@@ -281,6 +307,7 @@ def test_both_sides_of_a_conflict_are_read_and_other_damage_is_named():
     assert troth.dbt_sync(check=True)
     for text, message in (
         ("what = [", r"troth.lock:1 is not as"),
+        ('model.shop.orders = {"table": 1}', r"troth.lock:1 is not as"),
         ('format = {"version": 2}', "later release"),
     ):
         write("troth.lock", text)

@@ -181,6 +181,24 @@ def test_a_list_of_columns_from_the_database_follows_once_its_table_is_built():
     assert "channel" in columns("wide") and "cents" not in columns("wide")
 
 
+def test_a_model_with_a_hook_is_taken_as_built_though_its_parent_is_never_known_to_be():
+    write("models/clock.sql", "select '{{ invocation_id }}' as run")
+    hook = "{{ config(post_hook='alter table {{ this }} add column NAME int') }} select * from {{ ref('clock') }}"
+    for name in ("one", "two"):
+        write("models/hooked.sql", hook.replace("NAME", name))
+        assert name == "one" or "Only a build can tell the columns of hooked" in repr(pull())
+        build()
+        pull()
+        assert list(columns("hooked")) == ["run", name]
+
+
+def test_a_target_on_another_engine_is_refused():
+    pull()
+    edit("troth.toml", "duckdb", "postgres")
+    with pytest.raises(troth.TrothError, match="on duckdb, and the contracts have the types of postgres"):
+        troth.dbt_pull()
+
+
 def test_an_external_source_gets_its_columns_and_an_absent_one_a_draft():
     use_dbt("1.12")
     write("teams.csv", "id,name\n1,a\n")

@@ -69,9 +69,10 @@ class Dbt:
             raise _explain("parse", done.stdout)  # dbt 2 writes a manifest all the same
         return Manifest(manifest)
 
-    def test(self, manifest: Manifest, selectors: list[str]) -> Build:
+    def test(self, manifest: Manifest, selectors: Sequence[str], excluded: Sequence[str]) -> Build:
         """Run these tests. Failures are among the results; what keeps dbt from testing at all is raised."""
-        done = self._in_scratch("test", "--indirect-selection", "empty", "--select", *selectors)
+        chosen = ("--select", *selectors, *(("--exclude", *excluded) if excluded else ()))
+        done = self._in_scratch("test", "--indirect-selection", "empty", *chosen)
         results = _results("test", _artifact(self.scratch / RESULTS), done)
         # dbt 2 has the SQL that it ran only in its manifest.
         return Build(Manifest(_artifact(self.scratch / MANIFEST)) if self.is_rust else manifest, results)

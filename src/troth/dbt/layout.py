@@ -115,6 +115,13 @@ class Layout:
         paths = (path for folder in self.project.folders("test") for path in sorted(folder.rglob("*.sql")))
         return {path.name: path for path in reversed(list(paths)) if path.parent.name != "generic"}
 
+    @cached_property
+    def singular_settings(self) -> dict[str, Entry]:
+        """The `config` that a properties file gives each singular test, by its name."""
+        listed = (file.data.get(key) for file in self.files.values() for key in ("data_tests", "tests"))
+        tests = (mapping(test) for each in listed if isinstance(each, list) for test in each)
+        return {str(test.get("name")): mapping(test.get("config")) for test in tests}
+
     def contract_of(self, node: Node) -> str | None:
         """The id of the contract that the lock has for a node."""
         return self.lock.line(node.unique_id(self.project.name)).get("contract")

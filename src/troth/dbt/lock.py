@@ -11,6 +11,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from troth.base import inputs
@@ -29,6 +30,13 @@ _HEADER = "# Written by `troth dbt sync` and `troth dbt pull`. Commit it. After 
 _PLAIN_WORD = r"[\w./-]+"
 _WORD = re.compile(rf'{_PLAIN_WORD}|"(?:\\.|[^"\\])*"')
 _LINE = re.compile(rf"((?:(?:{_WORD.pattern})\s+)+)=\s*(\{{.*)")
+_TYPES: dict[str, type | UnionType] = {
+    **dict.fromkeys(("contract", "table", "server"), str),
+    "type": str | None,
+    "for": str | list,
+    "managed": list,
+    "replaced": dict,
+}
 _NO_ENTRY = ("#", "<<<<<<<", "=======", "|||||||", ">>>>>>>")
 """A comment, or git's mark of a conflict. Both sides of one are read."""
 
@@ -98,7 +106,10 @@ def _entry(line: str) -> tuple[list[str], dict[str, Any]]:
     if not (found := _LINE.fullmatch(line)):
         raise ValueError
     words = [json.loads(word) if word.startswith('"') else word for word in _WORD.findall(found[1])]
-    return words, json.loads(found[2])
+    value = json.loads(found[2])
+    if not all(isinstance(item, _TYPES.get(key, object)) for key, item in value.items()):
+        raise ValueError
+    return words, value
 
 
 def _line(words: Key, value: dict[str, Any]) -> str:

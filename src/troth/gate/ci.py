@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from troth.base.errors import TrothError
 from troth.base.findings import Finding, did_you_mean
 from troth.base.text import comma_separated, plural
+from troth.checks.model import Gap
 from troth.dbt.finding import find_dbt_project
 from troth.diff import report as differences
 from troth.engines.protocol import DEFAULT_TIMEOUT, Settings, require_timeout
@@ -37,7 +38,7 @@ if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
 
 STAGES = ("lint", "drift", "breaking", "build", "test")
 
-_DRIFT_RULES = ("stale-generated-file", "cannot-generate")
+_DRIFT_RULES = ("stale-generated-file", "cannot-generate", "weakened-test")
 
 
 def ci(
@@ -244,22 +245,23 @@ class _FileStages:
 
     def _planned(self) -> list[Finding]:
         from troth.dbt.sync.scope import DbtScope
-        from troth.dbt.sync.sync import run_dbt_sync
+        from troth.dbt.sync.sync import report_of
         from troth.dlt.sync import NoSource, run_dlt_sync
-        from troth.linting.generated import stale_file
+        from troth.linting.generated import drift_in, stale_file
 
-        reports = {}
+        found, gaps = list[Finding](), list[Gap]()
         if self.layout and "dbt" in self.generators:
             folder = self.layout.project.folder
             scope = DbtScope(self.paths, folder, self.workspace, ready=dict.fromkeys(self.contracts))
-            reports["dbt"] = run_dbt_sync(scope, scope.default_options, "check")
+            plan = scope.plan(scope.options())
+            found += drift_in(plan)
+            gaps += report_of(plan, scope, "check").gaps
         if "dlt" in self.generators:
             with suppress(NoSource):
-                reports["dlt"] = run_dlt_sync(self.workspace, self.paths, "check")
-        found = [stale_file(change, tool) for tool, report in reports.items() for change in report.changes]
+                report = run_dlt_sync(self.workspace, self.paths, "check")
+                found += (stale_file(change, "dlt") for change in report.changes)
+                gaps += report.gaps
+        mistakes = (gap for gap in gaps if gap.kind == "mistake")
         return found + [
-            Finding("cannot-generate", "error", gap.reason, gap.promise.span, gap.hint)
-            for report in reports.values()
-            for gap in report.gaps
-            if gap.kind == "mistake"
+            Finding("cannot-generate", "error", g.reason, g.promise.span, g.hint) for g in mistakes
         ]

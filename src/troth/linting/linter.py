@@ -329,6 +329,7 @@ PROJECT_RULES: Mapping[str, tuple[Severity, str]] = {
     ),
     "platform-mismatch": ("error", "None of a contract's servers is of the type of dbt's adapter."),
     "stale-generated-file": ("error", "A file is not what `troth dbt sync` or `troth dlt sync` would write."),
+    "weakened-test": ("error", "A setting of the dbt project lets a contract's tests pass on bad data."),
     "cannot-generate": ("error", "A sync would refuse a contract, so its generated files cannot be judged."),
     "migration-window": ("warning", "Two major versions share one dbt node, so sync leaves its tests alone."),
     "no-owner": ("warning", "A contract's `team` names nobody."),

@@ -55,6 +55,10 @@ class Builds:
     layout: Layout
     target: str | None
 
+    def is_edited(self, node: Resource) -> bool:
+        """Whether dbt has run it here, and its file has changed since."""
+        return bool(self._ran(node)) and self.is_newer(node)
+
     def is_newer(self, node: Resource) -> bool:
         """Whether its file changed after dbt last ran it, or dbt never did here."""
         return not (ran := self._ran(node)) or modified(self.layout.project.folder / node.path) > ran

@@ -6,7 +6,7 @@ No table that exists is changed.
 
 import glob
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -55,6 +55,8 @@ class Observer:
 
     layout: Layout
     environment: Mapping[str, str]
+    adapters: Sequence[str]
+    """What troth.toml says that the project builds on."""
     target: str | None
     profiles_dir: Path | None
     may_build: bool
@@ -88,7 +90,11 @@ class Observer:
         return self._stack.enter_context(open_dbt(project.folder, target, profile.folder, self.environment))
 
     def _generated(self) -> Artifacts:
-        return Artifacts(*self._dbt.catalog(self.layout.project.target), self.layout)
+        project = Artifacts(*self._dbt.catalog(self.layout.project.target), self.layout)
+        if self.adapters and project.adapter not in self.adapters:  # every type would seem to have changed
+            message = f"This target is on {project.adapter}, and the contracts have the types of {self.adapters[0]}."
+            raise TrothError(message, "Choose another with --target, or change `adapters` in troth.toml.")
+        return project
 
     def _build(self, nodes: list[Resource]) -> list[str]:
         for command, kind in (("seed", "seed"), ("run", "model")):  # a model may read a seed as a source
@@ -144,17 +150,19 @@ class _Columns:
             self._excuse(answers)
             del queries[answers.failed]
         found = {node: columns for node in queries if (columns := answers.columns.get(node))}
-        may_change = [node.id for node in found if self._is_behind(node, found)]
+        unknown = {node.id for node in self.doubtful if node not in found and not self._is_as_built(node)}
+        may_change = [
+            node.id for node in self.needed if node.id not in unknown and self._is_behind(node, found)
+        ]
         for node, columns in found.items():
             known = self.catalog.get(node.id) or Built({}, {}, {})
             comments = {name: known.comments.get(name) for name in columns}
             self.catalog[node.id] = Built(columns, comments, known.metadata)
-        unknown = {node.id for node in self.doubtful if node not in found}
         probed = {node.id for node in found}
         return Observed(replace(self.project, catalog=self.catalog), probed, unknown, may_change)
 
     def _query(self, node: Resource) -> str | None:
-        """SQL with a node's columns. None if it has none, or if the table would not be what that selects."""
+        """SQL with a node's columns, if there is any."""
         if is_external(node):
             sql = external_sql(node)
             path = _LOCAL_FILE.search(sql)  # a query that fails would cost another start of dbt
@@ -164,10 +172,19 @@ class _Columns:
             return f"select * from {self.graph.parents(node)[0].entry['relation_name']}"
         if node.kind == "seed":
             return self._seed_query(node)
-        if node.kind != "model" or node.language != "sql":
-            return None
-        has_hook = node.config.get("post-hook") and changing_hook(self._model(node))
-        return None if has_hook else node.compiled_code
+        return None if self._needs_a_build(node) else node.compiled_code
+
+    def _needs_a_build(self, node: Resource) -> bool:
+        """Whether no query gives its columns: it is a snapshot or in Python, or a hook may alter its table."""
+        if node.kind != "model":
+            return node.kind == "snapshot"
+        return node.language != "sql" or bool(
+            node.config.get("post-hook") and changing_hook(self._model(node))
+        )
+
+    def _is_as_built(self, node: Resource) -> bool:
+        """Whether the catalog is the best that can be had of a node, and is not known to be out of date."""
+        return self._needs_a_build(node) and node.id in self.catalog and not self.builds.is_edited(node)
 
     def _seed_query(self, seed: Resource) -> str | None:
         """A row with the columns of a seed's file. Each has its stated type, its present one, or a guess."""
@@ -203,12 +220,12 @@ class _Columns:
             raise TrothError("\n".join([f"dbt cannot run {file}:", *lines]), "Mend it, and pull again.")
 
     def _is_behind(self, node: Resource, found: Mapping[Resource, Mapping[str, str]]) -> bool:
-        """Whether dbt made a model's SQL from the columns of a table that now has others."""
+        """Whether a node's columns come from those of a built table, whose code now has others."""
         parents = (each for each in self.graph.parents(node) if each in found)
         is_reshaped = any(
             each.id not in self.catalog or _differs(found[each], self.catalog[each.id]) for each in parents
         )
-        return is_reshaped and _introspects(node, self.project.manifest)
+        return is_reshaped and (self._needs_a_build(node) or _introspects(node, self.project.manifest))
 
     def _model(self, node: Resource) -> Model:
         return Model.of(node_of(node), self.resolver)

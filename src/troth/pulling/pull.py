@@ -63,7 +63,12 @@ def dbt_pull(
     )
     profiles = Path(profiles_dir) if profiles_dir else None
     observer = Observer(
-        pull.layout, workspace.library.environment, target, profiles, may_build=not (dry_run or target)
+        pull.layout,
+        workspace.library.environment,
+        workspace.project.dbt_adapters,
+        target,
+        profiles,
+        may_build=not (dry_run or target),
     )
     report = pull.report(observer.observe(select, pull.is_wanted), dry_run)
     if not dry_run:
@@ -277,7 +282,7 @@ class _Pull:
         if names := among({id for id in observed.unknown if not id.startswith("source.")}):
             yield f"Only a build can tell the columns of {names}. Run `dbt build`, and pull again."
         if names := among(set(observed.may_change)):
-            yield f"The SQL of {names} is made from a table that has changed. Build that, and pull again."
+            yield f"The columns of {names} may follow a table that has changed. Run `dbt build`, and pull again."
         if new.questions:
             file = (new.folder / REVIEW_FILE).as_posix()
             yield f"{file} has {plural(len(new.questions), 'question')} that only a person can settle."

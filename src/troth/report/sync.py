@@ -87,7 +87,7 @@ class SyncReport(Report):
             word, hue, what = (
                 "Weakened",
                 "red",
-                f"dbt_project.yml lets tests pass on bad data; {files} changed",
+                f"a setting lets tests pass on bad data; {files} changed",
             )
         elif self.changes and self.mode == "dry run":
             word, hue, what = "Dry run", "cyan", f"{files} to change"

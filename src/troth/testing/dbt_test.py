@@ -72,8 +72,8 @@ def dbt_test(
     if ready:
         with open_dbt(scope.folder, target, Path(profiles_dir) if profiles_dir else None, environment) as dbt:
             managed = _ManagedTests(dbt.parse(), plans[next(iter(ready))])
-            selection = managed.selection(list(ready.values()))
-            results = dbt.test(managed.manifest, selection).results if selection else {}
+            selected, excluded = managed.selection(list(ready.values()))
+            results = dbt.test(managed.manifest, selected, excluded).results if selected else {}
         runs |= {
             path: managed.fill_in(replace(run, gaps=tuple(ready[path].gaps)), ready[path], results)
             for path, run in runs.items()
@@ -232,8 +232,8 @@ class _ManagedTests:
                 return f"The project sets `{key}` on this test, which changes what it checks."
         return None
 
-    def selection(self, renderings: Sequence[Rendering]) -> list[str]:
-        """What is to follow dbt's `--select`. It names as few as it can, as a command line has a limit."""
+    def selection(self, renderings: Sequence[Rendering]) -> tuple[list[str], list[str]]:
+        """What dbt is to select, and to exclude. It names the fewer, as a command line has a limit."""
         expected = (
             each
             for rendering in renderings
@@ -244,9 +244,8 @@ class _ManagedTests:
         names = dict.fromkeys(chosen.values())
         others = dict.fromkeys(node.name for node in self.tests if node.name not in names)
         if len(names) <= len(others):
-            return [f"fqn:{name}" for name in names]
-        excluded = [f"fqn:{name},resource_type:test" for name in others]
-        return ["resource_type:test", *(["--exclude", *excluded] if others else ())]
+            return [f"fqn:{name}" for name in names], []
+        return ["resource_type:test"], [f"fqn:{name}" for name in others]
 
     def fill_in(self, run: Run, rendering: Rendering, results: Mapping[str, Result]) -> Run:
         outcomes: list[Outcome] = []

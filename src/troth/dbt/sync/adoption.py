@@ -68,8 +68,7 @@ class Adoption:
     checks: Sequence[Check]
     adopted_as_written: set[str] = field(default_factory=set)
     """The keys of the generic tests that the project has just as sync would write them."""
-    claimed: set[tuple[int, int]] = field(default_factory=set)
-    """The places of the tests that stand for a promise."""
+    _claimed: set[tuple[int, int]] = field(default_factory=set)
 
     @cached_property
     def promised(self) -> dict[Fact, list[Check]]:
@@ -125,7 +124,7 @@ class Adoption:
         generic, left = list(offered), dict(self.promised)
         for place, written in unclaimed:
             if same := next((test for test in generic if self._is_plainly(test, place, written)), None):
-                self.claimed.add(place.id)
+                self._claimed.add(place.id)
                 self.adopted_as_written.add(same.key)
                 generic.remove(same)
                 left = {fact: checks for fact, checks in left.items() if same.checks[0] not in checks}
@@ -133,7 +132,6 @@ class Adoption:
         # Those that were adopted before have the first claim.
         for place, written in sorted(self._unclaimed(), key=lambda each: not each[1].is_authored):
             if (written.is_authored or not written.marker) and (test := self._adopt(place, written, left)):
-                self.claimed.add(place.id)
                 adopted.append(test)
         as_written = [test for test in offered if test.key in self.adopted_as_written]
         kept = {check.promise for test in (*as_written, *adopted) for check in test.checks}
@@ -147,7 +145,7 @@ class Adoption:
 
     def _unclaimed(self) -> Iterator[tuple[Place, WrittenTest]]:
         return (
-            (place, written) for place, written in find_tests(self.entries) if place.id not in self.claimed
+            (place, written) for place, written in find_tests(self.entries) if place.id not in self._claimed
         )
 
     def _is_about(self, promise: Promise, rule: Map, column: str | None) -> bool:
@@ -228,7 +226,7 @@ class Adoption:
             if _stood_for(written, promise) and (not place.inherited or len(written.marker["checks"]) == 1)
         ]
         if found:
-            self.claimed.add(found[0][0].id)
+            self._claimed.add(found[0][0].id)
         return replace(wanted, place=found[0][0] if found else None)
 
 

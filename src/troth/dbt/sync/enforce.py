@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from troth.dbt.sync.model_code import Selected, Selection, Selections
 
 LEFT_TO_THE_RUNNER = "`troth test` checks them."
+_PULL = "Declare it, as `troth dbt pull` does."
 _CONVERTED = "dbt converts or rounds a table's column to fit, so `troth test` cannot see what it was."
 CHECKED = ("table", "view", "incremental")
 _SAFE_ON_CHANGE = ("fail", "append_new_columns")
@@ -200,7 +201,7 @@ class Enforcement:
             column.name or "a column with no name" for column in selected if column.name not in declared
         ]
         if others and len(selected) > len(declared) and not self._forbids_other_columns:
-            raise _refusal(f", since the model also selects {', '.join(others)}", "Declare it.")
+            raise _refusal(f", since the model also selects {', '.join(others)}", _PULL)
         flavors, model = named_flavors(self.adapters), self.model
         spelt = [column_spellings(model.layout, model.node, self.wanted.columns, _fold(f)) for f in flavors]
         for name in self.wanted.columns:

@@ -1,4 +1,4 @@
-"""The settings that a test has without stating them: from dbt_project.yml, and from its own macro.
+"""The settings that a test has without stating them: from dbt_project.yml, its YAML or its macro.
 
 A plain `- not_null` says nothing of its severity or its rows, so these decide what it checks.
 """
@@ -42,6 +42,7 @@ def of_generic(layout: Layout, node: Node, test: str, column: str | None, name: 
 def of_singular(layout: Layout, file: Path) -> Entry:
     """What the test in this file inherits."""
     settings = _in_project(layout, _below_top(layout, file.with_suffix("")))
+    settings |= layout.singular_settings.get(file.stem, {})
     return {key: value for key, value in settings.items() if key != "where"}  # which dbt does not heed here
 
 

@@ -1,7 +1,7 @@
 """What one contract wants of dbt. Every promise ends in a test, in dbt's own model contract, or in a gap."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -63,8 +63,6 @@ class RenderedTable:
     tests: Sequence[Test]
     enforced: Sequence[Check]
     """What dbt's own contract checks as it builds."""
-    claimed: Collection[tuple[int, int]]
-    """The places of the project's own tests that stand for its promises."""
 
 
 @dataclass
@@ -165,7 +163,7 @@ def _table(
             gaps.append(Gap(check.promise, "unchecked", *why, severity="warning"))
         else:
             enforced.append(check)
-    return RenderedTable(table, node, model.code, wanted, tests, enforced, adoption.claimed)
+    return RenderedTable(table, node, model.code, wanted, tests, enforced)
 
 
 def _enforce(enforcement: Enforcement, options: SyncOptions) -> tuple[str, str] | None:

@@ -93,10 +93,6 @@ class DbtScope:
         project = self.workspace.project
         return project_lock(project, project.root if project.file else self.folder)
 
-    @property
-    def default_options(self) -> SyncOptions:
-        return self.options()
-
     def options(self, flags: Mapping[str, Any] = {}) -> SyncOptions:
         """The options of a sync with these flags. troth.toml fills in for the others, and then the lock."""
         project = self.workspace.project

@@ -6,7 +6,6 @@ from typing import Literal
 from troth.base import changes
 from troth.base.errors import TrothError
 from troth.base.findings import did_you_mean
-from troth.dbt.sync.render import SyncOptions
 from troth.dbt.sync.scope import DbtScope, Plan
 from troth.project.contracts import require_table
 from troth.project.workspace import StrPath, Workspace
@@ -40,11 +39,6 @@ def dbt_sync(
     flags = {"enforce": enforce, "severity": severity, "server": server, "model-resolution": model_resolution}
     options = replace(scope.options(flags), table=table, prune=prune)
     mode: Mode = "check" if check else "dry run" if dry_run else "write"
-    return run_dbt_sync(scope, options, mode)
-
-
-def run_dbt_sync(scope: DbtScope, options: SyncOptions, mode: Mode) -> SyncReport:
-    """Plan the changes for the contracts in a scope, write them if the mode says so, and report."""
     plan = scope.plan(options)
     if not scope.chosen and not (plan.changes and (options.prune or mode != "write")):
         hint = (

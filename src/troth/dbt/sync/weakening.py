@@ -1,4 +1,4 @@
-"""The settings in dbt_project.yml that weaken the tests of contracts. Sync edits no such file."""
+"""The settings that weaken the tests of contracts from afar, as in dbt_project.yml. Sync cannot undo them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -17,17 +17,15 @@ RULE = "weakened-test"
 def weakened(layout: Layout, renderings: Iterable[Rendering], is_plain: bool) -> Iterator[Finding]:
     """A finding for each such setting."""
     subjects: dict[str, list[str]] = {}
-    for rendering in renderings if layout.project.test_levels else ():
+    for rendering in renderings if layout.project.test_levels or layout.singular_settings else ():
         for table in rendering.tables:
             for test in table.tests:
                 for key in weakening(layout, rendering, table, test, is_plain):
                     subjects.setdefault(key, []).append(test.checks[0].promise.subject or table.node.name)
     for key, names in subjects.items():
         listed = first_few(list(dict.fromkeys(names)), 3)
-        message = (
-            f"`{key}` is set here for tests of {listed}, which can then pass on data that breaks a promise."
-        )
-        hint = "Remove the setting, or keep it to a folder whose tests stand for no promise."
+        message = f"The dbt project sets `{key}` on tests of {listed}, so they can pass on bad data."
+        hint = "Remove it from dbt_project.yml or the test's YAML, or keep it to tests of no promise."
         yield Finding(RULE, "error", message, Span(layout.project.file.as_posix()), hint)
 
 
