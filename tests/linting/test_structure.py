@@ -353,6 +353,12 @@ def test_generated_files_count_once_dbt_is_configured():
     assert found() == [("stale-generated-file", "models/marts/orders.yml")]
 
 
+def test_a_setting_that_switches_tests_off_is_caught():
+    troth.dbt_sync()
+    append("dbt_project.yml", "data_tests: {+enabled: false}")
+    assert found() == [("weakened-test", "dbt_project.yml")]
+
+
 def test_a_hand_edit_is_caught_even_in_an_exempt_folder():
     troth.dbt_sync()
     append("troth.toml", 'exempt = ["models/staging"]')

@@ -195,7 +195,7 @@ def test_a_model_with_a_hook_is_taken_as_built_though_its_parent_is_never_known_
 def test_a_target_on_another_engine_is_refused():
     pull()
     edit("troth.toml", "duckdb", "postgres")
-    with pytest.raises(troth.TrothError, match="on duckdb, and the contracts have the types of postgres"):
+    with pytest.raises(troth.TrothError, match="on duckdb, and the contracts are for postgres"):
         troth.dbt_pull()
 
 

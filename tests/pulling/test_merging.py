@@ -98,6 +98,21 @@ def test_a_rule_follows_its_test_and_keeps_what_a_person_wrote_on_it():
     assert "quality" not in pulled("orders")["schema"][0]
 
 
+def test_a_new_rule_gets_nothing_of_one_that_went():
+    write("tests/old.sql", "select * from {{ ref('orders') }} where cents < 0\n")
+    pull()
+    edit(CONTRACT, "- id: old\n", "- id: old\n        description: No refunds.\n")
+    troth.dbt_sync()
+    Path("tests/old.sql").unlink()
+    write("tests/new.sql", "select * from {{ ref('orders') }} where cents > 9000\n")
+    pull()
+    (rule,) = pulled("orders")["schema"][0]["quality"]
+    assert rule["id"] == "new" and "description" not in rule
+
+    edit(STAGING, "    cents,", "    cents as amount,")
+    assert "The rule new of orders still names cents" in repr(pull())
+
+
 def test_a_promise_of_the_contracts_own_stays_though_its_test_is_deleted():
     edit(CONTRACT, CENTS, f"{CENTS}        required: true\n")
     troth.dbt_sync()
@@ -172,6 +187,7 @@ def test_a_column_in_the_place_of_another_gets_none_of_its_promises():
     assert ("column-removed", "orders.status") in breaks(report)
     assert columns("orders")["channel"].keys() == {"name", "logicalType", "physicalType"}
     assert "status" not in Path(YAML).read_text() and '"open", "paid"' in report.notes[0]
+    assert "orders lost status and gained channel" in report.notes[1]
     build()
 
 
@@ -272,8 +288,10 @@ def test_the_inline_layout_can_pull_too():
     assert columns("orders")["order_id"]["description"] == "Edited again."
 
 
-def test_a_contract_that_cannot_be_read_stops_the_pull():
-    write(CONTRACT, "schema: [")
+@pytest.mark.parametrize("slip", [("schema:", "schema: ["), ("required: true", "requried: true")])
+def test_a_contract_with_a_mistake_stops_the_pull(slip):
+    edit(CONTRACT, *slip)
+    edit(YAML, "Its number.", "Edited.")
     with pytest.raises(troth.TrothError, match=r"orders.odcs.yaml:\d"):
         troth.dbt_pull()
 

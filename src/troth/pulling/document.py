@@ -15,6 +15,7 @@ from troth.dbt.layout import Entry
 from troth.dbt.sync.spelling import fold
 from troth.drafting.builder import put
 from troth.importing.dbt.project import Relation
+from troth.project.contracts import mistakes
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Document:
     @cached_property
     def data(self) -> Entry:
         """Its YAML as plain data. Most contracts need no change, and are never read for this."""
+        if gap := next(iter(mistakes(self.before)), None):
+            raise TrothError(f"{gap.promise.span}: {gap.reason}", gap.hint or "Mend it, and pull again.")
         data: Entry = yamledit.load(self.original, self.path.as_posix())
         self._as_read = repr(data)
         for table, entry in zip(self.contract.tables, data.get("schema") or (), strict=True):

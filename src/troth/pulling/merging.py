@@ -1,12 +1,14 @@
 """Merging a whole project: which table is which relation, and the steps that each pair goes through."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from troth.base.errors import Mistake
+from troth.base.text import first_few
 from troth.checks.compiler import compile_contract
 from troth.contract.model import Table
 from troth.contract.reader import Library
@@ -17,10 +19,11 @@ from troth.dbt.sync.resolve import Resolver
 from troth.dbt.sync.spelling import fold, reference
 from troth.importing.dbt.columns import ANY_TYPE, DraftColumn
 from troth.importing.dbt.contracts import NewContracts
-from troth.importing.dbt.draft import DraftContract, DraftTable
+from troth.importing.dbt.draft import DraftContract, DraftTable, Parents
 from troth.importing.dbt.project import ProjectTests
 from troth.pulling.document import Document, Pair, name_of, remove
 from troth.pulling.edits import edits_of
+from troth.pulling.following import Follower
 from troth.pulling.graph import Graph
 from troth.pulling.observing import Observed
 from troth.pulling.promises import PromiseMerge
@@ -73,45 +76,52 @@ class Merge:
     def merged(self) -> list[Pair]:
         """The pairs that this pull is about, parents first."""
         selected = self.observed.selected
-        nodes = Graph(self.observed.project.manifest).in_order(
-            pair.relation.resource for pair in self.pairs.values()
+        manifest, resources = (
+            self.observed.project.manifest,
+            (p.relation.resource for p in self.pairs.values()),
         )
-        pairs = (
-            self.pairs[n.id] for n in nodes if n.id in self.pairs and (selected is None or n.id in selected)
-        )
+        ids = (node.id for node in Graph(manifest).in_order(resources) if node.id in self.pairs)
+        pairs = (self.pairs[id] for id in ids if selected is None or id in selected)
+        # One that was retired while dbt still had its model stays so.
         return [
-            pair for pair in pairs if not (pair.document.contract.is_retired and self._was_there(pair.id))
+            each for each in pairs if not (each.document.contract.is_retired and self._was_there(each.id))
         ]
 
     def run(self, tests: ProjectTests, new: NewContracts) -> None:
+        """Merge the shapes, and then the tests, which may be on any table's new columns."""
+
+        def parent(call: str) -> DraftTable | None:
+            return self._table(self._by_call[call]) if call in self._by_call else new.tables.get(call)
+
+        self._merge_shapes()
+        self._merge_tests(tests, parent)
+        new.declare(parent)
+        self._remember(new)
+        self.notes += (note for pair in self.merged for note in _rules_left_behind(pair))
+
+    def _merge_shapes(self) -> None:
         renames = Renames(self.observed.project.manifest, self.layout.project.folder, self.layout.lock.path)
+        follower = Follower(self.layout)
         for pair in self.merged:
             if pair.document.contract.is_retired:  # its model is back
                 pair.document.data["status"] = "active"
-            ShapeMerge(pair, self.observed, self.layout, renames, self.notes).run()
+            ShapeMerge(pair, self.observed, follower, renames, self.notes).run()
         if self.observed.selected is None:
             for document in self.documents:
                 self._let_go(document)
         follow_ends(self.documents)
 
-        def parent(call: str) -> DraftTable | None:
-            return new.tables.get(call) or (
-                self._table(self._by_call[call]) if call in self._by_call else None
-            )
-
-        edits = [
-            (pair, found) for pair in self.merged if (found := edits_of(pair.relation, tests, self.layout))
-        ]
+    def _merge_tests(self, tests: ProjectTests, parents: Parents) -> None:
         reshaped = self.library.with_texts(self.texts())
-        for pair, found in edits:
+        edits = [(pair, edits_of(pair.relation, tests, self.layout)) for pair in self.merged]
+        for pair, found in (each for each in edits if each[1]):
             compiled = compile_contract(reshaped.load(pair.document.path), reshaped)
             at = next(at for at, each in enumerate(pair.document.data["schema"]) if each is pair.entry)
-            draft = DraftContract(self.observed.project, pair.relation, self._table(pair), parent, [], True)
-            PromiseMerge(pair, compiled, compiled.contract.tables[at], draft, self.resolver, self.notes).run(
-                found
+            draft = DraftContract(self.observed.project, pair.relation, self._table(pair), parents, [], True)
+            merge = PromiseMerge(
+                pair, compiled, compiled.contract.tables[at], draft, self.resolver, self.notes
             )
-        new.declare(parent)
-        self._remember(new)
+            merge.run(found)
 
     def texts(self) -> dict[Path, str]:
         """The text of each contract that has been edited so far."""
@@ -198,3 +208,17 @@ class Merge:
             for key, words in (described | {(): relation.resource.description}).items():
                 if key in lines and (digest := text_digest(words)):
                     lines[key]["description"] = digest
+
+
+def _rules_left_behind(pair: Pair) -> Iterator[str]:
+    """A note for each rule whose SQL still names a column that is gone. Pull rewrites nobody's SQL."""
+    document = pair.document
+    gone = [each.label for each in pair.table.columns if each in document.renamed or each in document.removed]
+    for holder in (pair.entry, *(pair.entry.get("properties") or ())) if gone else ():
+        for rule in holder.get("quality") or ():
+            words = set(re.findall(r"\w+", str(rule.get("query") or rule.get("implementation")).casefold()))
+            if names := [name for name in gone if name.casefold() in words]:
+                yield (
+                    f"The rule {rule.get('id') or 'without an id'} of {pair.table.label} still names "
+                    f"{first_few(names)}. Edit its test in dbt and pull again, or edit the rule."
+                )

@@ -92,7 +92,7 @@ class Observer:
     def _generated(self) -> Artifacts:
         project = Artifacts(*self._dbt.catalog(self.layout.project.target), self.layout)
         if self.adapters and project.adapter not in self.adapters:  # every type would seem to have changed
-            message = f"This target is on {project.adapter}, and the contracts have the types of {self.adapters[0]}."
+            message = f"The target is on {project.adapter}, and the contracts are for {self.adapters[0]}."
             raise TrothError(message, "Choose another with --target, or change `adapters` in troth.toml.")
         return project
 
@@ -175,7 +175,7 @@ class _Columns:
         return None if self._needs_a_build(node) else node.compiled_code
 
     def _needs_a_build(self, node: Resource) -> bool:
-        """Whether no query gives its columns: it is a snapshot or in Python, or a hook may alter its table."""
+        """Whether no query gives its columns, as for a snapshot, Python, or a hook that alters it."""
         if node.kind != "model":
             return node.kind == "snapshot"
         return node.language != "sql" or bool(

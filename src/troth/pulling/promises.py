@@ -4,7 +4,7 @@ The lock has each test as the last sync left it, and a digest of the promise tha
 which of the two has changed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,8 +31,11 @@ from troth.importing.dbt.project import GenericTest, SingularTest
 from troth.pulling.document import Pair, remove
 from troth.pulling.edits import AnyTest, Edit
 
-_MEANING = ("type", "metric", "engine", "query", "implementation", "arguments", "severity")
-"""The keys of a rule that say what it checks, besides its operators. The others are a person's to keep."""
+_MEANING = ("type", "metric", "engine", "query", "implementation", "arguments", "severity", "from", "to")
+"""The keys that say what a rule or relationship checks, besides operators. The others are a person's to keep."""
+
+_Place = tuple[Entry, str, object]
+"""Where a promise is stated: a mapping, its key, and the item if that key has a list."""
 
 
 @dataclass
@@ -51,33 +54,32 @@ class PromiseMerge:
         tested = self._tested(edits)
         self.draft.assume(self._declared, tested)
         taken = [edit for edit in edits if self._is_to_be_taken(edit)]
-        before = [(holder, {key: copy(value) for key, value in holder.items()}) for holder in self._holders]
-        doomed = [
-            place for edit in taken for promise in self._promises(edit) if (place := self._place(promise))
-        ]
-        for holder, key, item in doomed:
-            _withdraw(holder, key, item)
-        for edit in (edit for edit in taken if edit.line):
+        # The places are found first, since the lists shift once anything is taken out of them.
+        changed = [(edit, list(map(self._place, self._promises(edit)))) for edit in taken if edit.line]
+        withdrawn = {self._facts.get(promise) for edit, _ in changed for promise in self._promises(edit)}
+        self.draft.assume({fact: w for fact, w in self._declared.items() if fact not in withdrawn}, tested)
+        for edit, places in changed:
             self._disown(edit)
-        withdrawn = {
-            fact
-            for edit in taken
-            for promise in self._promises(edit)
-            for fact in self._facts.get(promise, ())
-        }
-        self.draft.assume(
-            {fact: warns for fact, warns in self._declared.items() if fact not in withdrawn}, tested
-        )
-        tests = [edit.test for edit in taken if edit.test]
+            self._replace(filter(None, places), [edit.test])
+        self._replace((), [edit.test for edit in taken if not edit.line])
+        # A new test gets no exact twin, as after an import, unless that would cost another test its own.
+        if self.draft.may_pass(self.draft.tested) and not self.draft.may_pass(self._declared):
+            self._trust_adopted()
+
+    def _replace(self, places: Iterable[_Place], tests: Sequence[AnyTest | None]) -> None:
+        """Take out the promises in these places, and declare these tests."""
+        before = [(holder, {key: copy(value) for key, value in holder.items()}) for holder in self._holders]
+        for holder, key, item in places:
+            if item is None:
+                holder.pop(key, None)
+            else:
+                remove(holder, key, item)
         self.draft.add_tests(
             [each for each in tests if isinstance(each, GenericTest)],
             [each for each in tests if isinstance(each, SingularTest)],
         )
         for holder, was in before:
             _tidy(holder, was)
-        # A new test gets no exact twin, as after an import, unless that would cost another test its own.
-        if self.draft.may_pass(self.draft.tested) and not self.draft.may_pass(self._declared):
-            self._trust_adopted()
 
     def _is_to_be_taken(self, edit: Edit) -> bool:
         """Whether the contract is to follow this edit. What keeps it from that is reported."""
@@ -91,14 +93,15 @@ class PromiseMerge:
         places = [self._place(promise) for promise in promises]
         span = promises[0].span if promises else self.table.node.span
         own = [key for key in _keys(edit.line) if key.startswith(f"{slug(self.table.label)}__")]
-        if len(promises) < max(len(own), 1) or promise_digest(self.table, promises) != edit.line.get(
-            "promise"
-        ):
+        is_reworded = promise_digest(self.table, promises) != edit.line.get("promise")
+        if is_reworded or len(promises) < max(len(own), 1):
             self.pair.conflict(span, f"{where} has changed in dbt, and its promise in the contract.")
         elif all(places) and (edit.test or not edit.line.get("generated")):
             return True
         elif edit.test:
-            self.pair.conflict(span, f"{where} has changed in dbt, but stands for the contract's own key.")
+            self.pair.conflict(
+                span, f"{where} has changed in dbt, but stands for a key or an inherited promise."
+            )
         elif not edit.placed:
             self.notes.append(f"{where} is back, as {span} promises it. To be rid of it, remove it there.")
         else:
@@ -109,15 +112,15 @@ class PromiseMerge:
         """Whether the contract already says just what a test does."""
         if isinstance(test, SingularTest):
             return (PurePosixPath(test.file).name, custom.digest(test.sql), test.warns) in self._rules
-        old = {fact for promise in instead_of for fact in self._facts.get(promise, ())}
+        old = {self._facts[promise] for promise in instead_of if promise in self._facts}
         wording = _wording(WrittenTest(test.implementation(with_column=True)), None, test.warns)
         return self.draft.declares(test, at_least=old) or wording in self._rules
 
     def _promises(self, edit: Edit) -> list[Promise]:
         return [self._by_key[key] for key in _keys(edit.line) if key in self._by_key]
 
-    def _place(self, promise: Promise) -> tuple[Entry, str, object] | None:
-        """The mapping, key and list item that state a promise. None if pull would not have written it so."""
+    def _place(self, promise: Promise) -> _Place | None:
+        """A promise's place. None for a key, or a promise from another file, which pull does not edit."""
         steps = (statement(self.table, promise) or ((), None))[0]
         if not steps or "primaryKey" in steps or promise.span.path != self.pair.document.path.as_posix():
             return None
@@ -139,19 +142,14 @@ class PromiseMerge:
         """The facts that a test stands for which nobody has touched."""
         lock, edited = self.resolver.layout.lock, {key for edit in edits for key in _keys(edit.line)}
         keys = {key for line in lock.subjects.get(self.pair.id, {}).values() for key in _keys(line)} - edited
-        return {fact for key in keys & self._by_key.keys() for fact in self._facts.get(self._by_key[key], ())}
+        return {fact for promise, fact in self._facts.items() if marker_key(promise) in keys}
 
     def _trust_adopted(self) -> None:
         listed = self.pair.entry.get("customProperties") or []
         own = next((each for each in listed if each.get("property") == NO_TESTS_FOR), None)
         if not own:
             added = [*listed, {"property": NO_TESTS_FOR, "value": [ADOPTED]}]
-            put(
-                self.pair.entry,
-                "customProperties",
-                added,
-                ("name", "id", "physicalName", "description", "tags"),
-            )
+            put(self.pair.entry, "customProperties", added, after=("name", "id", "description", "tags"))
         elif isinstance(own["value"], list) and ADOPTED not in own["value"]:
             own["value"].append(ADOPTED)
 
@@ -174,8 +172,8 @@ class PromiseMerge:
         return {check: fact for check in checks if (fact := facts.of_check(check, self._parent(check)))}
 
     @cached_property
-    def _facts(self) -> dict[Promise, list[Fact]]:
-        return {check.promise: [fact] for check, fact in self._checks.items()}
+    def _facts(self) -> dict[Promise, Fact]:
+        return {check.promise: fact for check, fact in self._checks.items()}
 
     @cached_property
     def _declared(self) -> dict[Fact, bool]:
@@ -214,37 +212,27 @@ def _wording(test: WrittenTest, column: str | None, warns: bool) -> tuple[object
     return test.name, column and fold(column), canonical([arguments, settings]), warns
 
 
-def _withdraw(holder: Entry, key: str, item: object) -> None:
-    if item is None:
-        holder.pop(key, None)
-    else:
-        remove(holder, key, item)
-
-
 def _tidy(holder: Entry, was: Entry) -> None:
     """Give what replaced a promise the place of the old one, and the words that a person put on that."""
     for key in ("relationships", "quality"):
-        old = was.get(key) or []
-        kept = [each for each in holder.get(key) or () if any(each is other for other in old)]
-        added = [pruned(each) for each in holder.get(key) or () if not any(each is other for other in kept)]
-        merged = []
-        for each in old:
-            if any(each is other for other in kept):
-                merged.append(each)
-            elif added:
-                merged.append(_succeeding(each, added.pop(0)) if key == "quality" else each | added.pop(0))
+        old, now = ({id(each): each for each in side.get(key) or ()} for side in (was, holder))
+        added = [pruned(each) for identity, each in now.items() if identity not in old]
+        merged = [
+            each if identity in now else _succeeding(each, added.pop(0))
+            for identity, each in old.items()
+            if identity in now or added
+        ]
         put(holder, key, [*merged, *added] or None)
     if "enum" in holder:
-        labelled = {str(each.get("value")): each for each in was.get("enum") or ()}
-        values = {str(each["value"]): each for each in holder["enum"]}
+        old_values, values = (
+            {str(e.get("value")): e for e in side.get("enum") or ()} for side in (was, holder)
+        )
         holder["enum"] = [
-            *(each for value, each in labelled.items() if value in values),
-            *(each for value, each in values.items() if value not in labelled),
+            each for value, each in (old_values | values | old_values).items() if value in values
         ]
     if holder.get("logicalTypeOptions") == {}:
         del holder["logicalTypeOptions"]
-    order = [*was, *holder]
-    items = sorted(holder.items(), key=lambda item: order.index(item[0]))
+    items = [(key, holder[key]) for key in dict.fromkeys([*was, *holder]) if key in holder]
     holder.clear()
     holder.update(items)
 

@@ -1,8 +1,8 @@
 """`troth dbt pull`: the function. It observes dbt, merges, plans a sync, and only then writes."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from troth.base.findings import Finding
 from troth.base.text import first_few, plural
 from troth.base.textfile import decode
 from troth.checks.compiler import compile_contract
+from troth.contract.reader import Library
 from troth.contract.variables import Deferred
 from troth.dbt.finding import require_dbt_project
 from troth.dbt.layout import Layout
@@ -101,54 +102,51 @@ class _Pull:
 
     def report(self, observed: Observed, is_dry: bool) -> PullReport:
         """All that is to be written, with its account."""
-        project = observed.project
         merge = Merge(self.documents, self.nodes, observed, self.resolver, self.library)
         missing, others = self._missing(observed, merge)
         settings = self._settings(observed, missing, others)
-        tests = collect_tests(project, {id: pair.relation for id, pair in merge.pairs.items()} | missing)
-        folder, stated = self._folder_for_new(), self.workspace.project
-        servers = {} if stated.dbt_adapters else servers_of(project, missing, folder)
-        taken = [path.name for path in folder.glob("*")]
-        new = NewContracts(project, missing, tests, folder, servers, stated.dbt_has_lock, taken)
-        merge.run(tests, new)
+        new = self._new_contracts(observed, merge, missing)
+        merge.run(new.tests, new)
         self._give_owners()
-        revisions = list(self._revisions(merge))
+        revisions = tuple(self._revisions(merge))
 
-        written = new.texts(self.owner)
-        texts = merge.texts() | written
-        library = self.library.with_texts(texts).with_environment(self.workspace.library.environment)
-        files = dict.fromkeys([*(each.path for each in self.documents), *written])
-        scope = DbtScope((), self.folder, replace(self.workspace, library=library), files)
-        scope.lock = self.layout.lock
+        texts = merge.texts() | new.texts(self.owner)
+        scope = self._scope(self.library.with_texts(texts), texts)
         _refuse_mistakes(scope, texts)
         plan = scope.plan(scope.options(), layout=self.layout, held=merge.untouched())
-        own = [
-            Change(each.path, each.original, texts[each.path])
-            for each in self.documents
-            if each.path in texts
-        ]
-        own += (Change(path, None, text) for path, text in written.items())
-        review = self._review(new)
+        before = {each.path: each.original for each in self.documents if each.path in texts}
+        contracts = (Change(path, before.get(path), text) for path, text in texts.items())
+        of_sync = (*map(str, plan.replaced), *(plan.notes if plan.changes else ()))
         return PullReport(
-            revisions=tuple(revisions),
+            revisions=revisions,
             added=tuple(each.label for each in missing.values()),
             conflicts=tuple(conflict for each in self.documents for conflict in each.conflicts),
-            changes=(*settings, *own, *review, *plan.changes),
-            notes=(
-                *self._notes(observed, merge, new),
-                *map(str, plan.replaced),
-                *(plan.notes if plan.changes else ()),
-            ),
+            changes=(*settings, *contracts, *self._review(new), *plan.changes),
+            notes=(*self._notes(observed, merge, new), *of_sync),
             _sync=report_of(plan, scope, "dry run" if is_dry else "write"),
         )
+
+    def _new_contracts(self, observed: Observed, merge: Merge, missing: dict[str, Relation]) -> NewContracts:
+        """The drafts for what is missing. They get a server, as after an import, if nothing tells the engine."""
+        project, folder, stated = observed.project, self._folder_for_new(), self.workspace.project
+        tests = collect_tests(project, {id: pair.relation for id, pair in merge.pairs.items()} | missing)
+        servers = {} if stated.dbt_adapters else servers_of(project, missing, folder)
+        taken = [path.name for path in folder.glob("*")]
+        return NewContracts(project, missing, tests, folder, servers, stated.dbt_has_lock, taken)
+
+    def _scope(self, library: Library, more: Iterable[Path] = ()) -> DbtScope:
+        """The scope for a sync of all contracts as a library has them, on this pull's lock."""
+        library = library.with_environment(self.workspace.library.environment)
+        files = dict.fromkeys([*(each.path for each in self.documents), *more])
+        scope = DbtScope((), self.folder, replace(self.workspace, library=library), files)
+        scope.lock = self.layout.lock
+        return scope
 
     def _contract_files(self) -> list[Path]:
         """The project's contracts. Before the first pull, their folder need not be there."""
         project = self.workspace.project
-        is_unused = not (project.root / LOCK).exists() and not any(
-            "*" in str(p) or p.exists() for p in project.contracts
-        )
-        return [] if project.contracts and is_unused else project_contracts(project, self.folder)
+        is_used = any("*" in str(path) or path.exists() for path in (project.root / LOCK, *project.contracts))
+        return [] if project.contracts and not is_used else project_contracts(project, self.folder)
 
     def _document(self, path: Path) -> Document:
         """A contract to merge into. One that cannot be read stops the pull, which would write it anew."""
@@ -181,15 +179,13 @@ class _Pull:
 
     def _start_lock(self) -> None:
         """Give a project in the inline layout the lock that a sync of its committed contracts would have."""
-        name, library = self.layout.project.name, self.workspace.library
+        name, library = self.layout.project.name, self.library
         self.layout.lock.set_options(name, {"markers": "inline"})
-        paths = [each.path for each in self.documents]
         with suppress(TrothError):
-            committed = Commit.named("HEAD").read(paths)
+            committed = Commit.named("HEAD").read(each.path for each in self.documents)
             library = library.with_texts({path: decode(data, path) for path, data in committed.items()})
-        scope = DbtScope((), self.folder, replace(self.workspace, library=library), dict.fromkeys(paths))
-        scope.lock = self.layout.lock
-        synced = [n.unique_id(name) for n, each in self.layout.described.items() if markers.read(each.entry)]
+        scope = self._scope(library)
+        synced = {n.unique_id(name) for n, each in self.layout.described.items() if markers.read(each.entry)}
         subjects = scope.plan(scope.options()).lock.subjects
         self.layout.lock.subjects |= {
             id: lines for id, lines in subjects.items() if id in synced or id.rpartition(".v")[0] in synced
@@ -245,13 +241,12 @@ class _Pull:
 
     def _revisions(self, merge: Merge) -> Iterator[Revision]:
         library, flavor = self.library.with_texts(merge.texts()), merge.observed.project.flavor
+        majors = defaultdict(set)
+        for each in self.documents:
+            majors[each.contract.id].add(each.contract.major)
         for document in (each for each in self.documents if each.is_edited):
-            majors = [
-                each.contract.major for each in self.documents if each.contract.id == document.contract.id
-            ]
-            revision = raise_version(
-                document, compile_contract(library.load(document.path), library), flavor, majors
-            )
+            now = compile_contract(library.load(document.path), library)
+            revision = raise_version(document, now, flavor, majors[document.contract.id])
             if revision.least_version:
                 merge.notes.append(
                     f"{revision.path} keeps its version, as another contract has the next major one. "
@@ -270,7 +265,7 @@ class _Pull:
     def _notes(self, observed: Observed, merge: Merge, new: NewContracts) -> Iterator[str]:
         pulled = {pair.id: pair.relation for pair in merge.merged} | dict(new.relations)
 
-        def among(ids: Sequence[str] | set[str]) -> str:
+        def among(ids: Collection[str]) -> str:
             return first_few([each.label for id, each in pulled.items() if id in ids], 4)
 
         yield from merge.notes
@@ -282,7 +277,7 @@ class _Pull:
         if names := among({id for id in observed.unknown if not id.startswith("source.")}):
             yield f"Only a build can tell the columns of {names}. Run `dbt build`, and pull again."
         if names := among(set(observed.may_change)):
-            yield f"The columns of {names} may follow a table that has changed. Run `dbt build`, and pull again."
+            yield f"The columns of {names} may follow a changed table. Run `dbt build`, and pull again."
         if new.questions:
             file = (new.folder / REVIEW_FILE).as_posix()
             yield f"{file} has {plural(len(new.questions), 'question')} that only a person can settle."
@@ -291,7 +286,7 @@ class _Pull:
 
 
 def _refuse_mistakes(scope: DbtScope, texts: Mapping[Path, str]) -> None:
-    """Raise `TrothError` if a contract that pull has edited has a mistake, as a bound on text would be."""
+    """Raise `TrothError` if a contract that pull has edited has a mistake. Its sync would be refused."""
     for each in (each for each in scope.chosen if Path(each.run.path) in texts):
         for gap in each.mistakes:
             subject = f" {gap.promise.subject}:" if gap.promise.subject else ""

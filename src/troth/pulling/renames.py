@@ -25,6 +25,7 @@ class Renames:
     folder: Path
     lock: Path
     _found: dict[str, dict[str, str]] = field(default_factory=dict)
+    _code: dict[str, str] = field(default_factory=dict)
 
     def of(
         self, node: Resource, gone: Collection[str], new: Collection[str], by_words: dict[str, str]
@@ -55,8 +56,11 @@ class Renames:
                 yield old, name
 
     def _earlier(self, node: Resource) -> str:
-        path = Path(os.path.relpath(self.folder / node.path))
-        return (self._commit.read([path]).get(path, b"") if self._commit else b"").decode(errors="replace")
+        if node.id not in self._code:
+            path = Path(os.path.relpath(self.folder / node.path))
+            files = self._commit.read([path]) if self._commit else {}
+            self._code[node.id] = files.get(path, b"").decode(errors="replace")
+        return self._code[node.id]
 
     @cached_property
     def _commit(self) -> Commit | None:

@@ -4,38 +4,38 @@ Each thing has three values: dbt's, the contract's, and the one in the lock, on 
 side that differs from the lock has changed it, and wins. If both do, that is a conflict.
 """
 
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from troth.base.text import first_few
 from troth.contract.model import Column, Table, dates_cover_times
-from troth.dbt.jinja import reference_in
-from troth.dbt.layout import Entry, Layout
+from troth.dbt.layout import Entry
 from troth.dbt.lock import Lines
 from troth.dbt.sync.adapters import Adapters, DataType
-from troth.dbt.sync.ownership import column_key, tests_of
-from troth.dbt.sync.properties import holders, tests_in
+from troth.dbt.sync.ownership import column_key
+from troth.dbt.sync.properties import holders
 from troth.dbt.sync.recording import text_digest
 from troth.dbt.sync.spelling import fold
 from troth.drafting.builder import pruned, put, takes_option
 from troth.importing.dbt.columns import ColumnReader, computes_description
 from troth.pulling.document import Pair, name_of, remove
+from troth.pulling.following import Follower
 from troth.pulling.observing import Observed
 from troth.pulling.renames import Renames
 from troth.sql.types import KINDS
 
+_BARE = {"name", "id", "logicalType", "physicalType"}
 _SIZED = ("duckdb", "postgres")
 """The adapters whose catalogs give a type's size."""
 
 
 @dataclass
 class ShapeMerge:
-    """The merge for one table. It also brings the lock's lines, and dbt's YAML, up to date with a column."""
+    """The merge for one table. It also gives the lock what dbt has now."""
 
     pair: Pair
     observed: Observed
-    layout: Layout
+    follower: Follower
     renames: Renames
     notes: list[str]
 
@@ -54,7 +54,7 @@ class ShapeMerge:
 
     @cached_property
     def _lines(self) -> Lines:
-        return self.layout.lock.subjects.setdefault(self.pair.id, {})
+        return self.follower.layout.lock.subjects.setdefault(self.pair.id, {})
 
     @cached_property
     def _ours(self) -> dict[str, Column]:
@@ -74,10 +74,11 @@ class ShapeMerge:
         ours = [name for name in gone if name in self._ours]
         renamed = self.renames.of(self.pair.relation.resource, ours, new, self._by_words(ours, new))
         for old, name in renamed.items():
-            self._rename(old, name)
+            self._rename(self._ours[old], self._theirs[name][0])
         for name in (name for name in gone if name not in renamed):
             self._remove(name, base[name])
         former, previous = {name: old for old, name in renamed.items()}, None
+        self._note_doubt([each for each in ours if each not in renamed], [n for n in new if n not in former])
         for name, (_, type) in self._theirs.items():
             old = former.get(name, name)
             if name in new and name not in former:
@@ -105,65 +106,49 @@ class ShapeMerge:
         declared = next((c for key, c in relation.resource.columns.items() if fold(key) == name), {})
         reader = ColumnReader(self.observed.project, relation, has_server=True, is_plain=True)
         data: Entry = pruned(reader.column(self._theirs[name][0], declared, []).data)
-        is_old = dates_cover_times(self.pair.document.contract.api_version)
-        return data | (
-            {"logicalType": "date"} if is_old and data.get("logicalType") in ("timestamp", "time") else {}
-        )
+        is_time = data.get("logicalType") in ("timestamp", "time")
+        if is_time and dates_cover_times(self.pair.document.contract.api_version):
+            data["logicalType"] = "date"
+        return data
 
     def _add(self, name: str, previous: str | None) -> None:
         listed = self.pair.entry.get("properties") or []
         at = next((at for at, each in enumerate(listed, 1) if name_of(each) == previous), 0)
         entry = self._drafted(name)
         put(self.pair.entry, "properties", [*listed[:at], entry, *listed[at:]])
-        put(
-            self._lines.setdefault(column_key(name), {}), "description", text_digest(entry.get("description"))
-        )
+        line = self._lines.setdefault(column_key(name), {})
+        put(line, "description", text_digest(entry.get("description")))
 
     def _remove(self, name: str, base_type: str | None) -> None:
-        line, label = self._lines[column_key(name)], f"{self.pair.table.label}.{name}"
         if column := self._ours.get(name):
-            is_reworded = text_digest(column.description) not in (None, line.get("description"))
+            base_words = self._lines[column_key(name)].get("description")
+            is_reworded = text_digest(column.description) not in (None, base_words)
             if is_reworded or (base_type and not self._accepts(column, base_type)):
-                self.pair.conflict(column.node.span, f"{label} is gone in dbt, and changed in the contract.")
+                message = f"{self.pair.table.label}.{name} is gone in dbt, and changed in the contract."
+                self.pair.conflict(column.node.span, message)
                 return
             remove(self.pair.entry, "properties", self.pair.document.entry(column))
             self.pair.document.removed.add(column)
-        for key in [key for key in self._lines if key[:2] == column_key(name)]:
-            del self._lines[key]
-        own = self.pair.relation.entries[0]  # what the versions of a model share is not this one's to remove
-        for entry in (entry for entry, listed, _ in list(holders([own])) if listed and fold(listed) == name):
-            remove(own, "columns", entry)
-            if not line.get("generated"):
-                was = json.dumps(
-                    {k: v for k, v in entry.items() if k != "name"}, ensure_ascii=False, default=str
-                )
-                self.notes.append(f"{self._file}: {label} is gone, and so is its entry, which was {was}.")
+        self.notes += filter(None, [self.follower.drop(self.pair.relation, name)])
 
-    def _rename(self, old: str, name: str) -> None:
-        spelt, column = self._theirs[name][0], self._ours[old]
+    def _rename(self, column: Column, name: str) -> None:
         entry = self.pair.document.entry(column)
-        entry["physicalName" if "physicalName" in entry else "name"] = spelt
-        self.pair.document.renamed[column] = spelt
-        if "physicalName" not in entry:
-            self._rename_in_contract(column.name, spelt)
-        for key in [key for key in self._lines if key[:2] == column_key(old)]:
-            line = self._lines[(*column_key(name), *key[2:])] = self._lines.pop(key)
-            if "for" in line:
-                keys = json.dumps(line["for"]).replace(f"__{column.label}__", f"__{spelt}__")
-                line["for"] = json.loads(keys)
-        own = self.pair.relation.entries[0]
-        listed = {fold(listed): entry for entry, listed, _ in holders([own]) if listed}
-        if old in listed and name in listed:
-            listed[name] |= {key: value for key, value in listed[old].items() if key not in listed[name]}
-            remove(own, "columns", listed[old])
-        elif old in listed:
-            listed[old]["name"] = spelt.lower() if spelt.isupper() and old == listed[old]["name"] else spelt
-        for test in tests_in(own):
-            arguments = test.body.get("arguments") or test.body
-            if fold(arguments.get("column_name")) == old:
-                arguments["column_name"] = spelt
-        for body in self._references_to(old):
-            body["field"] = spelt
+        self.pair.document.renamed[column] = name
+        self.follower.rename(self.pair.relation, column.label, name)
+        if "physicalName" in entry:
+            entry["physicalName"] = name
+        else:
+            entry["name"] = name
+            self._rename_in_contract(column.name, name)
+
+    def _note_doubt(self, gone: list[str], new: list[str]) -> None:
+        """Say so if a column that had more than a type went while another came."""
+        had_more = [name for name in gone if self._ours[name].node.entries.keys() - _BARE]
+        if had_more and new:
+            self.notes.append(
+                f"{self.pair.table.label} lost {first_few(had_more)} and gained {first_few(new)}. If that is a "
+                "rename, copy what the contract said of the old column, such as its classification."
+            )
 
     def _rename_in_contract(self, old: str, name: str) -> None:
         """Follow a column's new name where the contract lists it outside the column's own entry."""
@@ -174,16 +159,6 @@ class ShapeMerge:
         for level in self.pair.document.data.get("slaProperties") or ():
             if level.get("element") in (old, f"{label}.{old}"):
                 level["element"] = level["element"].removesuffix(old) + name
-
-    def _references_to(self, column: str) -> Iterator[Entry]:
-        """The arguments of each `relationships` test in the project that leads to this column."""
-        node = self.pair.relation.node
-        for test in (test for each in self.layout.described for test in tests_of(self.layout, each)):
-            arguments = test.written.body.get("arguments") or test.written.body
-            if test.written.name == "relationships" and fold(arguments.get("field")) == column:
-                parent = reference_in(str(arguments.get("to")).strip())
-                if parent and (parent.name, parent.source) == (node.name, node.source) and not node.version:
-                    yield arguments
 
     def _retype(self, column: Column, name: str, base: str | None) -> bool:
         """Merge a column's type. False if that is a conflict."""
@@ -237,12 +212,7 @@ class ShapeMerge:
         )
 
     def _description(self, element: Table | Column, key: tuple[str, ...], theirs: str | None) -> None:
-        written = (
-            e
-            for e, name, _ in holders(self.pair.relation.entries)
-            if (column_key(name) if name else ()) == key
-        )
-        if any(map(computes_description, written)):
+        if key in self._computed:
             return
         line = self._lines.setdefault(key, {})
         base, ours, now = line.get("description"), text_digest(element.description), text_digest(theirs)
@@ -258,24 +228,22 @@ class ShapeMerge:
             words = (theirs or "").strip() or None
             put(self.pair.document.entry(element), "description", words, ("name", "id", "physicalName"))
 
+    @cached_property
+    def _computed(self) -> set[tuple[str, ...]]:
+        """The keys of those whose description has Jinja, which no contract can hold."""
+        entries = holders(self.pair.relation.entries)
+        return {column_key(name) if name else () for entry, name, _ in entries if computes_description(entry)}
+
     def _table_name(self) -> None:
-        line, table, name = (
-            self._lines.setdefault((), {}),
-            self.pair.table,
-            self.pair.relation.resource.identifier,
-        )
-        base, line["table"] = line.get("table"), line.get("table") or name
-        is_by_target = any(
-            macro.name == "generate_alias_name" for macro in self.observed.project.manifest.macros.values()
-        )
-        if base and not is_by_target and fold(name) != fold(base.rpartition(".")[2]) and table.label == base:
-            line["table"] = base.removesuffix(base.rpartition(".")[2]) + name
-            put(
-                self.pair.entry,
-                "physicalName",
-                None if line["table"] == table.name else line["table"],
-                ("name", "id"),
-            )
+        table, name = self.pair.table, self.pair.relation.resource.identifier
+        line = self._lines.setdefault((), {})
+        schema, dot, base = line.setdefault("table", name).rpartition(".")
+        if fold(name) == fold(base) or table.label != line["table"]:
+            return
+        # A project's own macro may name a table otherwise for each target.
+        if all(each.name != "generate_alias_name" for each in self.observed.project.manifest.macros.values()):
+            line["table"] = physical = schema + dot + name
+            put(self.pair.entry, "physicalName", None if physical == table.name else physical, ("name", "id"))
 
     def _release_draft(self) -> None:
         """A contract that pull wrote before its table could be seen is a draft no longer."""
@@ -285,8 +253,3 @@ class ShapeMerge:
     @cached_property
     def _adapters(self) -> Adapters:
         return Adapters([self.observed.project.adapter])
-
-    @property
-    def _file(self) -> str:
-        described = self.layout.find(self.pair.relation.node)
-        return described.file.path.as_posix() if described else ""

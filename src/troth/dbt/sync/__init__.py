@@ -13,5 +13,6 @@ Start at `sync.dbt_sync`. `scope.DbtScope` chooses the contracts, and its `plan`
 3. `troth.base.changes.apply` writes the changes, unless they are only to be shown or checked.
 
 Those steps draw on `facts` and `readings` (what a test means), `model_code` (what a model's SQL does),
-`inherited` (a test's settings from afar), `adapters` (the engines and their types) and `spelling` (names and Jinja).
+`inherited` (a test's settings from afar), `adapters` (the engines and their types) and
+`spelling` (names and Jinja).
 """
