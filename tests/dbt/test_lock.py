@@ -1,7 +1,6 @@
 """The lock layout: plain YAML, and troth.lock. These need no dbt; tests/pulling runs it."""
 
 import random
-import shutil
 from pathlib import Path
 
 import pytest
@@ -169,6 +168,48 @@ def test_a_setting_in_a_generated_files_yaml_fails_the_check():
     assert troth.ci("orders.odcs.yaml", skip="build,test").stages[1].findings[0].rule == "weakened-test"
 
 
+def test_a_test_that_dbtignore_hides_fails_the_check():
+    orders(note="physicalType: text, logicalType: string, logicalTypeOptions: {maxLength: 9}")
+    sync()
+    write(".dbtignore", "tests/troth/\n")
+    assert troth.dbt_sync(check=True).result == "failed"
+
+
+@pytest.mark.parametrize("macro", ["test not_null(model)", "macro default__test_not_null(model)"])
+def test_a_projects_own_test_in_place_of_dbts_is_not_trusted(macro):
+    sync()
+    write("macros/t.sql", f"{{% {macro} %}} select 1 where false {{% end{macro.split()[0]} %}}")
+    assert not troth.dbt_sync(check=True)
+    sync()
+    assert "tests/troth/orders/orders__id__required.sql" in dbt_files() and YAML.read_text() == BY_HAND
+
+
+def test_an_edit_to_a_macro_that_a_test_runs_through_fails_the_check():
+    def macro(body):
+        write("macros/t.sql", f"{{% test positive(model, column_name) %}}{body}{{% endtest %}}")
+
+    def rule(implementation):
+        orders(note=f"quality: [{{id: p, type: custom, engine: dbt, implementation: {implementation}}}]")
+
+    macro("select 1")
+    rule("positive")
+    sync()
+    macro("select 1 where false")
+    assert not troth.dbt_sync(check=True)
+    assert "macros/t.sql has changed" in sync().notes[0]
+    macro("{{ config(severity='warn') }} select 1")
+    sync()
+    assert column("note")["data_tests"] == [{"positive": {"config": {"severity": "error"}}}]
+    macro("{{ config(error_if='>9') }} select 1")
+    troth.dbt_sync()
+    assert "sets `error_if`" in repr(troth.dbt_sync(check=True))
+    rule("{positive: {config: {error_if: '>9'}}}")
+    troth.dbt_sync()
+    assert troth.dbt_sync(check=True) and column("note")["data_tests"] == ["positive"]
+    write("macros/where.sql", "{% macro get_where_subquery(relation) %}(select 1 where false){% endmacro %}")
+    assert "macros/where.sql has changed" in troth.dbt_sync(check=True).notes[0]
+
+
 def test_a_seed_gets_types_only_where_dbt_would_guess_others():
     write("seeds/codes.csv", "id,code,name,day\n1,007,a,2030-01-31\n")
     types = {"id": "integer", "code": "text", "name": "text", "day": "date"}
@@ -187,20 +228,13 @@ def test_a_model_that_its_author_enforces_is_not_called_unchecked():
     assert column("note") == {"name": "note", "data_type": "text"}
 
 
-@pytest.mark.parametrize("where", ["project", "macro"])
-def test_a_severity_from_elsewhere_is_overruled_for_as_long_as_it_stands(where):
+def test_a_severity_from_the_project_is_overruled_for_as_long_as_it_stands():
     sync()
-    if where == "project":
-        project(data_tests={"+severity": "warn"})
-    else:
-        write(
-            "macros/t.sql", "{% test unique(model, column_name) %}{{ config(severity='warn') }}{% endtest %}"
-        )
+    project(data_tests={"+severity": "warn"})
     assert not troth.dbt_sync(check=True)
-    sync()
+    assert "each now states its own" in sync().notes[0]
     assert column("id")["data_tests"][0] == {"unique": {"config": {"severity": "error"}}}
     project()
-    shutil.rmtree("macros", ignore_errors=True)
     sync()
     assert column("id")["data_tests"] == ["unique", "not_null"]
 
@@ -237,18 +271,19 @@ def test_a_severity_that_troth_toml_no_longer_sets_is_not_remembered():
     assert column("note")["data_tests"] == ["not_null"]
 
 
-@pytest.mark.parametrize("in_git", [False, True])
+@pytest.mark.parametrize("in_git", [False, True, "and deleted there"])
 def test_a_lost_lock_is_rebuilt_and_no_other_file_changes(in_git):
     orders(note="physicalType: text, required: true")
     sync(enforce=True)
     before = snapshot()
     if in_git:
-        git("init", "-q", "-b", "main")
         commit()
     Path("troth.lock").unlink()
+    if in_git == "and deleted there":
+        commit()
     assert not troth.dbt_sync(check=True)
     assert [change.path.name for change in sync().changes] == ["troth.lock"]
-    assert (Path("troth.lock").read_bytes() == before["troth.lock"]) == in_git
+    assert (Path("troth.lock").read_bytes() == before["troth.lock"]) == bool(in_git)
 
 
 def test_a_rules_file_stays_as_its_author_wrote_it():

@@ -126,15 +126,10 @@ def test_what_only_the_contract_changed_stays_and_reaches_dbt():
     edit(CONTRACT, "Its number.", "Its own number.")
     edit(CONTRACT, "        unique: true\n", "")
     edit(CONTRACT, CENTS, f"      - name: planned\n        physicalType: DATE\n{CENTS}")
-    edit(
-        "contracts/stg_orders.odcs.yaml",
-        f"{CENTS}        logicalType: integer\n        physicalType: INTEGER\n",
-        "",
-    )
     before = Path(CONTRACT).read_text()
     for _ in range(2):
         assert not pull().differences
-    assert Path(CONTRACT).read_text() == before and "cents" not in columns("stg_orders")
+    assert Path(CONTRACT).read_text() == before
     assert "Its own number." in Path(YAML).read_text()
 
 
@@ -238,9 +233,93 @@ def test_a_model_that_is_only_switched_off_keeps_its_contract_and_one_that_is_ba
     assert (pulled("extra")["status"], list(columns("extra"))) == ("active", ["id", "more"])
 
 
+@pytest.mark.parametrize("in_yaml_too", [True, False])
+def test_a_renamed_model_keeps_all_that_its_contract_had(in_yaml_too):
+    edit(CONTRACT, CENTS, f"      # In cents.\n{CENTS}        logicalTypeOptions: {{maximum: 2000}}\n")
+    troth.dbt_sync()
+    before = columns("orders")
+    Path("models/orders.sql").rename("models/sales.sql")
+    if in_yaml_too:
+        edit(YAML, "- name: orders", "- name: sales")
+    report = pull()
+    assert (report.added, breaks(report)) == (("sales",), [("contract-retired", "model.shop.orders")])
+    assert columns("sales") == before and "# In cents." in Path("contracts/sales.odcs.yaml").read_text()
+    assert [path.name for path in Path("tests").rglob("*.sql")] == ["sales__cents__maximum.sql"]
+    assert not pull().changes
+    assert (gate := troth.ci(base="main")), gate
+
+
+def test_a_relationship_follows_its_test_to_a_new_parent():
+    Path("models/customers.sql").rename("models/people.sql")
+    edit(YAML, "ref('customers')", "ref('people')")
+    only_contracts_change()
+    (link,) = columns("orders")["customer_id"]["relationships"]
+    assert link["to"].startswith("people.odcs.yaml#")
+
+
+def test_an_old_version_of_a_model_can_be_retired():
+    for version in (1, 2):
+        write(f"models/m_v{version}.sql", f"select {version} as id")
+    write("models/m.yml", "models: [{name: m, latest_version: 2, versions: [{v: 1}, {v: 2}]}]")
+    assert pull().added == ("m.v1", "m.v2")
+    commit()
+    Path("models/m_v1.sql").unlink()
+    edit("models/m.yml", "{v: 1}, ", "")
+    assert breaks(pull()) == [("contract-retired", "model.shop.m")]
+    assert (gate := troth.ci(base="main")), gate
+
+
+@pytest.mark.parametrize("name", ["seed", "incremental"])
+def test_a_table_that_a_plain_build_leaves_as_it_was_takes_nothing_back(name):
+    if name == "seed":
+        edit("seeds/raw_orders.csv", "1050", "1050.5")
+    else:
+        write("models/events.sql", "{{ config(materialized='incremental') }} select 1 as id")
+        pull()
+        build()
+        edit("models/events.sql", "as id", "as id, 2 as more")
+    assert pull().differences
+    build()
+    report = pull()
+    assert not report.changes and "`--full-refresh`" in repr(report)
+
+
+def test_a_column_that_a_merge_left_out_of_the_contract_comes_back():
+    before = Path(CONTRACT).read_text()
+    edit(STAGING, "    cents,", "    cents, channel,")
+    pull()
+    write(CONTRACT, before)
+    assert rules(pull()) == [("column-added", "orders.channel")]
+
+
+def test_a_rename_may_have_a_cast():
+    edit(STAGING, "    cents,", "    cast(cents as numeric(12, 2)) as amount,")
+    assert ("column-renamed", "orders.cents") in breaks(pull())
+
+
+def test_a_file_that_switches_itself_off_takes_its_rule_along():
+    write("tests/positive.sql", "select * from {{ ref('orders') }} where cents < 0\n")
+    pull()
+    edit("tests/positive.sql", "select", "{{ config(enabled=false) }} select")
+    assert "the rule `positive` is gone" in repr(only_contracts_change())
+
+
+def test_a_new_test_that_differs_from_a_new_promise_is_a_conflict():
+    edit(CONTRACT, CENTS, f"{CENTS}        enum: [{{value: 1}}]\n")
+    edit(
+        YAML,
+        "      - name: status",
+        f"{CENTS}        data_tests: [accepted_values: {{arguments: {{values: [2]}}}}]\n      - name: status",
+    )
+    (conflict,) = troth.dbt_pull().conflicts
+    assert "accepted_values on orders.cents is new" in conflict.message
+
+
 def test_an_alias_is_a_renamed_table():
+    write("tests/positive.sql", "select * from {{ ref('orders') }} where cents < 0\n")
+    pull()
     edit("models/orders.sql", "select", "{{ config(alias='sales') }} select")
-    assert breaks(pull()) == [("table-renamed", "orders")]
+    assert rules(pull()) == [("table-renamed", "orders")]
     assert pulled("orders")["schema"][0]["physicalName"] == "sales"
 
 

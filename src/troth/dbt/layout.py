@@ -13,6 +13,7 @@ from troth.dbt.finding import find_dbt_project
 from troth.dbt.jinja import Code, read_code
 from troth.dbt.lock import Lock
 from troth.dbt.project import DbtProject, load_mapping, mapping
+from troth.dbt.test_macros import TestMacros
 from troth.project.settings import Project, find_project_file
 
 Kind = Literal["model", "seed", "snapshot", "source"]
@@ -136,19 +137,9 @@ class Layout:
             if key[:1] == ("file",) and "for" in line
         }
 
-    def severity_of_test(self, name: str) -> Any:
-        """The severity that a generic test's own macro sets, or None."""
-        return self._test_severities.get(name)
-
     @cached_property
-    def _test_severities(self) -> dict[str, Any]:
-        generic = (path for path in self.project.files("test") if "generic" in path.parts[:-1])
-        files = (
-            *reversed(self._all_macros),
-            *map(read_code, generic),
-        )  # the project's own come last, and win
-        setting = (file for file in files if "severity" in file.text)
-        return {name: code.setting("severity") for file in setting for name, code in file.tests.items()}
+    def test_macros(self) -> TestMacros:
+        return TestMacros(self.project)
 
     def find(self, node: Node) -> Described | None:
         """Where a node is described. The versions of a model stand in that model's entry."""

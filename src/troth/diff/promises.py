@@ -10,12 +10,13 @@ from troth.checks.measures import Clock
 from troth.checks.model import NoOlderThan, Promise, Subject
 from troth.checks.service_levels import stated_age
 from troth.contract.nodes import Map
-from troth.diff import metadata
+from troth.diff import metadata, pairing
 from troth.diff.constraints import Constraint, implied, regardless_of_severity
 from troth.diff.model import Delta
 from troth.diff.pairing import pair
 
 _WORDING = ("id", "name", "tags", "dimension", "businessImpact", "driver")
+_A_RULE = "a rule that troth does not check"
 _NOT_MEASURED = ("valueExt", "schedule")
 _LISTS = ("quality", "relationships", "slaProperties")
 
@@ -157,9 +158,11 @@ def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
     whole = new.contract.node.span_of("slaProperties")
     yield from compare(lost, ages, lambda constraint: whole)
 
-    same = pair(
-        _entries(old), _entries(new), lambda entry: (entry.promise.subject, entry.label, entry.meaning)
+    labels = {was.label: now.label for was, now in pairing.tables(old.contract, new.contract).pairs}
+    before = (
+        _on(entry, labels.get(entry.promise.table or "", entry.promise.table)) for entry in _entries(old)
     )
+    same = pair(before, _entries(new), lambda entry: (entry.promise.subject, entry.label, entry.meaning))
     changed = pair(
         same.removed, same.added, lambda e: (e.promise.key, e.label), lambda e: (e.promise.subject, e.label)
     )
@@ -172,10 +175,18 @@ def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
         yield _entry_delta(entry, "is new", entry.promise.span, otherwise="promise-added")
 
 
+def _on(entry: _Entry, table: str | None) -> _Entry:
+    """An entry under the name that its table has now. That a table was renamed is told once, elsewhere."""
+    return replace(entry, promise=replace(entry.promise, table=table))
+
+
 def _entry_delta(entry: _Entry, what: str, span: Span, otherwise: str = "unchecked-promise-changed") -> Delta:
     promise = entry.promise
     rule = "end-of-life-changed" if promise.type.startswith("servicelevel_end_of") else otherwise
-    message = f"{promise.subject or 'The contract'}: {entry.label} {what}."
+    label = (
+        f"the rule `{promise.quality_id}`" if entry.label == _A_RULE and promise.quality_id else entry.label
+    )
+    message = f"{promise.subject or 'The contract'}: {label} {what}."
     return Delta(rule, message, span, promise.table, promise.column)
 
 
@@ -222,7 +233,7 @@ def _entries(compiled: Compiled) -> Iterator[_Entry]:
 
 
 def _of_listed(promise: Promise, node: Map, is_compared: bool) -> Iterator[_Entry]:
-    label = f"`{node.text('property')}`" if node.get("property") else "a rule that troth does not check"
+    label = f"`{node.text('property')}`" if node.get("property") else _A_RULE
     if is_compared:
         for key in _NOT_MEASURED:
             if value := node.get(key):

@@ -120,6 +120,15 @@ def last_change(path: Path) -> str | None:
     return None if found.returncode else found.stdout.decode().strip() or None
 
 
+def last_committed(path: Path) -> bytes:
+    """What a file held when it was last committed, also if it has been deleted since. Empty if never."""
+    last = last_change(path)
+    for commit in (last, f"{last}^") if last else ():
+        if not (found := _git("show", f"{commit}:./{os.path.relpath(path).replace(os.sep, '/')}")).returncode:
+            return found.stdout
+    return b""
+
+
 def has_moved_on(ref: str) -> bool:
     """Whether `ref` has commits that this branch lacks."""
     return _git("merge-base", "--is-ancestor", "--end-of-options", ref, "HEAD").returncode == 1

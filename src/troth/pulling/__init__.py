@@ -9,5 +9,5 @@ Start at `pull.dbt_pull`.
    `following` and `relationships` mend what named it.
 3. `versions` judges the result. A sync is planned on it, and only then is anything written.
 
-New contracts come from `troth.importing.dbt`, and the first troth.toml from `settings`.
+New contracts come from `troth.importing.dbt` or from `successors`, and the first troth.toml from `settings`.
 """

@@ -35,6 +35,10 @@ class Document:
     conflicts: list[Conflict] = field(default_factory=list)
     renamed: dict[Column, str] = field(default_factory=dict)
     removed: set[Table | Column] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)
+    """The keys of the relationships that went with one of their ends."""
+    is_new: bool = False
+    """Whether its file has yet to be written, as that of a renamed model has."""
     _as_read: str | None = None
     _entries: dict[Table | Column, Entry] = field(default_factory=dict)
 
@@ -48,7 +52,7 @@ class Document:
 
     @cached_property
     def original(self) -> str:
-        return read_existing(self.path) or ""
+        return self.contract.texts[self.path] if self.is_new else read_existing(self.path) or ""
 
     @cached_property
     def data(self) -> Entry:
@@ -80,7 +84,7 @@ class Document:
 
     @property
     def is_edited(self) -> bool:
-        return self._as_read is not None and repr(self.data) != self._as_read
+        return self.is_new or (self._as_read is not None and repr(self.data) != self._as_read)
 
     @property
     def text(self) -> str:

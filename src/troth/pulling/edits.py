@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from troth.base.textfile import read_existing
 from troth.dbt.layout import Layout
 from troth.dbt.lock import Key
 from troth.dbt.sync import custom
@@ -63,10 +64,13 @@ def _singular(id: str, running: Sequence[SingularTest], layout: Layout) -> Itera
     for test in running:
         name = PurePosixPath(test.file).name
         line = lines.get(("file", name), {})
-        if not line and name not in layout.locked_files:
+        if not line and layout.locked_files.get(name, {}).get("sql") != custom.digest(test.sql):
             yield Edit(test)
         elif "for" in line and line.get("sql") != custom.digest(test.sql):
             yield Edit(test, id, ("file", name), line)
+    names = {PurePosixPath(test.file).name for test in running}
     for key, line in lines.items():
-        if "for" in line and key[1] not in layout.singular_tests:
-            yield Edit(None, id, key, line)
+        if "for" in line and key[1] not in names:  # it may now be disabled, or about another model
+            path = layout.singular_tests.get(key[1])
+            if not path or line.get("sql") != custom.digest(read_existing(path) or ""):
+                yield Edit(None, id, key, line)

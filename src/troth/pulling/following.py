@@ -40,9 +40,9 @@ class Follower:
         node = relation.node
         naming = [(_arguments(test), "column_name") for test in tests_in(own)]
         naming += ((each, "field") for each in self._relationships[Reference(node.name, node.source)])
-        for arguments, key in naming if not node.version else ():
-            if fold(arguments.get(key)) == fold(old):
-                arguments[key] = new
+        for arguments, argument in naming if not node.version else ():
+            if fold(arguments.get(argument)) == fold(old):
+                arguments[argument] = new
 
     def drop(self, relation: Relation, name: str) -> str | None:
         """Remove a column. Returns the note that says what a person had written for it, if anything."""
@@ -58,7 +58,8 @@ class Follower:
         if is_generated or not words:
             return None
         was = json.dumps(words, ensure_ascii=False, default=str)
-        return f"{described.file.path.as_posix()}: the entry for {relation.label}.{name} is gone too. It was {was}."
+        file = described.file.path.as_posix()
+        return f"{file}: the entry for {relation.label}.{name} is gone too. It was {was}."
 
     def _keys(self, relation: Relation, column: str) -> list[Key]:
         return [

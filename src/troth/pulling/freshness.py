@@ -22,7 +22,7 @@ _FRESH_SECONDS = 600
 """How long a catalog is believed. A source can change in a warehouse with no sign of it on this machine."""
 _CLOSING_SECONDS = 2
 """How long after its catalog dbt may still write to a DuckDB file, as it closes that."""
-_PLAIN = ("table", "view", "incremental", "materialized_view")
+_PLAIN = ("table", "view", "materialized_view")
 """The materializations that store just what the SQL selects."""
 
 
@@ -71,14 +71,17 @@ class Builds:
             return False
         if model.language == "python":
             return True
+        if model.materialized == "incremental":  # a run leaves its columns as they were
+            return False
         is_plain = model.materialized in _PLAIN
-        if is_plain and self._ran(model) < self._last_pull and self._was_seen_otherwise(model, built):
+        if is_plain and self._ran(model) < self._last_pull and self.was_seen_otherwise(model, built):
             return False  # the last pull saw further than this build, as after a change to a source
         statement = "".join(self._file(model).read_text(encoding="utf-8", errors="replace").split())
         code = "".join(model.compiled_code.split())
         return bool(code) and code in statement and (not is_plain or model.schema in statement)
 
-    def _was_seen_otherwise(self, node: Resource, built: Built) -> bool:
+    def was_seen_otherwise(self, node: Resource, built: Built) -> bool:
+        """Whether the last pull saw other columns or types than the catalog has."""
         lines = self.layout.lock.subjects.get(node.id, {}).items()
         seen = {key[1]: line["type"] for key, line in lines if len(key) == 2 and "type" in line}
         return bool(seen) and seen != {fold(name): type for name, type in built.columns.items()}

@@ -140,6 +140,22 @@ class Merge:
     def _was_there(self, id: str) -> bool:
         return "table" in self.layout.lock.line(id) or "unbuilt" in self.layout.lock.line(id)
 
+    def gone(self) -> dict[str, Document]:
+        """The contracts of one table whose model dbt has no more, by the id that the model had."""
+        lock, name = self.layout.lock, self.layout.project.name
+        single = (each for each in self.documents if len(each.contract.tables) == 1)
+        lost = {
+            e.contract.id: e
+            for e in single
+            if e.contract.tables[0] not in self.nodes and not e.contract.is_retired
+        }
+        owners = {id: lock.line(id).get("contract") for id in lock.of_project(name) if self._was_there(id)}
+        return {
+            id: lost[owner]
+            for id, owner in owners.items()
+            if owner in lost and not id.rpartition(".v")[2].isdigit()
+        }
+
     def _let_go(self, document: Document) -> None:
         """Take out the tables whose models dbt has no more. A contract that has only those is retired."""
         contract = document.contract

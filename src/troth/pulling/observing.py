@@ -27,8 +27,15 @@ from troth.pulling import probe
 from troth.pulling.freshness import Builds, fresh_artifacts
 from troth.pulling.graph import Graph
 from troth.sql.flavor import spell
+from troth.sql.types import Kind
 
 _LOCAL_FILE = re.compile(r"FROM '([^':~]+)'\)$")
+_TOO_WIDE = {
+    Kind.INTEGER: (Kind.FLOAT, Kind.TEXT),
+    Kind.DATE: (Kind.TIMESTAMP, Kind.TEXT),
+    **dict.fromkeys((Kind.FLOAT, Kind.TIMESTAMP, Kind.BOOLEAN), (Kind.TEXT,)),
+}
+"""For a seed's column, the kinds of value that its table could not take as they are."""
 _INTROSPECTS = re.compile(r"\b(get_columns_in_relation|run_query|statement)\s*\(")
 
 
@@ -43,6 +50,8 @@ class Observed:
     """The nodes whose columns cannot be told before dbt builds them."""
     may_change: Collection[str] = ()
     """The models that take their list of columns from a table which has yet to be rebuilt."""
+    outgrown: Collection[str] = ()
+    """The seeds and incremental models whose tables a plain build may leave with their old columns."""
     selected: Collection[str] | None = None
     """The ids that `--select` matches, if it was given."""
     built: Collection[str] = ()
@@ -133,8 +142,8 @@ class _Columns:
             elif node.is_source or not built:
                 is_doubtful = not node.is_source
             elif node.kind == "seed":
-                header = seed_values(self._model(node)) if self.builds.is_newer(node) else {}
-                is_doubtful = bool(header) and _differs(header, built)
+                may_differ = self.builds.is_newer(node) or self.builds.was_seen_otherwise(node, built)
+                is_doubtful = may_differ and self._seed_types(node) not in ({}, built.columns)
             else:
                 is_doubtful = not self.builds.is_current(node, built, parents)
             found |= {node: None} if is_doubtful else {}
@@ -151,6 +160,13 @@ class _Columns:
             del queries[answers.failed]
         found = {node: columns for node in queries if (columns := answers.columns.get(node))}
         unknown = {node.id for node in self.doubtful if node not in found and not self._is_as_built(node)}
+        outgrown = [
+            node.id
+            for node, columns in found.items()
+            if (node.kind == "seed" or node.materialized == "incremental")
+            and (built := self.catalog.get(node.id))
+            and _differs(columns, built, with_types=node.kind == "seed")
+        ]
         may_change = [
             node.id for node in self.needed if node.id not in unknown and self._is_behind(node, found)
         ]
@@ -159,7 +175,7 @@ class _Columns:
             comments = {name: known.comments.get(name) for name in columns}
             self.catalog[node.id] = Built(columns, comments, known.metadata)
         probed = {node.id for node in found}
-        return Observed(replace(self.project, catalog=self.catalog), probed, unknown, may_change)
+        return Observed(replace(self.project, catalog=self.catalog), probed, unknown, may_change, outgrown)
 
     def _query(self, node: Resource) -> str | None:
         """SQL with a node's columns, if there is any."""
@@ -171,7 +187,11 @@ class _Columns:
         if node.is_source:
             return f"select * from {self.graph.parents(node)[0].entry['relation_name']}"
         if node.kind == "seed":
-            return self._seed_query(node)
+            name = self.project.flavor.name
+            columns = [
+                f"cast(null as {type}) as {name(each)}" for each, type in self._seed_types(node).items()
+            ]
+            return f"select {', '.join(columns)}" if columns else None
         return None if self._needs_a_build(node) else node.compiled_code
 
     def _needs_a_build(self, node: Resource) -> bool:
@@ -186,17 +206,22 @@ class _Columns:
         """Whether the catalog is the best that can be had of a node, and is not known to be out of date."""
         return self._needs_a_build(node) and node.id in self.catalog and not self.builds.is_edited(node)
 
-    def _seed_query(self, seed: Resource) -> str | None:
-        """A row with the columns of a seed's file. Each has its stated type, its present one, or a guess."""
-        flavor, built = self.project.flavor, self.catalog.get(seed.id)
-        known = {**(built.columns if built else {}), **(seed.config.get("column_types") or {})}
-        types = {fold(name): type for name, type in known.items()}
-        columns = [
-            f"cast(null as {types.get(fold(name)) or spell(flavor.type(guessed_type(cells)), flavor)})"
-            f" as {flavor.name(flavor.fold(name))}"
-            for name, cells in seed_values(self._model(seed)).items()
-        ]
-        return f"select {', '.join(columns)}" if columns else None
+    def _seed_types(self, seed: Resource) -> dict[str, str]:
+        """The columns of a seed's file. Each has its author's type, or its present one while that fits."""
+        flavor, built, model = self.project.flavor, self.catalog.get(seed.id), self._model(seed)
+        present = {fold(name): (name, type) for name, type in built.columns.items()} if built else {}
+        of_sync = self.layout.lock.line(seed.id).get("managed", ())
+        stated = seed.config.get("column_types") or {}
+        types = {}
+        for header, cells in seed_values(model).items():
+            guess = flavor.type(guessed_type(cells))
+            name, type = present.get(fold(header)) or (flavor.fold(header), "")
+            if header in stated and f"column_types.{header}" not in of_sync:
+                type = type if type and flavor.type(type) == flavor.type(stated[header]) else stated[header]
+            elif not type or guess.kind in _TOO_WIDE.get(flavor.type(type).kind, ()):
+                type = spell(guess, flavor)
+            types[name] = type
+        return types
 
     def _answerable(self, queries: dict[Resource, str]) -> dict[Resource, str]:
         """The queries, less those that read a table which is neither built nor asked about."""
@@ -231,8 +256,10 @@ class _Columns:
         return Model.of(node_of(node), self.resolver)
 
 
-def _differs(columns: Collection[str], built: Built) -> bool:
-    return list(map(fold, columns)) != list(map(fold, built.columns))
+def _differs(columns: Mapping[str, str], built: Built, with_types: bool = False) -> bool:
+    return (
+        columns != built.columns if with_types else set(map(fold, columns)) != set(map(fold, built.columns))
+    )
 
 
 def _introspects(node: Resource, manifest: Manifest) -> bool:

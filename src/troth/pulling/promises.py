@@ -32,7 +32,7 @@ from troth.pulling.document import Pair, remove
 from troth.pulling.edits import AnyTest, Edit
 
 _MEANING = ("type", "metric", "engine", "query", "implementation", "arguments", "severity", "from", "to")
-"""The keys that say what a rule or relationship checks, besides operators. The others are a person's to keep."""
+"""The keys that say what a rule or relationship checks, besides operators. The others are kept."""
 
 _Place = tuple[Entry, str, object]
 """Where a promise is stated: a mapping, its key, and the item if that key has a list."""
@@ -86,7 +86,12 @@ class PromiseMerge:
         promises, where = self._promises(edit), self._about(edit)
         if edit.test and self._is_promised(edit.test, promises):
             return False
-        if not edit.line:
+        if isinstance(edit.test, GenericTest) and not edit.line and self.draft.contradicts(edit.test):
+            subject = ".".join(filter(None, (self.table.label, edit.test.column)))
+            message = f"The test {edit.test.name} on {subject} is new, and the contract promises otherwise."
+            self.pair.conflict(self.table.node.span, message)
+            return False
+        if not edit.line or (edit.test and self.pair.document.dropped.issuperset(_keys(edit.line))):
             return True
         if not (promises or edit.test):
             return False

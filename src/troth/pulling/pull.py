@@ -40,6 +40,7 @@ from troth.pulling.merging import Merge, nodes_of
 from troth.pulling.observing import Observed, Observer
 from troth.pulling.report import PullReport
 from troth.pulling.settings import CONTRACTS, exempting, first_settings
+from troth.pulling.successors import Successor, successors
 from troth.pulling.versions import raise_version
 
 
@@ -104,6 +105,10 @@ class _Pull:
         """All that is to be written, with its account."""
         merge = Merge(self.documents, self.nodes, observed, self.resolver, self.library)
         missing, others = self._missing(observed, merge)
+        added = tuple(each.label for each in missing.values())
+        if renamed := successors(merge.gone(), list(missing.values()), self.layout):
+            merge = self._with_successors(renamed, observed)
+            missing = {id: each for id, each in missing.items() if id not in merge.pairs}
         settings = self._settings(observed, missing, others)
         new = self._new_contracts(observed, merge, missing)
         merge.run(new.tests, new)
@@ -114,20 +119,39 @@ class _Pull:
         scope = self._scope(self.library.with_texts(texts), texts)
         _refuse_mistakes(scope, texts)
         plan = scope.plan(scope.options(), layout=self.layout, held=merge.untouched())
-        before = {each.path: each.original for each in self.documents if each.path in texts}
+        before = {
+            each.path: each.original for each in self.documents if each.path in texts and not each.is_new
+        }
         contracts = (Change(path, before.get(path), text) for path, text in texts.items())
+        # Two branches that each add a model would both add to its end, and so conflict.
+        review = self._review(new) if observed.selected is not None or not self.documents else []
         of_sync = (*map(str, plan.replaced), *(plan.notes if plan.changes else ()))
         return PullReport(
             revisions=revisions,
-            added=tuple(each.label for each in missing.values()),
+            added=added,
             conflicts=tuple(conflict for each in self.documents for conflict in each.conflicts),
-            changes=(*settings, *contracts, *self._review(new), *plan.changes),
-            notes=(*self._notes(observed, merge, new), *of_sync),
+            changes=(*settings, *contracts, *review, *plan.changes),
+            notes=(*self._notes(observed, merge, new, review), *of_sync),
             _sync=report_of(plan, scope, "dry run" if is_dry else "write"),
         )
 
+    def _with_successors(self, renamed: Sequence[Successor], observed: Observed) -> Merge:
+        """The merge, in which each renamed model has a copy of its old contract."""
+        self.library = self.library.with_texts({each.path: each.text() for each in renamed})
+        notes = []
+        for each in renamed:
+            document = Document(self.library.load(each.path), self.library, is_new=True)
+            self.documents.append(document)
+            self.nodes[document.contract.tables[0]] = each.relation.node
+            each.give_lines(self.layout)
+            old = each.predecessor.contract.tables[0].name
+            notes.append(
+                f"{each.relation.label} has the columns of {old}, so its contract is a copy of that one."
+            )
+        return Merge(self.documents, self.nodes, observed, self.resolver, self.library, notes)
+
     def _new_contracts(self, observed: Observed, merge: Merge, missing: dict[str, Relation]) -> NewContracts:
-        """The drafts for what is missing. They get a server, as after an import, if nothing tells the engine."""
+        """The drafts for what is missing. Each gets a server only if nothing else tells the engine."""
         project, folder, stated = observed.project, self._folder_for_new(), self.workspace.project
         tests = collect_tests(project, {id: pair.relation for id, pair in merge.pairs.items()} | missing)
         servers = {} if stated.dbt_adapters else servers_of(project, missing, folder)
@@ -244,7 +268,7 @@ class _Pull:
         majors = defaultdict(set)
         for each in self.documents:
             majors[each.contract.id].add(each.contract.major)
-        for document in (each for each in self.documents if each.is_edited):
+        for document in (each for each in self.documents if each.is_edited and not each.is_new):
             now = compile_contract(library.load(document.path), library)
             revision = raise_version(document, now, flavor, majors[document.contract.id])
             if revision.least_version:
@@ -258,11 +282,15 @@ class _Pull:
         if not new.questions:
             return []
         names = first_few([each.label for each in new.relations.values()], 3)
-        title = f"New in dbt: {names}" if self.documents else f"Import of the dbt project {new.project.name}"
+        title = (
+            f"Selected later: {names}" if self.documents else f"Import of the dbt project {new.project.name}"
+        )
         change = review_change(new.folder / REVIEW_FILE, title, new.questions)
         return [change] if change.after != change.before else []
 
-    def _notes(self, observed: Observed, merge: Merge, new: NewContracts) -> Iterator[str]:
+    def _notes(
+        self, observed: Observed, merge: Merge, new: NewContracts, review: list[Change]
+    ) -> Iterator[str]:
         pulled = {pair.id: pair.relation for pair in merge.merged} | dict(new.relations)
 
         def among(ids: Collection[str]) -> str:
@@ -278,8 +306,9 @@ class _Pull:
             yield f"Only a build can tell the columns of {names}. Run `dbt build`, and pull again."
         if names := among(set(observed.may_change)):
             yield f"The columns of {names} may follow a changed table. Run `dbt build`, and pull again."
-        if new.questions:
-            file = (new.folder / REVIEW_FILE).as_posix()
+        if names := among(observed.outgrown):
+            yield f"The table of {names} has other columns than its code. Build it with `--full-refresh`."
+        for file in (change.path.as_posix() for change in review):
             yield f"{file} has {plural(len(new.questions), 'question')} that only a person can settle."
         if not self.documents and self.workspace.project.lint.get("no-owner") == "info":
             yield "`troth dbt pull --owner NAME` gives an owner to each contract that has none."

@@ -2,53 +2,73 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from troth.checks.measures import Orphans
+from troth.checks.model import Check
 from troth.contract.model import Column, Table
-from troth.dbt.layout import Entry
+from troth.dbt.sync.spelling import marker_key
 from troth.pulling.document import Document, remove
+
+
+class _End(NamedTuple):
+    """A column that a relationship joins."""
+
+    document: Document
+    table: Table
+    column: Column
+    key: str
+    """`from` or `to`."""
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it went while the relationship stays. One that goes with its own table needs no care."""
+        removed = self.document.removed
+        return self.column in removed or (self.key == "to" and self.table in removed)
+
+    @property
+    def new_name(self) -> str | None:
+        return self.document.renamed.get(self.column)
 
 
 def follow_ends(documents: Sequence[Document]) -> None:
     """Give each relationship the new names of its ends, and remove one that has lost an end."""
-    if not any(each.renamed or each.removed for each in documents):
-        return
-    by_path = {each.path: each for each in documents}
-    for document in documents:
-        for holder, link, ends in list(_relationships(document, by_path)):
-            if any(column in owner.removed or table in owner.removed for owner, table, column, _ in ends):
-                remove(holder, "relationships", link)
-            for owner, _, column, key in ends:
-                if (name := owner.renamed.get(column)) and key in link:
-                    link[key] = _respelt(link[key], column.name, name)
+    if any(each.renamed or each.removed for each in documents):
+        by_path = {each.path: each for each in documents}
+        for document in documents:
+            _follow(document, by_path)
 
 
-def _relationships(
-    document: Document, by_path: Mapping[Path, Document]
-) -> Iterator[tuple[Entry, Entry, list[tuple[Document, Table, Column, str]]]]:
-    """Each entry of `relationships`, after the mapping that has it, with the columns that it joins."""
+def _follow(document: Document, by_path: Mapping[Path, Document]) -> None:
     tables = document.contract.tables
     elements: list[Table | Column] = [*tables, *(column for table in tables for column in table.columns)]
-    if not (
-        places := {link.span: (each, at) for each in elements for at, link in enumerate(each.relationships)}
-    ):
+    places = {link.span: (each, at) for each in elements for at, link in enumerate(each.relationships)}
+    lost = []
+    for check in document.before.checks if places else ():
+        ends = [end for end in _ends(check, document, by_path) if end.is_gone or end.new_name]
+        if not ends or check.promise.span not in places:
+            continue
+        element, at = places[check.promise.span]
+        link = (holder := document.entry(element))["relationships"][at]
+        for end in ends:
+            if end.is_gone:
+                lost.append((holder, link))
+                document.dropped.add(marker_key(check.promise))
+            elif end.key in link:
+                link[end.key] = _respelt(link[end.key], end.column.name, str(end.new_name))
+    for holder, link in lost:
+        remove(holder, "relationships", link)
+
+
+def _ends(check: Check, document: Document, by_path: Mapping[Path, Document]) -> Iterator[_End]:
+    if not (isinstance(measure := check.measure, Orphans) and check.table):
         return
-    for check in document.before.checks:
-        measure = check.measure
-        if isinstance(measure, Orphans) and check.table and check.promise.span in places:
-            sides = (
-                (document, check.table, measure.fields, "from"),
-                (by_path.get(measure.parent_contract.path), measure.parent, measure.parent_fields, "to"),
-            )
-            ends = [
-                (owner, table, column, key)
-                for owner, table, fields, key in sides
-                for column in table.columns
-                if owner and column.field in fields
-            ]
-            if any(c in owner.renamed or owner.removed & {table, c} for owner, table, c, _ in ends):
-                element, at = places[check.promise.span]
-                yield (holder := document.entry(element)), holder["relationships"][at], ends
+    sides = (
+        (document, check.table, measure.fields, "from"),
+        (by_path.get(measure.parent_contract.path), measure.parent, measure.parent_fields, "to"),
+    )
+    for owner, table, fields, key in sides:
+        yield from (_End(owner, table, each, key) for each in table.columns if owner and each.field in fields)
 
 
 def _respelt(reference: object, old: str, name: str) -> object:

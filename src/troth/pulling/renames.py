@@ -46,13 +46,14 @@ class Renames:
     def _in_code(
         self, node: Resource, gone: Collection[str], new: Collection[str]
     ) -> Iterator[tuple[str, str]]:
-        """The pairs for which a model has `old as new`, or gives a new alias to the same expression."""
+        """The pairs for which a model has `old as new`, perhaps cast, or a new alias on an expression."""
         if node.kind != "model" or not (now := _aliases(node.raw_code, new)):
             return
         then = _aliases(self._earlier(node), gone)
         for old, name in product(gone, now):
-            is_bare = any((old,) in (item, item[2:] if item[1:2] == (".",) else ()) for item in now[name])
-            if is_bare or now[name] & then.get(old, set()):
+            column = rf"(\w+ \. )?{re.escape(old)}"
+            passed_on = re.compile(rf"{column}( : : \w+( \(.*\))?)?|cast \( {column} as .* \)")
+            if any(map(passed_on.fullmatch, now[name])) or now[name] & then.get(old, set()):
                 yield old, name
 
     def _earlier(self, node: Resource) -> str:
@@ -69,14 +70,14 @@ class Renames:
         return None
 
 
-def _aliases(code: str, names: Collection[str]) -> dict[str, set[tuple[str, ...]]]:
+def _aliases(code: str, names: Collection[str]) -> dict[str, set[str]]:
     """The expressions that some code gives these aliases to, as words and signs. It may hold Jinja."""
     tokens = _TOKEN.findall(re.sub(r"--[^\n]*", "", code).casefold())
-    found: dict[str, set[tuple[str, ...]]] = {}
+    found: dict[str, set[str]] = {}
     for at in (at for at, token in enumerate(tokens[:-1]) if token == "as" and tokens[at + 1] in names):
         start, depth = at, 0
         while start and (depth or tokens[start - 1] not in (",", "(", *_ENDS_AN_ITEM)):
             start -= 1
             depth += {")": 1, "(": -1}.get(tokens[start], 0)
-        found.setdefault(tokens[at + 1], set()).add(tuple(tokens[start:at]))
+        found.setdefault(tokens[at + 1], set()).add(" ".join(tokens[start:at]))
     return found

@@ -86,7 +86,7 @@ class PullReport(Report):
         def line(label: str, color: str, text: str) -> str:
             return f"{style(label.ljust(9), 'bold', color)} {one_line(text)}"
 
-        lines = [(each.change, line(*_LABELS[each.change], each.message)) for each in self.differences]
+        lines = [(each.change, line(*_LABELS[each.change], _about(each))) for each in self.differences]
         weighty = [text for kind, text in lines if kind == "breaking"]
         for each in self.conflicts:
             weighty += [line("CONFLICT", "magenta", f"{each.message}  {each.span}"), f"{'':10}{_WAY_OUT}"]
@@ -121,3 +121,13 @@ class PullReport(Report):
         else:
             word, color = "Pulled" if self.changes else "Up to date", "green"
         return f"{style(word + ':', 'bold', color)} {', '.join(parts)}"
+
+
+def _about(difference: Difference) -> str:
+    """A difference's message, which names its contract if it is about no table."""
+    name = difference.contract.rpartition(".")[2]
+    return (
+        difference.message
+        if difference.table or name in difference.message
+        else f"{name}: {difference.message}"
+    )

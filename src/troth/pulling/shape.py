@@ -39,6 +39,9 @@ class ShapeMerge:
     renames: Renames
     notes: list[str]
 
+    def __post_init__(self) -> None:
+        self._has_base = "table" in self._lines.get((), {})
+
     def run(self) -> None:
         resource, renamed = self.pair.relation.resource, {}
         if self.pair.id not in self.observed.unknown and self.pair.relation.built:
@@ -70,15 +73,16 @@ class ShapeMerge:
         """Merge the columns, and return the new names of those that were renamed."""
         base = {key[1]: line["type"] for key, line in self._lines.items() if len(key) == 2 and "type" in line}
         gone = [name for name in base if name not in self._theirs]
-        new = [name for name in self._theirs if name not in base and name not in self._ours]
+        new = [name for name in self._theirs if name not in self._ours]
         ours = [name for name in gone if name in self._ours]
-        renamed = self.renames.of(self.pair.relation.resource, ours, new, self._by_words(ours, new))
+        came = [name for name in new if name not in base]
+        renamed = self.renames.of(self.pair.relation.resource, ours, came, self._by_words(ours, came))
         for old, name in renamed.items():
             self._rename(self._ours[old], self._theirs[name][0])
         for name in (name for name in gone if name not in renamed):
             self._remove(name, base[name])
         former, previous = {name: old for old, name in renamed.items()}, None
-        self._note_doubt([each for each in ours if each not in renamed], [n for n in new if n not in former])
+        self._note_doubt([each for each in ours if each not in renamed], [n for n in came if n not in former])
         for name, (_, type) in self._theirs.items():
             old = former.get(name, name)
             if name in new and name not in former:
@@ -86,7 +90,7 @@ class ShapeMerge:
             is_settled = old not in self._ours or self._retype(self._ours[old], name, base.get(old))
             if is_settled and not self._is_same(type, base.get(old)):
                 self._lines.setdefault(column_key(name), {})["type"] = type
-            previous = name if old in self._ours or name in new else previous
+            previous = name
         return renamed
 
     def _by_words(self, gone: list[str], new: list[str]) -> dict[str, str]:
@@ -146,8 +150,8 @@ class ShapeMerge:
         had_more = [name for name in gone if self._ours[name].node.entries.keys() - _BARE]
         if had_more and new:
             self.notes.append(
-                f"{self.pair.table.label} lost {first_few(had_more)} and gained {first_few(new)}. If that is a "
-                "rename, copy what the contract said of the old column, such as its classification."
+                f"{self.pair.table.label} lost {first_few(had_more)} and gained {first_few(new)}. "
+                "If that is a rename, copy what the contract said of the old column, such as its classification."
             )
 
     def _rename_in_contract(self, old: str, name: str) -> None:
@@ -220,7 +224,8 @@ class ShapeMerge:
             return
         if ours not in (base, now):
             subject = ".".join((self.pair.table.label, *key[1:]))
-            message = f"The description of {subject} has changed in dbt and in the contract."
+            how = "has changed in dbt and in" if self._has_base else "in dbt is not that in"
+            message = f"The description of {subject} {how} the contract."
             self.pair.conflict(element.node.span_of("description"), message)
             return
         put(line, "description", now)

@@ -11,16 +11,22 @@ from troth.diff.rules import Judge
 from troth.pulling.document import Document
 from troth.sql.flavor import Flavor
 
+_PART_OF_A_RENAME = ("column-added", "required-column-added", "promise-added", "unchecked-promise-changed")
+
 
 def raise_version(document: Document, now: Compiled, flavor: Flavor, majors: Collection[str]) -> Revision:
     """Judge a contract's edits as `troth breaking` would, and give it the version that they need.
 
-    `majors` are those of the contracts with its id. A version of a model cannot take that of another.
+    `majors` are those of the contracts with its id. A version of a model cannot take that of another, and
+    goes past them all only to be retired.
     """
     judge = Judge(for_producer=False, waivers=(), today=datetime.now(UTC).date())
     revision = judge.revision(document.contract, now.contract, _deltas(document, now, flavor))
     least = revision.least_version
-    if not least or (revision.needs == "major" and least.partition(".")[0] in majors):
+    if least and revision.needs == "major" and least.partition(".")[0] in majors:
+        highest = max(int(each) for each in majors if each.isdigit())
+        least = f"{highest + 1}.0.0" if now.contract.is_retired else None
+    if not least:
         return revision
     version = document.data["version"] = (
         f"v{least}" if (revision.old_version or "").startswith("v") else least
@@ -33,7 +39,7 @@ def _deltas(document: Document, now: Compiled, flavor: Flavor) -> Iterator[Delta
     """The deltas, in which a rename is one. Without an `id`, two files show a removal and an addition."""
     tables = {column: table for table in document.contract.tables for column in table.columns}
     renamed = {(tables[column].label, column.label): name for column, name in document.renamed.items()}
-    new_names = {(table, name) for (table, _), name in renamed.items()}
+    moved = {*renamed, *((table, name) for (table, _), name in renamed.items())}
     for delta in compare(document.before, now, [flavor]):
         subject = (delta.table or "", delta.column or "")
         if delta.rule == "column-removed" and subject in renamed:
@@ -45,7 +51,12 @@ def _deltas(document: Document, now: Compiled, flavor: Flavor) -> Iterator[Delta
         elif delta.rule == "column-removed":
             yield replace(delta, message=f"{delta.table}.{delta.column} is gone.")
         elif delta.rule in ("contract-retired", "contract-withdrawn"):
-            names = ", ".join(table.label for table in document.contract.tables)
-            yield replace(delta, message=f"{names} is gone from dbt, so its contract is retired.")
-        elif not (delta.rule.endswith("column-added") and subject in new_names):
+            yield replace(delta, message=f"{_names(document)} is gone from dbt, so its contract is retired.")
+        elif delta.rule == "status-changed":
+            yield replace(delta, message=f"{_names(document)} is {now.contract.status} now.")
+        elif not (delta.rule in _PART_OF_A_RENAME and subject in moved):
             yield delta
+
+
+def _names(document: Document) -> str:
+    return ", ".join(table.label for table in document.contract.tables)

@@ -222,13 +222,13 @@ class _ManagedTests:
                 yield _Expected(test, found[0], _loosened(test, found[0].config))
 
     def _overruled(self, test: Authored | AuthoredFile, node: Resource) -> str | None:
-        """How the project overrules a rule's test, if it does. The rule and its macro may set anything."""
-        own = test.settings if isinstance(test, Authored) else re.findall(r"\w+", test.sql)
+        """How the project overrules a rule's test, if it does. The rule and a package may set anything."""
+        if isinstance(test, AuthoredFile):
+            own, suspects = re.findall(r"\w+", test.sql), list(inherited.DEFAULTS)
+        else:
+            own, suspects = [*test.settings, *test.implied], list(self.layout.test_macros.settings(test.name))
         for key in (key for key in inherited.loosening(node.config) if key not in own):
-            if (
-                isinstance(test, AuthoredFile)
-                or self.layout.project.test_setting(node.fqn[1:], key) is not None
-            ):
+            if key in suspects or self.layout.project.test_setting(node.fqn[1:], key) is not None:
                 return f"The project sets `{key}` on this test, which changes what it checks."
         return None
 

@@ -197,6 +197,8 @@ class Adoption:
         return None
 
     def _readings(self, name: str, column: str | None, arguments: Entry) -> list[Reading]:
+        if self.writer.resolver.layout.test_macros.is_own(name):
+            return []
         return readings(name, arguments | {"column_name": column}, self.context)
 
     @property
@@ -220,6 +222,8 @@ class Adoption:
         column, arguments = split_column(test, column)
         wanted = Authored(*head, column, test.name, arguments, test.settings, None, is_rule=True)
         unclaimed = list(self._unclaimed())
+        if not any(_is_same(wanted, *each) for each in unclaimed):
+            wanted = self._without_implied(wanted)
         found = [each for each in unclaimed if _is_same(wanted, *each)] or [
             (place, written)
             for place, written in unclaimed
@@ -228,6 +232,14 @@ class Adoption:
         if found:
             self._claimed.add(found[0][0].id)
         return replace(wanted, place=found[0][0] if found else None)
+
+    def _without_implied(self, test: Authored) -> Authored:
+        """A rule's test, less the thresholds and filters that the project gives it anyway."""
+        layout, name = self.writer.resolver.layout, test.settings.get("name")
+        usual = inherited.of_generic(layout, self.node, test.name, test.column, name)
+        implied = tuple(key for key in LOOSENING if key in usual and usual[key] == test.settings.get(key))
+        settings = {key: value for key, value in test.settings.items() if key not in implied}
+        return replace(test, settings=settings, implied=implied)
 
 
 def _promises(translation: Translation) -> set[Promise]:

@@ -30,8 +30,8 @@ _BY_LOGICAL = {
     Logical.BOOLEAN: "boolean",
 }
 _GUESSES = {
-    "integer": re.compile(r"[-+]?\d+"),
-    "double precision": re.compile(r"[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?"),
+    "integer": re.compile(r"[-+]?[$€£]?\d[\d,]*(\.0*)?%?"),
+    "double precision": re.compile(r"[-+]?[$€£]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?"),
     "date": re.compile(r"\d{4}-\d\d-\d\d"),
     "timestamp": re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?"),
     "boolean": re.compile("true|false", re.IGNORECASE),

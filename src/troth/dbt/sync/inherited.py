@@ -34,15 +34,15 @@ def of_generic(layout: Layout, node: Node, test: str, column: str | None, name: 
         ]
         for path in (folders, *([*folders, level] for level in own)):
             inherited |= _in_project(layout, path)
-    if severity := layout.severity_of_test(test.rpartition(".")[2]):
-        inherited["severity"] = severity
-    return inherited
+    return inherited | layout.test_macros.settings(test)
 
 
 def of_singular(layout: Layout, file: Path) -> Entry:
     """What the test in this file inherits."""
     settings = _in_project(layout, _below_top(layout, file.with_suffix("")))
     settings |= layout.singular_settings.get(file.stem, {})
+    if layout.project.ignores(file):
+        settings["enabled"] = False
     return {key: value for key, value in settings.items() if key != "where"}  # which dbt does not heed here
 
 

@@ -1,12 +1,15 @@
 """The lock's part in a plan: markers come from it before a node is merged, and go back to it afterwards."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from troth.base.changes import Change
+from troth.base.text import plural
 from troth.dbt.layout import Layout, Node
 from troth.dbt.lock import Lines, Lock
-from troth.dbt.sync import ownership
+from troth.dbt.sync import custom, ownership
 from troth.dbt.sync.recording import record
 from troth.dbt.sync.render import RenderedTable, Rendering
 
@@ -24,6 +27,7 @@ class Locker:
     """The flags to remember, or None if the lock is to go."""
     lock: Lock = field(init=False)
     """The lock as it is to be, once the plan is finished."""
+    notes: list[str] = field(default_factory=list)
     _recorded: dict[str, Lines] = field(default_factory=dict)
 
     def open(self, node: Node) -> None:
@@ -53,8 +57,39 @@ class Locker:
                 if (owner := lines.get((), {}).get("contract")) and not is_settled(owner):
                     self.lock.subjects[id] = lines
             self.lock.subjects |= self._recorded
+            self._record_macros(project)
+            self._note_severities()
             self.lock.set_options(project, {"markers": "lock" if self.is_plain else "inline", **self.options})
         yield from filter(None, [self.lock.change()])
+
+    def _record_macros(self, project: str) -> None:
+        """Keep a digest of each macro that a test of a promise runs through, so that no edit goes unseen."""
+        lines = self.lock.of_project(project).values()
+        tests = {kind[-1] for each in lines for key in each if (kind := ownership.kind_of(key))}
+        subject, macros = f"macros.{project}", self.layout.test_macros.files(tests)
+        for path, code in macros.items():
+            key = ("file", Path(os.path.relpath(path, self.layout.project.folder)).as_posix())
+            line = self.lock.subjects.setdefault(subject, {})[key] = {"sql": custom.digest(code.text)}
+            before = self.layout.lock.line(subject, *key)
+            if line != before and (before or (self._was_plain and path in self.layout.test_macros.files(()))):
+                self.notes.append(
+                    f"{path.as_posix()} has changed, and tests that stand for promises run through it. "
+                    "Review it as you would a contract."
+                )
+
+    def _note_severities(self) -> None:
+        """Say why plain tests have gained a severity."""
+        old = self.layout.lock
+        count = sum(
+            line.get("severity") == "added" and "for" in (was := old.line(id, *key)) and "severity" not in was
+            for id, lines in self._recorded.items()
+            for key, line in lines.items()
+        )
+        if count and self.is_plain:
+            self.notes.append(
+                f"{plural(count, 'test')} would have had another severity than the contract asks for, "
+                "as from dbt_project.yml, so each now states its own."
+            )
 
     @property
     def _was_plain(self) -> bool:

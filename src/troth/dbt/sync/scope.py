@@ -34,7 +34,7 @@ from troth.dbt.sync.spelling import Template, slug
 from troth.dbt.sync.weakening import weakened
 from troth.project.contracts import Prepared, prepare
 from troth.project.discovery import find_contracts
-from troth.project.git import Commit
+from troth.project.git import last_committed
 from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
 
@@ -156,7 +156,7 @@ class DbtScope:
             renderings,
             changes,
             planner.stale,
-            planner.notes,
+            planner.notes + (planner.locker.notes if planner.locker else []),
             planner.replaced,
             list(weakened(layout, renderings.values(), options.is_plain)),
             planner.locker.lock if planner.locker else self.lock,
@@ -247,12 +247,11 @@ def project_contracts(project: Project, dbt_folder: Path) -> list[Path]:
 
 
 def project_lock(project: Project, folder: Path) -> Lock:
-    """The lock in a folder. If it is lost, what it held is taken from the last commit."""
+    """The lock in a folder. If it is lost, what it held is taken from the last commit that had it."""
     lock = Lock.read(folder)
     if lock.text is None and project.dbt_has_lock:
         with suppress(TrothError):
-            committed = Commit.named("HEAD").read([lock.path]).get(lock.path, b"")
-            lock.subjects = parse(decode(committed, lock.path), lock.path)
+            lock.subjects = parse(decode(last_committed(lock.path), lock.path), lock.path)
     return lock
 
 

@@ -130,7 +130,7 @@ class TestWriter:
         if self._has_variable(check) or self.declines_generic(check):
             return None
         built_in = _as_generic(check, stored_as, partial(self._named, check), self.adapters.are_usual)
-        if not built_in:
+        if not built_in or self.resolver.layout.test_macros.is_own(built_in[0]):
             return None
         (name, arguments), (field,) = built_in, m.fields_of(check.measure)
         return Generic(**vars(head), column=str(field), name=name, arguments=arguments)

@@ -77,6 +77,8 @@ class Authored(Test):
     place: "Place | None"
     """Where the project has it, or None if it does not."""
     is_rule: bool = False
+    implied: tuple[str, ...] = ()
+    """The settings that its rule states and that it inherits anyway, so that they are not in `settings`."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ RULE = "weakened-test"
 def weakened(layout: Layout, renderings: Iterable[Rendering], is_plain: bool) -> Iterator[Finding]:
     """A finding for each such setting."""
     subjects: dict[str, list[str]] = {}
-    for rendering in renderings if layout.project.test_levels or layout.singular_settings else ():
+    for rendering in renderings:
         for table in rendering.tables:
             for test in table.tests:
                 for key in weakening(layout, rendering, table, test, is_plain):
@@ -25,7 +25,7 @@ def weakened(layout: Layout, renderings: Iterable[Rendering], is_plain: bool) ->
     for key, names in subjects.items():
         listed = first_few(list(dict.fromkeys(names)), 3)
         message = f"The dbt project sets `{key}` on tests of {listed}, so they can pass on bad data."
-        hint = "Remove it from dbt_project.yml or the test's YAML, or keep it to tests of no promise."
+        hint = "Look in dbt_project.yml, the test's macro or YAML, and .dbtignore, which switches a test off."
         yield Finding(RULE, "error", message, Span(layout.project.file.as_posix()), hint)
 
 
@@ -38,7 +38,7 @@ def weakening(
         case Generic():
             settings = inherited.of_generic(layout, table.node, test.name, test.column)
         case Authored():
-            own, name = test.settings, test.settings.get("name")
+            own, name = (*test.settings, *test.implied), test.settings.get("name")
             settings = inherited.of_generic(layout, table.node, test.name, test.column, name)
         case AuthoredFile():
             own, settings = Code(test.sql).config, inherited.of_singular(layout, test.path)

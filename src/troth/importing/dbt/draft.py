@@ -93,6 +93,13 @@ class DraftContract:
             for reading in self._readings(test)
         )
 
+    def contradicts(self, test: GenericTest) -> bool:
+        """Whether a test has another list or bound than a promise on its column, which has no test yet."""
+        untested = (fact for fact in self._declared.keys() - self.tested if fact.kind in ("enum", *_OPTIONS))
+        values = {(fact.kind, fact.columns): fact.value for fact in untested}
+        stated = (fact for reading in self._readings(test) for fact in reading)
+        return any(values.get((fact.kind, fact.columns), fact.value) != fact.value for fact in stated)
+
     def may_pass(self, stated: Iterable[Fact]) -> bool:
         """Whether sync would write an exact test beside the project's own for any of these facts."""
         flavors, columns = Adapters([self.project.adapter]).flavors.values(), self.table.columns

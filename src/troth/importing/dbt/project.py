@@ -232,6 +232,7 @@ def _generic_test(parsed: Resource, relation: Relation, project: Artifacts) -> G
         if "{" in default:  # the project computes it, and has to go on doing so
             settings.setdefault("severity", default)
         is_evident = "severity" in settings or _warns(parsed) == (default.lower() == "warn")
+        is_evident = is_evident and not project.layout.test_macros.is_own(name)
     else:
         settings, is_evident = _own_settings(parsed), True
     is_plain = "{" not in str(settings.get("severity")) and not WrittenTest({name: settings}).is_loosened
