@@ -17,7 +17,7 @@ quick: .venv/dev
 		-m "first_case and not (hypothesis or slow or shared or real_server)"
 
 test: .venv/dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto $(ARGS)
 
 # What depends most on DuckDB's release, on the oldest one that pyproject.toml allows.
 oldest: .venv/dev

@@ -82,7 +82,9 @@ def test_deleted_rules_are_written_back_and_run():
     legacy_project.database("update raw.orders set id = 7, status = null, amount = 101 where id = 2")
 
     report = troth.dbt_test("contracts")
-    outcomes = {each.promise.key: each.status for each in report.outcomes if each.status != "passed"}
+    left_to_the_build = [each for each in report.outcomes if each.status == "skipped"]
+    assert {each.promise.table for each in left_to_the_build} == {"keyed"}  # which its author enforces
+    outcomes = {e.promise.key: e.status for e in report.outcomes if e.status not in ("passed", "skipped")}
     assert outcomes == {
         "orders__orders_have_keys": "failed",
         "notes__few_notes": "error",  # defeated from afar

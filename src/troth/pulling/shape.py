@@ -151,7 +151,7 @@ class ShapeMerge:
         if had_more and new:
             self.notes.append(
                 f"{self.pair.table.label} lost {first_few(had_more)} and gained {first_few(new)}. "
-                "If that is a rename, copy what the contract said of the old column, such as its classification."
+                "If that is a rename, copy over what the contract said, such as a classification."
             )
 
     def _rename_in_contract(self, old: str, name: str) -> None:
