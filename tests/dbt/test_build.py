@@ -168,6 +168,15 @@ def test_dbt_test_runs_only_the_chosen_contract_s_tests_and_changes_no_file(sync
     assert every.out.startswith("FAILED b.c  b.odcs.yaml:1\n  Expected no NULL, found 1 bad row.")
 
 
+def test_a_contract_of_enforced_types_alone_is_an_error_only_if_no_other_was_tested(synced):
+    write("models/typed.sql", "{{ config(materialized='table') }} select 1 as c")
+    schema = "schema: [{name: typed, properties: [{name: c, physicalType: integer}]}]"
+    contract(schema, "typed.odcs.yaml", id="typed")
+    troth.dbt_sync(enforce=True)
+    assert troth.dbt_test("a.odcs.yaml", "typed.odcs.yaml").exit_code() == 0
+    assert "Nothing was checked" in troth.dbt_test("typed.odcs.yaml").runs[0].error
+
+
 def test_severity_warn_only_warns(synced, cli):
     assert cli("dbt", "sync", "--severity", "warn").code == 0
     done = cli("dbt", "test", "b.odcs.yaml")

@@ -118,19 +118,13 @@ class Staleness:
     def _edited(self, node: Resource) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
-        built_at = self._built_at(node)
+        built_at = last_run(self.project, node)
         for part in filter(self.manifest.owns, (node, *self._inlined(node))):
             for path, is_same in self._files.compared(part, with_hooks=True):
                 file = self.project.folder / path
                 if not is_same if is_exact and is_same is not None else modified(file) > built_at > 0:
                     return file
         return None
-
-    def _built_at(self, node: Resource) -> float:
-        """dbt writes what it runs under `run/`. Unlike its results, that outlives the next command."""
-        path = self.project.target / "run" / node.package / node.path
-        # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
-        return max(map(modified, (path, path.with_suffix(".sql"), *path.glob("**/*.sql"))))
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""
@@ -184,6 +178,18 @@ def find_drift(project: DbtProject, manifest: Manifest) -> Drift:
 
 def _plain(code: str) -> str:
     return code.replace("\r\n", "\n").lstrip("\ufeff").strip()
+
+
+def run_files(project: DbtProject, node: Resource) -> list[Path]:
+    """What dbt wrote when it last ran a node. Unlike its results, that outlives the next command."""
+    path = project.target / "run" / node.package / node.path
+    # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
+    return list(filter(Path.is_file, {path, path.with_suffix(".sql"), *path.glob("**/*.sql")}))
+
+
+def last_run(project: DbtProject, node: Resource) -> float:
+    """When dbt last ran a node, or 0."""
+    return max(map(modified, run_files(project, node)), default=0)
 
 
 def modified(file: Path) -> float:

@@ -106,7 +106,7 @@ class Survey:
 
 def take_survey(project: Project, contracts: Sequence[Contract], layout: Layout | None) -> Survey:
     """Find a project's relations, and the one that each table is. A retired contract claims none."""
-    live = [each for each in contracts if each.status != "retired"]
+    live = [each for each in contracts if not each.is_retired]
     claims = [Claim(each, table, each.servers or project.servers) for each in live for table in each.tables]
     if not layout:
         return _with_loaded(Survey(project, live, claims))

@@ -14,7 +14,7 @@ from troth.dbt.log import BuildLog
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Resource, read_catalog, read_manifest
 from troth.dbt.profile import read_profile
 from troth.dbt.project import KINDS, DbtProject
-from troth.dbt.staleness import modified
+from troth.dbt.staleness import last_run, modified, run_files
 from troth.dbt.sync.spelling import fold
 from troth.importing.dbt.project import Artifacts
 
@@ -76,7 +76,8 @@ class Builds:
         is_plain = model.materialized in _PLAIN
         if is_plain and self._ran(model) < self._last_pull and self.was_seen_otherwise(model, built):
             return False  # the last pull saw further than this build, as after a change to a source
-        statement = "".join(self._file(model).read_text(encoding="utf-8", errors="replace").split())
+        texts = (file.read_text("utf-8", "replace") for file in run_files(self.layout.project, model))
+        statement = "".join("".join(texts).split())
         code = "".join(model.compiled_code.split())
         return bool(code) and code in statement and (not is_plain or model.schema in statement)
 
@@ -87,11 +88,7 @@ class Builds:
         return bool(seen) and seen != {fold(name): type for name, type in built.columns.items()}
 
     def _ran(self, node: Resource) -> float:
-        file = self._file(node)
-        return modified(file) or (modified(file.with_suffix(".sql")) if node.kind == "seed" else 0)  # dbt 2's
-
-    def _file(self, node: Resource) -> Path:
-        return self.layout.project.target / "run" / node.package / node.path
+        return last_run(self.layout.project, node)
 
     @cached_property
     def _log(self) -> BuildLog:

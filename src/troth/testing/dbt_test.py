@@ -150,7 +150,7 @@ def _before_dbt(run: Run, plan: Plan, table: str | None) -> Run | None:
     if run.result == "error":
         return run
     rendering = plan.renderings[run.path]
-    if not rendering.tables and (table or rendering.contract.status == "retired"):
+    if not rendering.tables and (table or rendering.contract.is_retired):
         return None
     return replace(run, error=_STALE) if run.contract_id in plan.stale else run
 
@@ -267,8 +267,8 @@ class _ManagedTests:
             outcomes += [
                 Outcome(check.promise, status, check.expected, cause=cause) for check in table.enforced
             ]
-        # Among others that were tested, such a contract is a warning: all of its promises are gaps.
-        ran = any(outcome.status != "skipped" for outcome in outcomes) or bool(results and run.gaps)
+        # Among others that were tested, it is no error that all of its promises are gaps, or the build's.
+        ran = any(each.status != "skipped" for each in outcomes) or bool(results and (outcomes or run.gaps))
         return replace(run, outcomes=tuple(outcomes), error=None if ran else _NOTHING)
 
 

@@ -81,7 +81,7 @@ class Rendering:
 def render(compiled: Compiled, resolver: Resolver, template: Template, options: SyncOptions) -> Rendering:
     contract = compiled.contract
     tables = [table for table in contract.tables if options.table is None or table.is_called(options.table)]
-    if contract.status == "retired" and not any(_is_written(table, contract, resolver) for table in tables):
+    if contract.is_retired and not any(_is_written(table, contract, resolver) for table in tables):
         return Rendering(contract)
     labels = {None, *(table.label for table in tables)}
     rendering = Rendering(
