@@ -52,7 +52,7 @@ models:
 def test_no_type_or_constraint_adds_a_test(engine, request, monkeypatch):
     target = DUCKDB_TARGET
     if engine == "postgres":
-        target = postgres_target(request.getfixturevalue("postgres"), "imported")
+        target = postgres_target(request.getfixturevalue("postgres"), "dbt_types")
         monkeypatch.setenv("DATACONTRACT_POSTGRES_USERNAME", "postgres")
     files = {
         "models/schema.yml": SCHEMA,

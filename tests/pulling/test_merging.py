@@ -244,7 +244,8 @@ def test_a_renamed_model_keeps_all_that_its_contract_had(in_yaml_too):
     report = pull()
     assert (report.added, breaks(report)) == (("sales",), [("contract-retired", "model.shop.orders")])
     assert columns("sales") == before and "# In cents." in Path("contracts/sales.odcs.yaml").read_text()
-    assert [path.name for path in Path("tests").rglob("*.sql")] == ["sales__cents__maximum.sql"]
+    exact = set() if in_yaml_too else {"sales__status__enum.sql"}  # beside a test that sync wrote anew
+    assert {path.name for path in Path("tests").rglob("*.sql")} == {"sales__cents__maximum.sql", *exact}
     assert not pull().changes
     assert (gate := troth.ci(base="main")), gate
 

@@ -4,6 +4,7 @@ An engine is its row here, its adapter in `engines/` and its flavor in `sql/flav
 learns of it from this table. It lies this low because even reading a contract needs it.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from troth.base.errors import TrothError
@@ -61,11 +62,14 @@ class ServerType(NamedTuple):
     """The other dbt adapters that may build on it."""
     dbt_setting: tuple[str, str, str | None] | None = None
     """A setting that the standard lacks: its key in a dbt profile, its custom property, and its default."""
+    dbt_login: Mapping[str, str] = {}
+    """A dbt profile's keys for signing in, and the `DATACONTRACT_<ENGINE>_*` variables that mean the same."""
     openmetadata: tuple[str, ...] = ()
     """OpenMetadata's other types of service that it serves."""
 
 
 _IN = r"(?:[a-z0-9_-]+\.)+"
+_PASSWORD = {"password": "PASSWORD", "pass": "PASSWORD"}
 ENGINES = {
     "duckdb": ServerType("duckdb", "duckdb", dbt_adapters=("postgres",)),
     "postgres": ServerType(
@@ -79,6 +83,7 @@ ENGINES = {
         ),
         dbt_servers=("postgresql", "cloudsql"),
         dbt_adapters=("duckdb",),
+        dbt_login=_PASSWORD,
         openmetadata=("timescale",),
     ),
     "postgresql": ServerType("postgres", "postgres", same_as="postgres"),
@@ -93,6 +98,13 @@ ENGINES = {
         ),
         import_help=("Redshift", "redshift.example.com --database shop --schema sales"),
         dbt_setting=("port", "port", "5439"),
+        dbt_login={
+            **_PASSWORD,
+            "sslmode": "SSLMODE",
+            "region": "REGION",
+            "cluster_id": "CLUSTER_IDENTIFIER",
+            "serverless_work_group": "WORKGROUP",
+        },
     ),
     "snowflake": ServerType(
         adapter="snowflake",
@@ -104,6 +116,16 @@ ENGINES = {
             rf"{_IN}snowflakecomputing\.(?:com|cn)",
         ),
         import_help=("Snowflake", "acme-prod --database shop --schema sales"),
+        dbt_login={
+            **_PASSWORD,
+            "token": "TOKEN",
+            "authenticator": "AUTHENTICATOR",
+            "private_key": "PRIVATE_KEY",
+            "private_key_path": "PRIVATE_KEY_FILE",
+            "private_key_passphrase": "PRIVATE_KEY_FILE_PWD",
+            "role": "ROLE",
+            "protocol": "PROTOCOL",
+        },
     ),
     "bigquery": ServerType(
         adapter="bigquery",
@@ -113,6 +135,11 @@ ENGINES = {
             ("DATACONTRACT_BIGQUERY_",), ("DATACONTRACT_BIGQUERY_API_ENDPOINT",), rf"{_IN}googleapis\.com"
         ),
         import_help=("BigQuery", "acme-prod --dataset sales"),
+        dbt_login={
+            "keyfile": "ACCOUNT_INFO_JSON_PATH",
+            "impersonate_service_account": "IMPERSONATION_ACCOUNT",
+            "execution_project": "BILLING_PROJECT",
+        },
     ),
     "databricks": ServerType(
         adapter="databricks",
@@ -127,6 +154,7 @@ ENGINES = {
         import_help=("Databricks", "acme.cloud.databricks.com --catalog shop --schema sales"),
         dbt_adapters=("spark",),
         dbt_setting=("http_path", "httpPath", None),
+        dbt_login={"token": "TOKEN", "client_id": "CLIENT_ID", "client_secret": "CLIENT_SECRET"},
         openmetadata=("unitycatalog",),
     ),
     "trino": ServerType(
@@ -136,6 +164,7 @@ ENGINES = {
         service=Service(("DATACONTRACT_TRINO_",), ("DATACONTRACT_TRINO_HOST",)),
         import_help=("Trino", "localhost --port 8080 --catalog lake --schema sales"),
         dbt_servers=("presto",),
+        dbt_login={**_PASSWORD, "jwt_token": "JWT_TOKEN"},
     ),
     "mysql": ServerType(
         adapter="mysql",

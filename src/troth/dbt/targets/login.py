@@ -8,35 +8,6 @@ from troth.contract.server_types import ENGINES
 from troth.contract.variables import Environment
 from troth.dbt.profile import Target
 
-_PASSWORD = {"password": "PASSWORD", "pass": "PASSWORD"}
-_VARIABLES = {
-    "postgres": _PASSWORD,
-    "redshift": {
-        **_PASSWORD,
-        "sslmode": "SSLMODE",
-        "region": "REGION",
-        "cluster_id": "CLUSTER_IDENTIFIER",
-        "serverless_work_group": "WORKGROUP",
-    },
-    "snowflake": {
-        **_PASSWORD,
-        "token": "TOKEN",
-        "authenticator": "AUTHENTICATOR",
-        "private_key": "PRIVATE_KEY",
-        "private_key_path": "PRIVATE_KEY_FILE",
-        "private_key_passphrase": "PRIVATE_KEY_FILE_PWD",
-        "role": "ROLE",
-        "protocol": "PROTOCOL",
-    },
-    "bigquery": {
-        "keyfile": "ACCOUNT_INFO_JSON_PATH",
-        "impersonate_service_account": "IMPERSONATION_ACCOUNT",
-        "execution_project": "BILLING_PROJECT",
-    },
-    "databricks": {"token": "TOKEN", "client_id": "CLIENT_ID", "client_secret": "CLIENT_SECRET"},
-    "trino": {**_PASSWORD, "jwt_token": "JWT_TOKEN"},
-}
-"""For each adapter, a profile's keys and the `DATACONTRACT_<ENGINE>_*` variables that mean the same."""
 _PATHS = ("private_key_path", "keyfile")
 _SIGN_INS = (
     *("AUTHENTICATOR", "AUTHENTICATION", "AUTH_TYPE", "PROFILE", "ACCOUNT_INFO_JSON_PATH"),
@@ -56,7 +27,7 @@ def with_login(environment: Mapping[str, str], adapter: str, target: Target, fol
     """The environment with the target's credentials, and with no variable that could send them elsewhere."""
     lent = {
         _prefix(adapter) + variable: str(folder / Path(value).expanduser()) if key in _PATHS else value
-        for key, variable in _VARIABLES[adapter].items()
+        for key, variable in ENGINES[adapter].dbt_login.items()
         if (value := target.get(key))
     }
     if adapter == "postgres" and (mode := target.get("sslmode")):
