@@ -184,6 +184,7 @@ class DataType:
         return ((flavor, part) for flavor in self.flavors for part in _walk(flavor.type(self.physical)))
 
 
+@cache
 def _is_only_a_type(physical: str) -> bool:
     """Whether the text is safe in CREATE TABLE, where dbt pastes it: it ends no column or statement."""
     rest, nested = _QUOTED.sub("", physical), 1
