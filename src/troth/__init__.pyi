@@ -8,6 +8,8 @@ from .checks.model import Gap as Gap
 from .checks.model import Promise as Promise
 from .checks.results import Outcome as Outcome
 from .checks.results import Run as Run
+from .comparing.compare import compare as compare
+from .comparing.report import CompareReport as CompareReport
 from .dbt.sync.sync import dbt_sync as dbt_sync
 from .diff.breaking import breaking as breaking
 from .diff.breaking import changelog as changelog

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.conformance import carry, warehouses
+from tests.conformance import carry, comparisons, warehouses
 
 pytestmark = [pytest.mark.conformance, pytest.mark.slow]
 
@@ -27,6 +27,7 @@ def test_results_are_as_recorded(name):
             results = list(
                 carry.results(name, warehouse, lambda case: case.id in chosen, in_dbt=_one_in_eight)
             )
+            comparisons.check(warehouse)  # here, since a server takes longer to start than these to run
     except warehouses.Missing as missing:
         pytest.skip(str(missing))
 

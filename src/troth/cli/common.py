@@ -91,6 +91,11 @@ threads = click.option(
     show_default=True,
     help="Send this many queries at once to PostgreSQL, all on one snapshot.",
 )
+engine = click.option(
+    "--engine",
+    type=click.Choice(["spark"]),
+    help="Read files and catalog tables with Spark: a local one, or SPARK_REMOTE.",
+)
 dbt_target = together(
     click.option("--target", metavar="NAME", help="Test each table where this dbt target puts it."),
     click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml."),

@@ -23,11 +23,7 @@ if TYPE_CHECKING:
     "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
 )
 @common.dbt_target
-@click.option(
-    "--engine",
-    type=click.Choice(["spark"]),
-    help="Read files and catalog tables with Spark: a local one, or SPARK_REMOTE.",
-)
+@common.engine
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")
 @click.option(
     "--checks",

@@ -177,6 +177,11 @@ class Column(Element):
         return self.node.text("semanticType") == "measure"
 
     @property
+    def is_volatile(self) -> bool:
+        """Whether it is marked as differing from run to run."""
+        return (self.custom("volatile") or "").lower() == "true"
+
+    @property
     def is_sensitive(self) -> bool:
         classes = (column.node.text("classification") or "public" for column in self.walk())
         return any(name.lower() != "public" for name in classes)

@@ -132,6 +132,10 @@ class BigQuery:
         )
         return rows
 
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        with self._translated():
+            return {column.name: _type(column) for column in self._result_of(sql)}
+
     def hides(self, sql: str) -> str | None:
         """A reader may not list a table's policies. A job says if one applied, also beneath a view."""
         return self._hidden.get(sql) or None
@@ -175,9 +179,10 @@ class BigQuery:
         return (server.pinned and schema) or override or schema
 
     def _config(self, **options: object) -> bigquery.QueryJobConfig:
-        in_utc = [bigquery.ConnectionProperty("time_zone", "UTC")]  # a project can have another default
+        # A project can have another default.
+        zone = [bigquery.ConnectionProperty("time_zone", "UTC")] if self.settings.in_utc else []
         return bigquery.QueryJobConfig(
-            default_dataset=self._dataset, labels={"tool": "troth"}, connection_properties=in_utc, **options
+            default_dataset=self._dataset, labels={"tool": "troth"}, connection_properties=zone, **options
         )
 
     def _start(self, sql: str, config: bigquery.QueryJobConfig, name: str | None = None) -> bigquery.QueryJob:

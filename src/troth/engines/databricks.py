@@ -97,10 +97,11 @@ class Compute:
 
     def _session(self, settings: Settings) -> dict[str, str]:
         """A warehouse takes only its own few settings, and a cluster only Spark's."""
-        if "/protocolv1/" in self.http_path:
-            return {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
-        return {
-            "TIMEZONE": "UTC",
+        is_cluster = "/protocolv1/" in self.http_path
+        zone = {"spark.sql.session.timeZone" if is_cluster else "TIMEZONE": "UTC"} if settings.in_utc else {}
+        if is_cluster:
+            return zone | {"spark.sql.ansi.enabled": "true"}
+        return zone | {
             "ANSI_MODE": "true",
             "USE_CACHED_RESULT": "false",
             # A little after troth's own, for a query whose client has died.
@@ -208,6 +209,9 @@ class Databricks:
         with suppress(Exception):
             cursor.close()
         return rows
+
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        return {name: from_text(type) for name, type, _ in self.fetch(f"DESCRIBE QUERY {sql}")}
 
     def hides(self, sql: str) -> str | None:
         return hidden_in_plan(self.fetch(f"EXPLAIN EXTENDED {sql}"))

@@ -10,6 +10,7 @@ from troth.base.errors import TrothError
 from troth.contract.model import Server, Table
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Absent, Relation
+from troth.sql.types import Type
 
 Row = tuple[Any, ...]
 Located = Relation | Absent | TrothError
@@ -53,6 +54,8 @@ class Settings:
     given_host: str | None = None
     """The host that the command line names."""
     surroundings: Surroundings | None = None
+    in_utc: bool = True
+    """False leaves a session in the server's own time zone, in which dbt runs a model's SQL."""
 
 
 class Engine(Protocol):
@@ -81,6 +84,15 @@ class Metered(Protocol):
 
     def estimate(self, queries: Sequence[str]) -> list[str]:
         """Notes on what these would cost, without running them."""
+        ...
+
+
+@runtime_checkable
+class Typing(Protocol):
+    """An engine that dbt builds on, and that can tell what a model's SQL would give."""
+
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        """The columns of one SELECT, in order. It reads no row, and raises what `fetch` raises."""
         ...
 
 

@@ -43,6 +43,11 @@ def within(seconds: float, query: Callable[[], T], cancel: Callable[[], object])
             wait([future], 0.5)
 
 
+def without_rows(sql: str) -> str:
+    """A query with the same columns."""
+    return f"SELECT * FROM (\n{sql}\n) AS _query LIMIT 0"
+
+
 def timed_out(seconds: float) -> QueryRefused:
     hint = "Allow more time with --timeout, or test fewer rows with --filter."
     return QueryRefused(f"The query was cancelled after {seconds:g} seconds.", hint)

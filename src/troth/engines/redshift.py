@@ -20,7 +20,7 @@ from troth.contract.references import match_name
 from troth.engines.addresses import connect_timeout, host_name, require_allowed_host, setting
 from troth.engines.catalog import Listed, Schemas, places, why_unlisted
 from troth.engines.protocol import Located, Row, Settings, Source
-from troth.engines.queries import GRACE, Locked, Replaced, within, without_values
+from troth.engines.queries import GRACE, Locked, Replaced, within, without_rows, without_values
 from troth.sql.flavors.redshift import REDSHIFT
 from troth.sql.relation import Absent, Relation
 from troth.sql.types import Kind, Type
@@ -160,10 +160,13 @@ class Redshift:
         self._given_up: set[str] = set()
         """Locked tables that have cost a whole time-out."""
         self._busy = Lock()
+        self._described: Sequence[Row] = ()
+        """The columns of the last result."""
         try:
             ((self._process,),) = self._send("SELECT pg_backend_pid()")
             self._send(f"SET statement_timeout TO {math.ceil((settings.timeout + GRACE) * 1000)}")
-            self._send("SET timezone TO 'UTC'")
+            if settings.in_utc:
+                self._send("SET timezone TO 'UTC'")
             self._send("SET datestyle TO 'ISO, YMD'")
             self._send("SET query_group TO 'troth'")
             self._send("SET enable_case_sensitive_identifier TO true")  # or quoted names are folded too
@@ -195,6 +198,14 @@ class Redshift:
         except Locked as error:
             self._given_up.add(error.table)
             raise
+
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        self.fetch(without_rows(sql))
+        described = self._described
+        (types,) = self._select(
+            f"SELECT {', '.join(f'format_type({int(id)}, NULL)' for _, id, *_ in described)}"
+        )
+        return {name: REDSHIFT.type(type) for (name, *_), type in zip(described, types, strict=True)}
 
     def hides(self, sql: str) -> str | None:
         """The catalog shows policies only to their administrators. The plan shows them to every user."""
@@ -247,6 +258,7 @@ class Redshift:
 
     def _send(self, sql: str) -> list[Row]:
         cursor = self.connection.cursor().execute(sql)
+        self._described = cursor.description or self._described
         return list(map(tuple, cursor.fetchall())) if cursor.description else []
 
     def _guarded(self, work: Callable[[], list[Row]], seconds: float | None = None) -> list[Row]:

@@ -66,13 +66,15 @@ class Connections:
         address: Address = module.address(server, settings)
         return address
 
+    def settings_for(self, server: Server) -> Settings:
+        server, settings = self._route(server)
+        return replace(settings, given_host=server.get("host") if server.pinned else None)
+
     def engine(self, server: Server) -> Engine:
         address = self.address(server)
         if address not in self._engines:
-            server, settings = self._route(server)
-            given_host = server.get("host") if server.pinned else None
             try:
-                self._engines[address] = address.connect(replace(settings, given_host=given_host))
+                self._engines[address] = address.connect(self.settings_for(server))
             except Unreachable as error:
                 self._engines[address] = error
         if isinstance(engine := self._engines[address], Unreachable):

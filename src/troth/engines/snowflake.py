@@ -22,7 +22,7 @@ from troth.contract.references import match_name
 from troth.engines.addresses import connect_timeout, require_allowed_host, setting
 from troth.engines.catalog import Listed, Schemas
 from troth.engines.protocol import Located, Row, Settings, Source
-from troth.engines.queries import GRACE, timed_out, within, without_values
+from troth.engines.queries import GRACE, timed_out, within, without_rows, without_values
 from troth.sql.flavors.snowflake import SNOWFLAKE
 from troth.sql.relation import Relation
 from troth.sql.types import Kind, Type
@@ -49,6 +49,7 @@ _DRIVER = {
     "application": "troth",
     "platform_detection_timeout_seconds": 0.0,
     "enable_server_session_keep_alive_auto_detection": False,  # closing the session ends its queries
+    "auto_cleanup": False,  # its finalizer sets a context variable, which can crash Python 3.11's collector
     "retry_max_attempts": 3,  # or a lost connection is tried again without end
 }
 _LOOPBACK = ("localhost", "127.0.0.1")
@@ -59,7 +60,6 @@ WHERE policy_kind = 'MASKING_POLICY'"""
 
 # An account, a user or a role can set each of these otherwise.
 _SESSION = {
-    "TIMEZONE": "UTC",
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "MULTI_STATEMENT_COUNT": 1,
     **dict.fromkeys(("DATE_INPUT_FORMAT", "TIME_INPUT_FORMAT", "TIMESTAMP_INPUT_FORMAT"), "AUTO"),
@@ -173,6 +173,7 @@ class Database:
         limit = math.ceil(settings.timeout) + GRACE
         tag = settings.environment.get("DATACONTRACT_SNOWFLAKE_QUERY_TAG") or "troth"
         session = {**_SESSION, "QUERY_TAG": tag, "STATEMENT_TIMEOUT_IN_SECONDS": limit}
+        session |= {"TIMEZONE": "UTC"} if settings.in_utc else {}
         arguments = {**self.login.arguments(settings), "database": self.name, "session_parameters": session}
         # Or the driver asks every cloud's metadata address where it is. No argument turns that off.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
@@ -221,6 +222,13 @@ class Snowflake:
         if "->>" in sql:  # it chains statements, and the chain counts as one
             raise QueryError("troth sends Snowflake no SQL that holds `->>`, which starts another statement.")
         return self._execute(sql)[1]
+
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        self.fetch(without_rows(sql))
+        return {
+            row["name"]: SNOWFLAKE.type(row["type"])
+            for row in self._records("DESCRIBE RESULT LAST_QUERY_ID()")
+        }
 
     def hides(self, sql: str) -> str | None:
         return self._policies.hides(sql, (table for table in self._tables if table in sql))

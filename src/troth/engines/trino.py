@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
+from typing import Any
 from urllib.parse import urlsplit
 
 from trino import auth, dbapi, exceptions
@@ -15,9 +16,10 @@ from troth.contract.model import Server
 from troth.engines.addresses import connect_timeout, host_name, require_allowed_host, setting
 from troth.engines.catalog import Listed, Schemas, places, why_unlisted
 from troth.engines.protocol import Located, Row, Settings, Source
-from troth.engines.queries import within, without_values
+from troth.engines.queries import within, without_rows, without_values
 from troth.sql.flavors.trino import TRINO
 from troth.sql.relation import Absent
+from troth.sql.types import Type
 
 _COLUMNS = """
 SELECT ordinal_position, table_name, column_name, data_type, is_nullable, comment
@@ -75,7 +77,7 @@ class Coordinator:
             catalog=self.catalog,
             source="troth",
             client_tags=["troth"],
-            timezone="UTC",
+            timezone="UTC" if settings.in_utc else None,
             # Results are a few numbers, not worth spooling through other hosts.
             encoding=None,  # type: ignore[arg-type]
         )
@@ -149,7 +151,13 @@ class Trino:
         yield {source: self._locate(source) for source in sources}
 
     def fetch(self, sql: str) -> list[Row]:
-        cursor = self._connection.cursor()
+        return self._run(self._connection.cursor(), sql)
+
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        self._run(cursor := self._connection.cursor(), without_rows(sql))
+        return {each.name: _type(each.type_code) for each in cursor.description}
+
+    def _run(self, cursor: Any, sql: str) -> list[Row]:
         try:
             rows = within(self.settings.timeout, lambda: cursor.execute(sql).fetchall(), cursor.cancel)
         except exceptions.TrinoQueryError as error:
@@ -205,7 +213,7 @@ class Trino:
         for _, table, column, spelling, nullable, comment in sorted(
             filter(itemgetter(0), rows), key=itemgetter(0)
         ):
-            type = TRINO.type(_SPACED_FIELD.sub(r'"\1"', spelling))
+            type = _type(spelling)
             yield Listed(
                 schema, table, "view" if table in views else "table", column, type, nullable == "NO", comment
             )
@@ -227,6 +235,10 @@ class Trino:
             reason = (cause[1] or cause[2]).lower() if cause else "it gave no valid answer"
             hint = "Check the server's `host` and `port`, and that it is running."
         return Unreachable(f"Cannot reach Trino at {self.address.url}: {reason}.", hint)
+
+
+def _type(spelling: str) -> Type:
+    return TRINO.type(_SPACED_FIELD.sub(r'"\1"', spelling))
 
 
 def _classify(error: exceptions.TrinoQueryError) -> TrothError:

@@ -1,7 +1,7 @@
 """Runs for a person: what is broken, then what was not checked, then one line."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import indent
 
 from troth.base.text import Style, first_few, one_line, plural, printable
@@ -222,7 +222,7 @@ class _Page:
             table = self.style(outcome.promise.table or "")
             lines.append(f"The same stopped {plural(others, 'more check')} on {table}.")
         else:
-            lines += [self.style(outcome.sql or "", "dim"), *map(self.style, _samples(outcome))]
+            lines += [self.style(outcome.sql or "", "dim"), *map(self.style, sample_lines(outcome.samples))]
         subject = (outcome.promise.subject or run.contract_id or "") + self._on(run)
         return self._block(outcome.status.upper(), subject, str(outcome.promise.span), lines)
 
@@ -286,12 +286,12 @@ def _tables(promises: Iterable[Promise]) -> str:
     return first_few(list(dict.fromkeys(promise.table or "the contract" for promise in promises)), 5)
 
 
-def _samples(outcome: Outcome) -> Iterator[str]:
-    if not outcome.samples:
+def sample_lines(samples: Sequence[Mapping[str, str | None]]) -> Iterator[str]:
+    if not samples:
         return
     rows = [
-        list(outcome.samples[0]),
-        *(["NULL" if cell is None else cell for cell in row.values()] for row in outcome.samples),
+        list(samples[0]),
+        *(["NULL" if cell is None else cell for cell in row.values()] for row in samples),
     ]
     rows = [[one_line(cell)[:40] for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -20,9 +20,9 @@ from troth.sql.plan import Measurement
 from troth.sql.relation import Relation
 from troth.sql.values import Value
 
-_SAMPLE_ROWS = 5
-_SAMPLE_COLUMNS = 12
-_SAMPLE_CHARACTERS = 100
+SAMPLE_ROWS = 5
+SAMPLE_COLUMNS = 12
+SAMPLE_CHARACTERS = 100
 
 
 def decide(task: Task, executor: Executor, options: Options) -> Outcome:
@@ -117,11 +117,11 @@ def _samples(task: Task, executor: Executor) -> tuple[Mapping[str, str | None], 
     columns = sorted(task.check.table.columns, key=lambda c: (not c.is_primary_key, c.field not in at_fault))
     hidden = {relation.find(str(column.field)) for column in columns if column.is_sensitive}
     names = [name for column in columns if (name := relation.find(str(column.field))) and name not in hidden]
-    if not (names := names[:_SAMPLE_COLUMNS]):
+    if not (names := names[:SAMPLE_COLUMNS]):
         return ()
     try:
         cells = ", ".join(_cell(name, relation, flavor) for name in names)
-        rows = executor.fetch(f"{task.lowered.rows.select(cells)} LIMIT {_SAMPLE_ROWS}")
+        rows = executor.fetch(f"{task.lowered.rows.select(cells)} LIMIT {SAMPLE_ROWS}")
     except TrothError:
         return ()  # the verdict stands without them
     return tuple(dict(zip(names, row, strict=True)) for row in rows)
@@ -129,4 +129,4 @@ def _samples(task: Task, executor: Executor) -> tuple[Mapping[str, str | None], 
 
 def _cell(name: str, relation: Relation, flavor: Flavor) -> str:
     value = Value(flavor, flavor.name(name), relation.columns[name], Field(name))
-    return flavor.prefix.format(value.text, str(_SAMPLE_CHARACTERS))
+    return flavor.prefix.format(value.text, str(SAMPLE_CHARACTERS))

@@ -88,6 +88,16 @@ class Bitmaps:
     max_bits: int
 
 
+@dataclass(frozen=True)
+class Hashing:
+    """How an engine proves two tables equal without a join."""
+
+    digest: str
+    """The aggregate: the exact sum of a 64-bit hash of each row's values, which `{0}` lists."""
+    unusual: str = "{0}"
+    """A value that is over 64 bits wide, or of another type than its counterpart, made fit for that hash."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
     """Which of the planner's passes pay on an engine, and the SQL that they need there.
@@ -115,6 +125,8 @@ class Tuning:
     packs_keys: bool = False
     """Whether distinct BIGINTs are counted faster than rows are grouped."""
     bitmaps: Bitmaps | None = None
+    hash_joins: bool = True
+    """Whether it joins two large tables without an index in less than quadratic time."""
 
     def is_large(self, rows: int | None) -> bool:
         """Whether a table is worth the passes. One of unknown size is."""
@@ -200,6 +212,9 @@ class Flavor:
     """For each kind whose cast to text is not the usual spelling of its values."""
     as_key: Mapping[Kind, Template] = field(default_factory=dict)
     """For each kind whose values cannot be grouped and compared as they are."""
+    as_whole: Mapping[Kind, Template] = field(default_factory=dict)
+    """For each kind in which two versions of a table need more than that to tell all values apart."""
+    hashing: Hashing | None = None
 
     opaque_key: Template = "{0}"
     """A number or a date, such that the optimizer cannot answer for it from a key that nothing enforces."""

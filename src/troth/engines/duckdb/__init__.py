@@ -1,6 +1,6 @@
 """The adapter for DuckDB: database files, and connections that the caller already holds."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -18,6 +18,7 @@ from troth.engines.duckdb.session import confine, connect, select
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Absent, Relation
+from troth.sql.types import Type
 
 _Wanted = tuple[list[tuple[str, str]], str | None]
 """The schemas and names that a table may have, and the attached database that it is in."""
@@ -46,9 +47,12 @@ AND database_name IN (SELECT database_name FROM duckdb_databases() WHERE type = 
 class DatabaseFile:
     path: Path
 
-    def connect(self, settings: Settings) -> "DuckDB":
+    def connect(
+        self, settings: Settings, open: Callable[[], duckdb.DuckDBPyConnection] | None = None
+    ) -> "DuckDB":
+        """`open` gives a connection on which it is the current database, if the usual one will not do."""
         try:
-            connection = connect(settings, self.path)
+            connection = open() if open else connect(settings, self.path)
             confine(connection, settings, _prepare(connection, settings))
         except duckdb.Error as error:
             raise self._explain(error) from None
@@ -147,6 +151,9 @@ class DuckDB:
                 ) from None
             raise
 
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        return {column: DUCKDB.type(type) for column, type, *_ in self.fetch(f"DESCRIBE {sql}")}
+
     def entries(self, schema: str | None) -> dict[Place, Entry]:
         return read_entries(self, schema)
 
@@ -200,10 +207,9 @@ class DuckDB:
         if obstacle := OutsideFiles(around.folder, self.settings).obstacle(sql):
             return obstacle
         try:
-            rows = self.fetch(f"DESCRIBE {sql}")
+            return Relation(sql, self.columns_of(sql), "file-backed table")
         except (QueryError, QueryRefused) as error:
             return error
-        return Relation(sql, {column: DUCKDB.type(type) for column, type, *_ in rows}, "file-backed table")
 
     def _describe(self, candidates: list[tuple[str, str]], attached: str | None = None) -> Located:
         found = find_table(candidates, self._catalog(attached))

@@ -61,9 +61,10 @@ def confine(connection: duckdb.DuckDBPyConnection, settings: Settings, files: It
     # Lists go in as SQL: binding a parameter makes DuckDB import pandas, which takes longer than a run.
     for setting, paths in (("allowed_paths", files), ("allowed_directories", allowed_folders(settings))):
         connection.execute(f"SET {setting} = [{', '.join(DUCKDB.text(str(path)) for path in paths)}]")
+    if settings.in_utc:
+        connection.execute("SET TimeZone = 'UTC'")
     connection.execute(
-        "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
-        "SET enable_external_access = false; SET lock_configuration = true"
+        "SET enable_progress_bar = false; SET enable_external_access = false; SET lock_configuration = true"
     )
 
 

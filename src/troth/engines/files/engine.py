@@ -46,7 +46,7 @@ class FileEngine:
     def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
         tables = FileTables(self._settings, _open)
         with closing(tables), checked_afterwards(tables.require_unchanged):
-            located = tables.locate(sources, partial(self._find, tables.sandbox))
+            located = self._locate(tables, sources)
             tables.sandbox.confine()  # this cannot be undone, so no database serves twice
             self._tables = tables
             try:
@@ -65,6 +65,9 @@ class FileEngine:
 
     def close(self) -> None:
         """Do nothing, since no file stays open beyond a snapshot."""
+
+    def _locate(self, tables: FileTables, sources: Sequence[Source]) -> dict[Source, Located]:
+        return tables.locate(sources, partial(self._find, tables.sandbox))
 
     def _find(self, sandbox: Sandbox, source: Source) -> Dataset | Absent:
         if source.server.type == "local":

@@ -44,6 +44,7 @@ class Sandbox:
         self._lists: dict[str, str] = {}
         """For each glob in a call, the files that it matched."""
         self._views: set[str] = set()
+        self._attached: list[Path] = []
         self._holders: dict[Hashable, Table] = {}
 
     def fetch(self, sql: str) -> list[Row]:
@@ -113,6 +114,13 @@ class Sandbox:
         except duckdb.Error as error:
             raise self._store_failure() or classify(error) from error
         return DUCKDB.name(name)
+
+    def attach(self, database: Path) -> str:
+        """Attach a DuckDB file for reading, and return the name that it has here."""
+        name = f"troth_{len(self._attached)}"
+        self._connection.execute(f"ATTACH {DUCKDB.text(str(database))} AS {name} (READ_ONLY)")
+        self._attached.append(database)
+        return name
 
     def confine(self) -> None:
         confine(self._connection, self._settings, self._readable)

@@ -30,7 +30,7 @@ from troth.engines.postgres.catalog import (
 )
 from troth.engines.postgres.locks import BRIEF, QUEUEING, Locks, limit
 from troth.engines.protocol import Located, Row, Settings, Source
-from troth.engines.queries import Blocked, Locked, LockWaits, timed_out, without_values
+from troth.engines.queries import Blocked, Locked, LockWaits, timed_out, without_rows, without_values
 from troth.sql.flavors.postgres import POSTGRES
 from troth.sql.relation import Absent, Relation, Steady
 from troth.sql.types import Kind, Type
@@ -47,6 +47,7 @@ SELECT attrelid, attname, pg_catalog.format_type(atttypid, atttypmod)
 FROM pg_catalog.pg_attribute WHERE attrelid = ANY(%s::oid[]) AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum
 """
+_SPELLINGS = "SELECT pg_catalog.format_type(unnest(%s::oid[]), unnest(%s::integer[]))"
 _TYPE = """
 SELECT typtype::text, typname, pg_catalog.format_type(typbasetype, typtypmod), typrelid
 FROM pg_catalog.pg_type WHERE pg_catalog.format_type(oid, NULL) = %s
@@ -192,6 +193,20 @@ class Postgres:
         except psycopg.Error as error:
             raise self._classify(error) from None
 
+    def columns_of(self, sql: str) -> dict[str, Type]:
+        try:
+            with self._undone():
+                result = self._execute(without_rows(sql), binary=True)
+                names, raw = [each.name for each in result.description or ()], result.pgresult
+                assert raw
+                ids, sizes = ([read(at) for at in range(len(names))] for read in (raw.ftype, raw.fmod))
+                types = self._execute(_SPELLINGS, ids, sizes).fetchall()
+                return {
+                    name: self._resolve(POSTGRES.type(t)) for name, (t,) in zip(names, types, strict=True)
+                }
+        except psycopg.Error as error:
+            raise self._classify(error) from None
+
     def hides(self, sql: str) -> str | None:
         return self._hidden.get(sql)
 
@@ -240,9 +255,10 @@ class Postgres:
             self._execute(f"SET TRANSACTION {'ISOLATION LEVEL REPEATABLE READ, ' if idle else ''}READ ONLY")
             if snapshot:
                 self._execute(f"SET TRANSACTION SNAPSHOT {POSTGRES.text(snapshot)}")
+            zone = "SET LOCAL TimeZone = 'UTC';" if self.settings.in_utc else ""
             self._execute(
-                f"{limit('statement_timeout', self.settings.timeout)};"
-                "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = ISO; SET LOCAL jit = off;"
+                f"{limit('statement_timeout', self.settings.timeout)}; {zone}"
+                "SET LOCAL DateStyle = ISO; SET LOCAL jit = off;"
                 "SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = on"
             )
             yield

@@ -130,6 +130,7 @@ def _environment(package: str) -> Environment:
     environment.tests["address"] = _is_address
     environment.globals |= {
         "asset": lambda name: Markup(asset(name)),
+        "now": lambda: datetime.now(UTC),
         "troth_version": __version__,
         "verdicts": {result: words for result, (words, _) in VERDICTS.items()},
     }

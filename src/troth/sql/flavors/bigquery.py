@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from troth.contract.model import Step
-from troth.sql.flavor import Computed, DbtTraits, Flavor, Lacking, Tuning, backslashed
+from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Tuning, backslashed
 from troth.sql.regex_syntax import RE2
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
@@ -97,6 +97,7 @@ BIGQUERY = Flavor(
         Kind.OTHER: "IF({0} IS NULL, NULL, FORMAT('%t', {0}))",
     },
     as_key=dict.fromkeys((Kind.ARRAY, Kind.STRUCT, Kind.JSON, Kind.OTHER), _AS_JSON),
+    hashing=Hashing("SUM(CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({0}))) AS NUMERIC))"),
     opaque_key="GREATEST({0}, {0})",
     parsed_integer="BIGNUMERIC",
     parsed_number="FLOAT64",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from troth.contract.model import Step
-from troth.sql.flavor import ALL_DDL, NOT_SQL, Bitmaps, DbtTraits, Flavor, Tuning
+from troth.sql.flavor import ALL_DDL, NOT_SQL, Bitmaps, DbtTraits, Flavor, Hashing, Tuning
 from troth.sql.regex_syntax import RE2
 from troth.sql.types import COMMON_TYPES, LOOSE_TEXT, Kind, Type, spelt
 
@@ -83,6 +83,13 @@ DUCKDB = Flavor(
     parsers={
         "TIMESTAMPTZ": f"COALESCE(TRY_CAST({{0}} AS TIMESTAMPTZ), TRY_CAST({_CLOSE_OFFSET} AS TIMESTAMPTZ))"
     },
+    # The hash of a list or a wide number is weak: -1 and 0 have the same.
+    as_whole={
+        **dict.fromkeys((Kind.ARRAY, Kind.OTHER), "CAST({0} AS TEXT)"),
+        Kind.MAP: "CAST(list_sort(map_entries({0})) AS TEXT)",
+        Kind.JSON: "CAST(json_normalize({0}) AS TEXT)",
+    },
+    hashing=Hashing("SUM(hash(hash({0})))", "CAST({0} AS TEXT)"),
     parsed_integer="HUGEINT",
     parsed_number="DOUBLE",
     tie_breaker="DECIMAL(38, 18)",

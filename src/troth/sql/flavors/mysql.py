@@ -157,7 +157,7 @@ MYSQL = Flavor(
     text_quotes=_InAnyMode("'", ESCAPES),
     fold=str,
     lenient_equality=True,
-    tuning=Tuning(folds_rules=True),
+    tuning=Tuning(folds_rules=True, hash_joins=False),
     ddl=frozenset({"not null"}),
     types=_types(),
     type_spellings={

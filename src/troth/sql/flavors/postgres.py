@@ -1,7 +1,7 @@
 """PostgreSQL's SQL."""
 
 from troth.contract.model import Step
-from troth.sql.flavor import ALL_DDL, NOT_SQL, DbtTraits, Flavor, Tuning
+from troth.sql.flavor import ALL_DDL, NOT_SQL, DbtTraits, Flavor, Hashing, Tuning
 from troth.sql.regex_syntax import POSTGRES as POSTGRES_REGEX
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
@@ -66,6 +66,10 @@ POSTGRES = Flavor(
         "vector": ("CAST({0} AS REAL[])", "real[]"),
         "inet": ("abbrev({0})", "text"),  # a cast to text would add /32 to every address
     },
+    as_whole=dict.fromkeys(
+        (Kind.ARRAY, Kind.OTHER), '(CAST({0} AS TEXT) COLLATE "C")'
+    ),  # `=` on boxes is on areas
+    hashing=Hashing("SUM(hashtextextended(CAST(ROW({0}) AS TEXT), 0))"),
     parsed_integer="NUMERIC",
     parsed_number="NUMERIC",
     not_nan=dict.fromkeys((Kind.FLOAT, Kind.DECIMAL), "{0} <> 'NaN'"),

@@ -91,6 +91,8 @@ REDSHIFT = replace(
     },
     as_text={Kind.BOOLEAN: "CASE WHEN {0} THEN 'true' WHEN NOT {0} THEN 'false' END"},
     as_key={Kind.JSON: "JSON_SERIALIZE({0})"},
+    as_whole={},
+    hashing=None,
     opaque_key="GREATEST({0}, {0})",
     parsed_integer="DECIMAL(38, 0)",
     parsed_number="DOUBLE PRECISION",

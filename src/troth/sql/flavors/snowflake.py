@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from troth.contract.model import Step
-from troth.sql.flavor import Computed, DbtTraits, Flavor, Lacking, Quotes, Tuning
+from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Quotes, Tuning
 from troth.sql.regex import translate
 from troth.sql.regex_syntax import POSIX
 from troth.sql.types import COMMON_TYPES, LOOSE_JSON, LOOSE_TEXT, Kind, Type, spelt
@@ -108,6 +108,7 @@ SNOWFLAKE = Flavor(
         "TIMESTAMPTZ": "CAST('{0}' AS TIMESTAMP_TZ)",
         "TIMETZ": _NO_TIMETZ,
     },
+    hashing=Hashing("SUM(HASH({0}))"),
     opaque_key="GREATEST({0}, {0})",
     parsed_integer="NUMBER(38, 0)",
     parsed_number="DOUBLE",

@@ -5,7 +5,17 @@ from dataclasses import replace
 
 from troth.base.errors import QueryRefused, Unsupported
 from troth.contract.model import Step
-from troth.sql.flavor import Computed, DbtTraits, Flavor, Lacking, Quotes, Tuning, backslashed, doubled
+from troth.sql.flavor import (
+    Computed,
+    DbtTraits,
+    Flavor,
+    Hashing,
+    Lacking,
+    Quotes,
+    Tuning,
+    backslashed,
+    doubled,
+)
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.regex_syntax import JAVA
 from troth.sql.types import COMMON_TYPES, LOOSE_TEXT, Kind, Type, spelt
@@ -133,6 +143,8 @@ SPARK = Flavor(
     },
     as_text={Kind.TIME: "substring(string({0}), 12)"},
     as_key=dict.fromkeys((Kind.JSON, Kind.ARRAY, Kind.MAP, Kind.STRUCT), _AS_JSON_TEXT),
+    # Of JSON, since the hash of the values themselves passes over each NULL.
+    hashing=Hashing(f"SUM(CAST(xxhash64({_AS_JSON_TEXT.format('struct({0})')}) AS DECIMAL(20, 0)))"),
     parsed_integer="DECIMAL(38, 0)",
     parsed_number="DOUBLE",
     tie_breaker="DECIMAL(38, 18)",
@@ -184,4 +196,3 @@ SPARK = Flavor(
 
 SPARK_FILES = replace(SPARK, types=DUCKDB.types, keeps_length=False)
 """A file's types have the same names whichever engine reads it: there, `timestamp` has no zone."""
-"""In all that troth writes, Databricks SQL is Spark's."""
