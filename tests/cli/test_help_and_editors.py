@@ -60,7 +60,7 @@ def test_a_new_command_is_one_module(cli, monkeypatch):
 
 def test_a_list_of_commands_has_whole_sentences(cli):
     listed = " ".join(cli("--help").out.partition("Commands:")[2].split())
-    assert "build with dbt, and test what was built." in listed and "..." not in listed
+    assert "build with dbt, and test and compare what was built." in listed and "..." not in listed
 
 
 @pytest.mark.parametrize(

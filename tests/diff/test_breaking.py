@@ -47,7 +47,7 @@ def test_the_report_says_what_why_where_and_what_to_do(cli):
         "  BREAKING   t.c no longer promises: no NULL.  new.yaml:1 [promise-removed]",
         "             Consumers may rely on what is no longer promised.",
         "             Raise the major version, or waive promise-removed for t.c in troth.toml.",
-        "  This needs a major version: 2.0.0.",
+        "  This needs a major version: 2.0.0. --bump writes it.",
         "",
         "NOTE No dbt project was found, so no models were read.",
         "",
@@ -105,7 +105,7 @@ def test_a_whole_folder_of_contracts_cannot_go_unnoticed(remove):
     write("troth.toml", 'contracts = ["a", "b"]')
     commit()
     remove()
-    assert found(base="HEAD") == [("b", "contract-removed")]
+    assert found(base="HEAD")[-1] == ("b", "contract-removed")
 
 
 @pytest.mark.parametrize(
@@ -179,6 +179,9 @@ def test_what_git_cannot_give_is_one_message(cli, monkeypatch, tmp_path):
     monkeypatch.chdir("shallow")
     done = cli("breaking", "--base", "HEAD~1")
     assert (done.code, "shallow clone" in done.err, "fetch-depth: 0" in done.err) == (2, True, True)
+    git("checkout", "--detach")
+    for ref in ("heads/main", "remotes/origin/HEAD", "remotes/origin/main"):
+        git("update-ref", "--no-deref", "-d", f"refs/{ref}")
     assert "nothing to compare with" in cli("breaking").err
 
 

@@ -130,7 +130,12 @@ CASES = [
     ("promise-weakened", col("required: true"), rule(f"{NULLS}, unit: percent, mustBeLessThan: 1"), rule(f"{NULLS}, unit: percent, mustBe: 0")),
     ("promise-weakened", sla("value: 24, unit: h, element: c"), sla("value: 2, unit: d, element: c"), sla("value: P1D, element: t.c", "freshness")),
     ("promise-weakened", sla("value: 24, unit: h"), sla("value: 2, unit: d"), sla("value: 1, unit: d")),
-    ("promise-weakened", sla("value: 365, unit: d, element: c", "retention"), sla("value: P1Y, element: c", "retention"), sla("value: P11M, element: c", "retention")),
+    ("retention-changed", sla("value: 7, unit: y, element: c", "retention"), sla("value: 30, unit: d, element: c", "retention"), sla("value: P7Y, element: t.c", "retention")),
+    ("retention-changed", sla("value: 365, unit: d, element: c", "retention"), sla("value: P1Y, element: c", "retention"), sla("value: P365D, element: c", "retention")),
+    ("retention-changed", sla("value: 7, unit: y", "retention"), sla("value: 30, unit: d", "retention"), sla("value: 7, unit: y, id: kept", "retention")),
+    ("table-description-changed", tab("description: In cents."), tab("description: In dollars."), tab("description: in  cents")),
+    ("table-description-changed", tab("description: In $."), tab("description: In €."), tab("description: In $")),
+    ("description-changed", tab("tags: []"), tab("description: In cents."), tab("tags: []")),
     ("promise-weakened", sql("select 1"), sql("select 2", "mustBeLessThan: 5"), sql("select 2")),
     ("promise-weakened", enum("'${NONE}'"), enum("'${NONE}'", "b"), enum("'${NONE}'")),
     ("promise-strengthened", rule("metric: rowCount, mustBeGreaterThan: 0"), rule("metric: rowCount, mustBeGreaterThan: 1"), rule("metric: rowCount, mustBeGreaterOrEqualTo: 1")),
@@ -172,9 +177,10 @@ ACROSS_FILES = {
     "contract-removed",
     "contract-moved",
     "contract-unreadable",
-    "model-sql-changed",
+    *("model-sql-changed", "table-moved", "waiver-added", "setting-changed"),
+    *("history-rewritten", "values-rescaled", "rows-added", "data-unchanged", "old-promise-broken"),
 }
-"""tests/diff/test_breaking.py has these."""
+"""The other tests here have these, and those of the gate."""
 
 
 @pytest.mark.parametrize(("rule", "old", "fires", "quiet"), CASES, ids=[case[0] for case in CASES])
@@ -232,7 +238,8 @@ def test_the_perspective_turns_weaker_and_stronger_around():
         (col(), "2.0.0", "passed", "major", None),
         (col("required: true, unique: true"), "1.0.1", "passed", "minor", "1.1.0"),
         (col("required: true, description: x"), "1.0.0", "passed", "patch", "1.0.1"),
-        (col("required: true, classification: secret"), "2.0.0", "warning", "patch", None),
+        (col("required: true, classification: secret"), "1.0.0", "warning", "patch", "1.0.1"),
+        (col("required: true, classification: secret"), "1.0.1", "passed", "patch", None),
         (col("required: true"), "0.9.0", "failed", "none", None),
     ],
 )

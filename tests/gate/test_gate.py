@@ -63,12 +63,16 @@ def test_skipped_stages_are_shown_and_skipping_all_is_no_pass(cli):
     assert cli("ci", "--changed").code == 2
 
 
-@pytest.mark.parametrize("host", [{"GITHUB_BASE_REF": "main"}, {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "main"}])
+@pytest.mark.parametrize(
+    "host", [{"GITHUB_BASE_REF": "release"}, {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "release"}]
+)
 def test_the_base_is_found_in_ci(monkeypatch, host):
     orders()
     commit()
-    git("update-ref", "refs/remotes/origin/main", "HEAD")
+    git("update-ref", "refs/remotes/origin/release", "HEAD")
+    git("branch", "release")
     orders(body=BODY.replace(", required: true", ""))
+    commit()
     assert troth.ci()
     for name, value in host.items():
         monkeypatch.setenv(name, value)

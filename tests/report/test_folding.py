@@ -42,7 +42,7 @@ def test_a_program_gets_every_finding(cli, format):
 def test_annotations_are_folded_too(cli, monkeypatch):
     add_contracts_without_an_owner()
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    monkeypatch.setattr("troth.project.git.base_in_ci", lambda environment: None)
+    monkeypatch.setattr("troth.project.git.default_base", lambda: None)
     assert cli("ci", "--skip", "build,test").out.count("::warning ") == 1
     assert cli("ci", "--skip", "build,test", "-v").out.count("::warning ") == 12
 

@@ -10,7 +10,8 @@ import pytest
 import troth
 from tests.support import contract, database
 from tests.support.browser import INSTALL_HINT, chromium
-from troth.report import html
+from troth.gate import stages as gate
+from troth.gate.stages import Stage
 
 TABLE = "schema: [{name: t, properties: [{name: id, required: true}, {name: note}]}]"
 MARKUP = (
@@ -37,12 +38,13 @@ def test_the_report_is_one_file(cli, value, code, verdict):
 )
 def test_a_stage_counts_towards_the_verdict(stage, verdict):
     database("create table t as select 1 as id, 'a' as note")
-    page = html.render(troth.test(contract(TABLE)).runs, [("build", stage, "the detail")])
+    stages = (Stage("build", stage, "the detail"), gate.tested(troth.test(contract(TABLE)).runs))
+    page = troth.GateReport(stages, True).to_html()
     assert title(page) == verdict and "the detail" in page
 
 
 def test_a_report_of_nothing_is_not_green():
-    assert title(html.render([], [("build", "skipped", "")])) == "Could not tell"
+    assert title(troth.GateReport((Stage("build", "skipped", ""),), True).to_html()) == "Could not tell"
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ from troth.diff.breaking import breaking
 @click.option(
     "--review", type=Path, metavar="FILE", help="Add what only a person can judge to this review file."
 )
+@common.bump
 @common.fail_on
 @common.outputs("json", "sarif", "markdown")
 @common.config_file

@@ -17,7 +17,9 @@ sides = common.together(
         "--merge-base", is_flag=True, help="Compare with where this branch left --base, as `troth ci` does."
     ),
     click.option(
-        "--base", metavar="GIT_REF", help="Compare the working tree with this commit, within any PATHs."
+        "--base",
+        metavar="GIT_REF",
+        help="Compare the working tree with this commit, within any PATHs. Else the default branch is taken.",
     ),
     click.option(
         "--perspective",

@@ -8,8 +8,8 @@ import click
 from troth.cli import common
 from troth.cli.delivery import Delivery, say
 from troth.engines.protocol import DEFAULT_TIMEOUT
+from troth.gate.annotations import annotations, write_step_summary
 from troth.gate.ci import STAGES, ci
-from troth.gate.report import annotations, write_step_summary
 
 _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 
@@ -19,9 +19,16 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @click.option(
     "--base",
     metavar="GIT_REF",
-    help="Judge changes since this. Found by itself in GitHub Actions and GitLab CI.",
+    help="Judge changes since this. By default, the base of the pull request, or else the default branch.",
 )
 @click.option("--changed", is_flag=True, help="Build and test only what changed, and what lies downstream.")
+@click.option(
+    "--state",
+    type=Path,
+    metavar="DIR",
+    help="Build only what differs from this manifest, and defer the rest to it.",
+)
+@common.bump
 @click.option("--skip", metavar="LIST", multiple=True, help=f"Leave out these of {', '.join(STAGES)}.")
 @click.option(
     "--server", metavar="NAME", help="The server to test. With dbt, it must be the target's database."
@@ -32,7 +39,10 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @click.option(
     "--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema."
 )
-@common.switch("metadata-only", "Skip the checks that read rows.")
+@common.checks
+@common.as_of
+@common.switch("metadata-only", "Skip the checks that read rows, and the comparison.")
+@common.switch("include-failed-samples", "Show a few bad or changed rows, without classified columns.")
 @common.timeout(DEFAULT_TIMEOUT)
 @common.threads
 @common.fail_on
@@ -55,7 +65,7 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @common.config_file
 @common.debug
 def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
-    """Lint, look for drift and breaking changes, build with dbt, and test what was built.
+    """Lint, look for drift and breaking changes, build with dbt, and test and compare what was built.
 
     It runs the stages that the project has. With paths and no project, those are lint and test.
 

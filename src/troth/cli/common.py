@@ -91,6 +91,13 @@ threads = click.option(
     show_default=True,
     help="Send this many queries at once to PostgreSQL, all on one snapshot.",
 )
+checks = click.option(
+    "--checks",
+    metavar="LIST",
+    multiple=True,
+    help="Only these of properties, quality, slaProperties, custom.",
+)
+as_of = click.option("--as-of", metavar="TIME", help="Judge service levels at this ISO 8601 time.")
 engine = click.option(
     "--engine",
     type=click.Choice(["spark"]),
@@ -101,6 +108,7 @@ dbt_target = together(
     click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml."),
     click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml."),
 )
+bump = click.option("--bump", is_flag=True, help="Raise each contract's version to what its changes need.")
 fail_on = click.option(
     "--fail-on",
     type=click.Choice(("warning", "error", "never")),

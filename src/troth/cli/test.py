@@ -25,12 +25,7 @@ if TYPE_CHECKING:
 @common.dbt_target
 @common.engine
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")
-@click.option(
-    "--checks",
-    metavar="LIST",
-    multiple=True,
-    help="Only these of properties, quality, slaProperties, custom.",
-)
+@common.checks
 @click.option("--dimension", metavar="LIST", multiple=True, help="Only checks of these quality dimensions.")
 @click.option("--quality-id", metavar="LIST", multiple=True, help="Only the quality rules with these ids.")
 @click.option("--tag", metavar="LIST", multiple=True, help="Only the quality rules with one of these tags.")
@@ -39,7 +34,7 @@ if TYPE_CHECKING:
 @common.switch("metadata-only", "Skip the checks that read rows.")
 @common.switch("dry-run", "Print the SQL instead of running it.")
 @common.switch("include-failed-samples", "Show a few bad rows, without classified columns.")
-@click.option("--as-of", metavar="TIME", help="Judge service levels at this ISO 8601 time.")
+@common.as_of
 @common.timeout(DEFAULT_TIMEOUT)
 @common.threads
 @click.option("--record", is_flag=True, help="Add the runs to the history. --history implies it.")

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -52,6 +53,12 @@ class Build:
             for each in document["results"]
             if not self._had_nothing_to_run(each)
         }
+
+    def after(self, earlier: "Build") -> "Build":
+        """This build with the results of an earlier one of the same code, which built other nodes."""
+        both = copy(self)
+        both.results = earlier.results | self.results
+        return both
 
     def status(self, id: str) -> str | None:
         return self.results[id].status if id in self.results else None

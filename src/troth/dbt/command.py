@@ -19,6 +19,7 @@ from troth.base.textfile import write_text
 from troth.dbt.build import BAD, RESULTS, Build
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Manifest, Resource, read_catalog
 from troth.dbt.profile import PLACE_KEYS
+from troth.dbt.project import DbtProject
 from troth.dbt.release import PREFIXES, as_dbt_sees, dotenv, installed_version, is_rust, variable
 
 log = logging.getLogger("troth")
@@ -44,6 +45,29 @@ _RELATION = re.compile(r'"unique_id": ?"((?:model|seed|snapshot|source)\.[^"]+)"
 _REFUSED_TEST = re.compile(r"Error materializing test (test\.\S+) .*\n *(.*)")
 _NOT_ITS_FAULT = "Compilation Error"
 """All that dbt 2 says of every node, when what failed is the connection or a hook of the whole run."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What one `dbt build` is to do."""
+
+    selectors: Sequence[str] = ()
+    """With none, all of the project."""
+    excluded: Sequence[str] = ()
+    afresh: bool = False
+    with_neighbours: bool = False
+    """Whether to run a test that also reads a table which is not selected."""
+    state: Path | None = None
+    """The folder of the manifest to which all that is not selected is deferred."""
+
+    @property
+    def arguments(self) -> Iterator[str]:
+        if self.selectors:
+            yield from ("--indirect-selection", "eager" if self.with_neighbours else "cautious")
+            yield from ("--select", *self.selectors)
+        yield from ("--exclude", *self.excluded) if self.excluded else ()
+        yield from ("--full-refresh",) if self.afresh else ()
+        yield from ("--defer", "--favor-state", "--state", str(self.state.absolute())) if self.state else ()
 
 
 @dataclass(frozen=True)
@@ -77,15 +101,15 @@ class Dbt:
         # dbt 2 has the SQL that it ran only in its manifest.
         return Build(Manifest(_artifact(self.scratch / MANIFEST)) if self.is_rust else manifest, results)
 
-    def build(self, selectors: list[str], target: Path) -> Build:
-        """Build what is selected, or else all. The artifacts stay in the folder `target`.
+    def build(self, order: Order, target: Path) -> Build:
+        """Build what is ordered. The artifacts stay in the folder `target`.
 
         Failures are among the results; what keeps dbt from building at all is raised.
         """
         before = _artifact(target / RESULTS).get("metadata")
-        # A test of a model that is not selected would read whatever an earlier build left.
-        chosen = ("--indirect-selection", "cautious", "--select", *selectors) if selectors else ()
-        done = self._in_full()._run("build", "--target-path", str(target.absolute()), "--write-json", *chosen)
+        done = self._in_full()._run(
+            "build", "--target-path", str(target.absolute()), "--write-json", *order.arguments
+        )
         manifest, results = (_artifact(target / name) for name in (MANIFEST, RESULTS))
         ours = results.get("metadata") != before and _invocation(results) == _invocation(manifest)
         if not (ours and _invocation(results)):
@@ -94,6 +118,24 @@ class Dbt:
         if done.returncode and not any(result.status in BAD for result in build.results.values()):
             raise _explain("build", done.stdout)
         return build
+
+    def compile(self, *arguments: str) -> Manifest:
+        """The manifest with each model's SQL."""
+        done = self._in_full()._in_scratch("compile", *arguments, "--exclude", "resource_type:test")
+        if done.returncode or not (manifest := _artifact(self.scratch / MANIFEST)):
+            raise _explain("compile", done.stdout)
+        return Manifest(manifest)
+
+    def compile_former(self, project: DbtProject, installs: bool, selectors: Sequence[str]) -> Manifest:
+        """The same for a scratch copy of the project, as a first build would have it."""
+        former = replace(self, project=str(project.folder))
+        if installs:
+            if not (project.installed and project.installed.resolve().is_relative_to(project.folder)):
+                raise TrothError("Its packages are installed outside the project.")
+            shutil.rmtree(project.installed, ignore_errors=True)  # links to those of now
+            if (done := former._run("deps", "--log-path", str(self.scratch))).returncode:
+                raise _explain("deps", done.stdout)
+        return former.compile("--full-refresh", *(("--select", *selectors) if selectors else ()))
 
     def ls(self, selector: str) -> set[str]:
         """The ids of the relations that a selector matches. Raises `TrothError` if there are none."""

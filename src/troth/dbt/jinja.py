@@ -26,6 +26,8 @@ UNREADABLE = "{{ unreadable }}"
 """The value of each setting in code that does not parse."""
 _NO_CODE = (jinja2.TemplateSyntaxError, SyntaxError, ValueError, RecursionError, MemoryError)
 _CONFIG_CALL = re.compile(r"\bconfig\s*\(")
+_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_WORD = re.compile(r"\w+")
 _DECIDING = ("enabled", "materialized")
 """The settings that decide whether a table is built, and how. One that is not spelt out may be either."""
 _KEEP_THE_TEXT = ("int", "as_number", "as_text", "string")
@@ -62,6 +64,8 @@ class Code:
     def __init__(self, text: str, language: str = "sql") -> None:
         self.text = text
         self.is_python = language == "python"
+        self.is_block = False
+        """Whether it is one block of the text, and not all of it."""
 
     @property
     def is_readable(self) -> bool:
@@ -116,6 +120,38 @@ class Code:
         """The generic tests that it defines, by their names."""
         return self._blocks("test") | self._blocks("data_test")
 
+    @cached_property
+    def materializations(self) -> dict[str, "Code"]:
+        return self._blocks("materialization")
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every word in its Jinja, those within strings too. A Python model is all code."""
+        if self.is_block:
+            tags = (node for node, _ in self._nodes if not isinstance(node, nodes.TemplateData))
+            values = (value for node in tags for _, value in node.iter_fields(exclude=("ctx",)))
+            return set(_WORD.findall(" ".join(value for value in values if isinstance(value, str))))
+        return set(_WORD.findall(self.text if self.is_python else " ".join(_TAG.findall(self.text))))
+
+    @cached_property
+    def outline(self) -> str:
+        """A text that Jinja's comments, and the spaces in its tags, do not change."""
+        return repr(self.tree) if self.tree else self.text
+
+    @cached_property
+    def logic(self) -> list[str]:
+        """The same, less the SQL and the references that every run has."""
+        if not self.tree or self.is_python:
+            return [self.text]
+        parts = (
+            part
+            for statement in self.tree.iter_child_nodes()
+            for part in (statement.iter_child_nodes() if isinstance(statement, nodes.Output) else [statement])
+        )
+        return [
+            repr(part) for part in parts if not (isinstance(part, nodes.TemplateData) or _reference(part))
+        ]
+
     def _blocks(self, tag: str) -> dict[str, "Code"]:
         if not self.tree:
             return dict.fromkeys(re.findall(rf"\{{%[-+]?\s*{tag}\s+(\w+)", self.text), self)
@@ -124,7 +160,7 @@ class Code:
             kind, _, name = macro.name.rpartition(" ")
             if (kind or "macro") == tag:
                 block = blocks[name] = Code(self.text)
-                block.tree = macro
+                block.tree, block.is_block = macro, True
         return blocks
 
     def defines(self, ending: str) -> bool:

@@ -25,6 +25,7 @@ from troth.dbt.release import (
 )
 
 KINDS = ("model", "seed", "snapshot", "test", "macro", "analysis")
+READ_BY_DBT = (".sql", ".py", ".csv", ".yml", ".yaml", ".jinja", ".jinja2", ".j2")
 _IN_DBT_2 = {
     "docs generate": "compile --write-catalog",
     "docs generate --no-compile": "build --write-catalog",
@@ -90,24 +91,30 @@ class DbtProject:
         """The packages that it takes from folders, also through one another."""
 
         def listed_in(folder: Path) -> Iterator[Path]:
-            for file in (folder / "packages.yml", folder / "dependencies.yml"):
-                packages = load_mapping(read_existing(file), file).get("packages") or []
-                if not isinstance(packages, list):
-                    raise TrothError(f"`packages` in {file} must be a list.")
-                for package in packages:
-                    if path := _worked_out(mapping(package).get("local") or ""):
-                        yield (folder / path).resolve()
+            for package in _packages_in(folder, "packages.yml", "dependencies.yml"):
+                if path := _worked_out(mapping(package).get("local") or ""):
+                    yield (folder / path).resolve()
 
         own = self.folder.resolve()
         return [DbtProject(folder) for folder in reachable([own], listed_in) if folder != own]
+
+    @cached_property
+    def packages(self) -> list[Any]:
+        """The entries by which it asks for packages, and those that pin their versions."""
+        return list(_packages_in(self.folder, "packages.yml", "dependencies.yml", "package-lock.yml"))
+
+    @property
+    def installed(self) -> Path | None:
+        """The folder into which `dbt deps` installs them."""
+        name = _worked_out(self.settings.get("packages-install-path") or "dbt_packages")
+        return self.folder / name if name else None
 
     def package_macro_files(self) -> Iterator[Path]:
         """The macros' files of its local packages, and of those that `dbt deps` has installed."""
         for package in self.local_packages:
             yield from package.files("macro")
-        installed = _worked_out(self.settings.get("packages-install-path") or "dbt_packages")
-        if installed:
-            yield from filter(Path.is_file, sorted((self.folder / installed).glob("*/macros/**/*.sql")))
+        if self.installed:
+            yield from filter(Path.is_file, sorted(self.installed.glob("*/macros/**/*.sql")))
 
     def ignores(self, path: Path) -> bool:
         """Whether .dbtignore hides a file."""
@@ -162,6 +169,14 @@ def load_mapping(text: str | None, path: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise TrothError(f"{path} must hold a YAML mapping.")
     return data
+
+
+def _packages_in(folder: Path, *names: str) -> Iterator[Any]:
+    for file in (folder / name for name in names):
+        packages = load_mapping(read_existing(file), file).get("packages") or []
+        if not isinstance(packages, list):
+            raise TrothError(f"`packages` in {file} must be a list.")
+        yield from packages
 
 
 def _worked_out(path: object) -> str | None:

@@ -100,7 +100,10 @@ def _table(
         yield Delta("table-renamed", f"The table {old.label} became {new.label}.", new.node.span)
     elif old.name != new.name:
         yield Delta("name-changed", f"The table {old.label} is now called {new.name}.", new.node.span)
-    yield from metadata.compare(old.node, new.node, old.label, _OF_TABLE, around[1:])
+    is_restated = old.description and metadata.gist(old.description) != metadata.gist(new.description)
+    for delta in metadata.compare(old.node, new.node, old.label, _OF_TABLE, around[1:]):
+        is_review = is_restated and delta.rule == "description-changed"
+        yield replace(delta, rule="table-description-changed") if is_review else delta
 
     successors: dict[Column, Column] = {}
     for siblings in pairing.columns(old.columns, new.columns):

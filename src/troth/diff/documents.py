@@ -53,7 +53,7 @@ def _with_hash(text: str) -> str:
 
 def _proposal(revisions: Sequence[Revision]) -> str:
     """A change proposal in Markdown. It fills in what is known, and asks about the rest."""
-    blocks = [block for revision in revisions for block in _revision(revision)]
+    blocks = [block for revision in revisions if not revision.is_of_settings for block in _revision(revision)]
     return "\n\n".join(blocks or ["# Change proposal", "No contract changed."])
 
 
@@ -62,7 +62,9 @@ def _revision(revision: Revision) -> Iterator[str]:
     yield "## Changes"
     yield report.changes_table(revision, judged=False)
     yield "## Version"
-    yield markdown(" ".join(filter(None, [f"{report.versions(revision)}.", report.bump(revision)])))
+    yield markdown(
+        " ".join(filter(None, [f"{report.versions(revision)}.", report.bump(revision, judged=False)]))
+    )
     yield from _affected(revision.differences)
     yield "## Notice to consumers"
     yield "\n".join(f"> {line}".rstrip() for line in _notice(revision))

@@ -66,9 +66,12 @@ def _statements(node: Map) -> Map:
 
 def _gist(name: str, text: str | None) -> object:
     """The part of a text that carries its meaning: a sentence's words, or a unit's letters (mW is not MW)."""
-    if name == "dataGranularityDescription":
-        return re.findall(r"\w+|[<>=!]", (text or "").lower())
-    return text
+    return gist(text) if name == "dataGranularityDescription" else text
+
+
+def gist(sentence: str | None) -> list[str]:
+    """A sentence's words and signs, whatever their case and punctuation."""
+    return re.findall(r"""\w+|[^\w\s.,;:'"`*()-]""", (sentence or "").lower())
 
 
 def _message(subject: str, name: str, before: Map, after: Map, key: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from troth.base.findings import Finding, Severity, Span
+from troth.project.settings import FILE
 from troth.tracing.model import Reached, Trace
 
 Kind = Literal["additive", "compatible", "breaking", "review"]
@@ -21,6 +22,8 @@ class Delta:
     span: Span
     table: str | None = None
     column: str | None = None
+    columns: tuple[str, ...] = ()
+    """The columns whose values changed, if that is all that did."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Difference:
     severity: Severity = "info"
     hint: str | None = None
     """The waiver or version that lets it pass, or the one that would."""
+    columns: tuple[str, ...] = ()
     _impact: tuple[Trace, ...] = field(default=(), repr=False)
 
     @property
@@ -73,3 +77,10 @@ class Revision:
     needs: Bump = "none"
     least_version: str | None = None
     """The lowest version that would announce the changes, if the new one does not."""
+    raised: bool = False
+    """Whether `--bump` gave it the new version."""
+
+    @property
+    def is_of_settings(self) -> bool:
+        """Whether it is about the project's settings, and no contract."""
+        return self.contract == self.path == FILE

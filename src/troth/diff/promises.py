@@ -18,6 +18,7 @@ from troth.diff.pairing import pair
 _WORDING = ("id", "name", "tags", "dimension", "businessImpact", "driver")
 _A_RULE = "a rule that troth does not check"
 _NOT_MEASURED = ("valueExt", "schedule")
+_RETENTION = "servicelevel_retention"
 _LISTS = ("quality", "relationships", "slaProperties")
 
 
@@ -127,6 +128,12 @@ def _replaced(rule: str, before: Constraint, after: Constraint) -> Delta:
 
 def _about(constraint: Constraint, rule: str, text: str, span: Span) -> Delta:
     promise = constraint.promise
+    if promise.type == _RETENTION and rule not in (
+        "description-changed",
+        "severity-raised",
+        "severity-lowered",
+    ):
+        rule = "retention-changed"
     return Delta(rule, f"{promise.subject or 'The contract'} {text}.", span, promise.table, promise.column)
 
 
@@ -183,6 +190,7 @@ def _on(entry: _Entry, table: str | None) -> _Entry:
 def _entry_delta(entry: _Entry, what: str, span: Span, otherwise: str = "unchecked-promise-changed") -> Delta:
     promise = entry.promise
     rule = "end-of-life-changed" if promise.type.startswith("servicelevel_end_of") else otherwise
+    rule = "retention-changed" if promise.type == _RETENTION else rule
     label = (
         f"the rule `{promise.quality_id}`" if entry.label == _A_RULE and promise.quality_id else entry.label
     )

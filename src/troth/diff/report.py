@@ -12,6 +12,7 @@ from troth.diff.rules import RULES
 from troth.report import findings
 from troth.report.base import Display, Report
 from troth.report.findings import finding_as_json
+from troth.report.folding import FEW
 from troth.tracing import report as trace_report
 from troth.tracing.model import Reached, Unknown, by_owner
 
@@ -55,7 +56,9 @@ class ChangeReport(Report):
         blocks = [f"## {self._heading[0]}", tally(self.revisions, self.compared)]
         for revision in self.revisions:
             title = markdown(f"{revision.contract} {versions(revision)}")
-            blocks += filter(None, [f"### {title}", changes_table(revision, self.judged), bump(revision)])
+            blocks += filter(
+                None, [f"### {title}", changes_table(revision, self.judged), bump(revision, self.judged)]
+            )
         return "\n\n".join(blocks)
 
     @property
@@ -63,19 +66,22 @@ class ChangeReport(Report):
         return _verdict(self.differences) if self.judged else ("Changes", "cyan")
 
 
-def details(revisions: Sequence[Revision], style: Style, judged: bool = True) -> list[str]:
-    """The paragraphs above the verdict."""
-    blocks = []
-    for revision in revisions:
+def details(
+    revisions: Sequence[Revision], style: Style, judged: bool = True, verbose: bool = True
+) -> list[str]:
+    """The paragraphs above the verdict. Unless `verbose`, many new contracts share one line."""
+    is_folded = not verbose and sum(map(is_only_new, revisions)) > FEW
+    blocks = list(map(style, new_contracts(revisions))) if is_folded else []
+    for revision in (each for each in revisions if not (is_folded and is_only_new(each))):
         lines = [f"{style(one_line(revision.contract), 'bold')} {style(versions(revision))}"]
         for each in revision.differences:
             label = style(each.change.upper().ljust(10), "bold", _COLORS[each.severity])
             lines.append(f"  {label} {one_line(each.message)}  {style(f'{each.span} [{each.rule}]', 'dim')}")
             details = [each.reason] if each.change != "compatible" else []
             if judged:
-                details += [*_impact(each), each.hint or ""]
+                details += [*impact(each), each.hint or ""]
             lines += [f"{' ' * 13}{one_line(detail)}" for detail in details if detail]
-        if advice := bump(revision):
+        if advice := bump(revision, judged):
             lines.append(f"  {style(advice, 'cyan')}")
         blocks.append("\n".join(lines))
     differences = [each for revision in revisions for each in revision.differences]
@@ -100,6 +106,7 @@ def as_json(revisions: Sequence[Revision], result: str) -> dict[str, Any]:
             "requiredVersion": each.least_version,
         }
         for each in revisions
+        if not each.is_of_settings
     ]
     found = [finding(each) for revision in revisions for each in revision.differences]
     return {"result": result, "findings": found, "contracts": contracts}
@@ -107,7 +114,7 @@ def as_json(revisions: Sequence[Revision], result: str) -> dict[str, Any]:
 
 def changes_table(revision: Revision, judged: bool = True) -> str:
     def what(each: Difference) -> str:
-        details = [*_impact(each), each.hint] if judged else []
+        details = [*impact(each), each.hint] if judged else []
         return " ".join(filter(None, [each.message, each.reason, *details]))
 
     rows: list[tuple[str, ...]] = [
@@ -116,17 +123,29 @@ def changes_table(revision: Revision, judged: bool = True) -> str:
     return markdown_table(("Kind", "Change", "Where", "Rule"), rows)
 
 
+def is_only_new(revision: Revision) -> bool:
+    return [each.rule for each in revision.differences] == ["contract-added"]
+
+
+def new_contracts(revisions: Sequence[Revision]) -> list[str]:
+    """The one sentence that names the new contracts, if there are any."""
+    names = [each.contract for each in revisions if is_only_new(each)]
+    return [f"{plural(len(names), 'new contract')}: {first_few(names)}."] if names else []
+
+
 def versions(revision: Revision) -> str:
     return " -> ".join(dict.fromkeys(filter(None, (revision.old_version, revision.new_version))))
 
 
-def bump(revision: Revision) -> str | None:
+def bump(revision: Revision, judged: bool = True) -> str | None:
     """The sentence that says which version the changes need, if any."""
     if revision.needs == "none":
         return None
     needed = f"This needs a {revision.needs} version"
+    if revision.raised:
+        return f"{needed}, so --bump has written {revision.new_version} into {revision.path}."
     if revision.least_version:
-        return f"{needed}: {revision.least_version}."
+        return f"{needed}: {revision.least_version}." + (" --bump writes it." if judged else "")
     return f"{needed}, and has one." if revision.old_version != revision.new_version else f"{needed}."
 
 
@@ -143,7 +162,7 @@ def unknown(differences: Sequence[Difference]) -> list[Unknown]:
     return trace_report.unknown_of(trace for each in differences for trace in each._impact)
 
 
-def _impact(difference: Difference) -> Iterator[str]:
+def impact(difference: Difference) -> Iterator[str]:
     if reached := downstream([difference]):
         verb = "The table feeds" if difference.rule.endswith("column-added") else "It reaches"
         yield one_line(f"{verb} {first_few([f'{each.name} ({each.kind})' for each in reached])}.")
@@ -162,14 +181,17 @@ def _verdict(differences: Sequence[Difference]) -> tuple[str, str]:
         return "Breaking", "red"
     if "warning" in severities:
         return "Needs review", "yellow"
-    if any(each.change == "breaking" for each in differences):
+    if any(each.change in ("breaking", "review") for each in differences):
         return "Announced or waived", "green"
     return "Safe", "green"
 
 
 def tally(revisions: Sequence[Revision], compared: int) -> str:
-    counts = Counter(each.change for revision in revisions for each in revision.differences)
+    contracts = (revision for revision in revisions if not revision.is_of_settings)
+    counts = Counter(each.change for revision in contracts for each in revision.differences)
+    settings = sum(len(revision.differences) for revision in revisions if revision.is_of_settings)
     kinds = [
         f"{counts[kind]:,} {'to review' if kind == 'review' else kind}" for kind in KINDS if counts[kind]
     ]
-    return f"{', '.join(kinds) or 'no change'} in {plural(compared, 'contract')}"
+    first = f"{plural(settings, 'change')} to the settings, " if settings else ""
+    return f"{first}{', '.join(kinds) or 'no change'} in {plural(compared, 'contract')}"

@@ -1,7 +1,7 @@
 """Every kind of change under its permanent id, and the judge that applies these rules."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -9,6 +9,7 @@ from troth.contract.model import Contract
 from troth.diff.model import KINDS, Bump, Delta, Difference, Kind, Revision
 from troth.project.waivers import Waiver
 
+_ANNOUNCED = "The new major version announces it."
 _GONE = "Whatever reads it will fail."
 _OLD_NAME = "Whatever reads it by the old name will fail."
 
@@ -83,7 +84,12 @@ RULES = {
     "server-added": _addition("A new server.", "The data stays where it was, too."),
     "server-removed": _weaker("A server is gone.", _GONE),
     "server-moved": _different(
-        "A server's type, host, database, schema or path differs.", "Consumers still read the old place."
+        "A server's type, host, database, schema or path differs, also through `troth.toml` or `.env`.",
+        "Consumers still read the old place.",
+    ),
+    "table-moved": _different(
+        "With a base: dbt gives a table another alias, schema or database.",
+        "Consumers still read the old place.",
     ),
     "table-added": _addition("A new table.", "Nothing relied on it yet."),
     "table-removed": _weaker("A table is gone.", _GONE),
@@ -132,7 +138,8 @@ RULES = {
         "A regular expression differs.", "Only a person can say whether it now allows more."
     ),
     "sql-rule-changed": _doubtful(
-        "A rule's query differs.", "Only a person can say whether it now allows more."
+        "A rule's query differs, or with a base, the dbt macro that it runs.",
+        "Only a person can say whether it now allows more.",
     ),
     "unchecked-promise-changed": _doubtful(
         "A custom or text rule, a price, or a service level that troth does not measure differs, or is gone.",
@@ -149,10 +156,41 @@ RULES = {
         "A column's `classification` differs.", "Who may read it may change."
     ),
     "model-sql-changed": _doubtful(
-        "With `--base`: the SQL behind a table differs, and its promises do not.",
+        "With a base: the SQL, a macro, a variable, a seed or a setting behind a table differs.",
         "Does it rewrite history, or change what a value means?",
     ),
-    "description-changed": _harmless("A description differs."),
+    "history-rewritten": _different(
+        "In the gate: existing rows of a table changed or went.",
+        "Reports on the past will change, though no query fails.",
+    ),
+    "values-rescaled": _different(
+        "In the gate: all the values of a column changed by one factor.",
+        "Its unit has changed, though no query fails.",
+    ),
+    "rows-added": Rule(
+        "compatible",
+        "compatible",
+        "In the gate: other code gives new rows, and changes none.",
+        "History is kept.",
+        "patch",
+    ),
+    "data-unchanged": _harmless("In the gate: other code gives the same rows.", "none"),
+    "old-promise-broken": _weaker(
+        "In the gate: the data breaks a promise of the base's contract.", "Consumers still rely on it."
+    ),
+    "retention-changed": _doubtful(
+        "A `retention` is set, differs or is gone.",
+        "A shorter one takes history from consumers, and a longer one keeps what was to be deleted.",
+    ),
+    "table-description-changed": _doubtful(
+        "A table's description says something else, or is gone.",
+        "Does it state another grain, or another unit?",
+    ),
+    "description-changed": _harmless("Any other description differs."),
+    "waiver-added": _harmless("With a base: `troth.toml` has a new waiver.", "none"),
+    "setting-changed": _harmless(
+        "With a base: `troth.toml`, `.env` or dbt's `profiles.yml` differs.", "none"
+    ),
     "metadata-changed": _harmless(
         "Any other key that promises nothing differs, or a meaning is stated for the first time."
     ),
@@ -196,18 +234,23 @@ class Judge:
     waivers: Sequence[Waiver]
     today: date
 
-    def revision(self, old: Contract | None, new: Contract | None, deltas: Iterable[Delta]) -> Revision:
+    def revision(
+        self, old: Contract | None, new: Contract | None, deltas: Iterable[Delta], version: str | None = None
+    ) -> Revision:
+        """The verdict on a contract's deltas. A `version` stands in for that of the new contract."""
         contract = new or old
         assert contract
-        old_version, new_version = (side.version if side else None for side in (old, new))
+        old_version, new_version = old.version if old else None, version or (new.version if new else None)
         was, now = _Version.of(old_version), _Version.of(new_version)
         deltas = list(dict.fromkeys(deltas))
         if was and new and (not now or now < was):
             message = f"The version {old_version} became {new_version}."
             deltas.append(Delta("version-decreased", message, contract.node.span_of("version")))
-        announced = bool(was and now and now.numbers[0] > was.numbers[0])
+        covered: tuple[Kind, ...] = ()
+        if was and now and now > was:
+            covered = ("breaking", "review") if now.numbers[0] > was.numbers[0] else ("review",)
         differences = [
-            self.difference(delta, contract.id, announced, can_announce=bool(old and new)) for delta in deltas
+            self.difference(delta, contract.id, covered, can_announce=bool(old and new)) for delta in deltas
         ]
         differences.sort(key=lambda each: (KINDS.index(each.change), each.span))
 
@@ -227,19 +270,30 @@ class Judge:
         )
 
     def difference(
-        self, delta: Delta, contract: str, announced: bool = False, can_announce: bool = False
+        self, delta: Delta, contract: str, covered: Collection[Kind] = (), can_announce: bool = False
     ) -> Difference:
+        """`covered` are the kinds of change that the contract's new version lets pass."""
         rule = RULES[delta.rule]
         kind = rule.producer if self.for_producer else rule.consumer
         found = Difference(
-            delta.rule, kind, delta.message, rule.reason, delta.span, contract, delta.table, delta.column
+            delta.rule,
+            kind,
+            delta.message,
+            rule.reason,
+            delta.span,
+            contract,
+            delta.table,
+            delta.column,
+            columns=delta.columns,
         )
         if delta.rule == "version-decreased":
             return replace(found, severity="error")
         if kind not in ("breaking", "review"):
             return found
-        if kind == "breaking" and announced:
-            return replace(found, hint="The new major version announces it.")
+        if kind in covered:
+            return replace(
+                found, hint=_ANNOUNCED if kind == "breaking" else "The new version acknowledges it."
+            )
         waivers = [waiver for waiver in self.waivers if waiver.covers(delta.rule, contract, found.target)]
         if valid := next((waiver for waiver in waivers if waiver.holds_on(self.today)), None):
             return replace(found, hint=f"Waived until {valid.expiry}: {valid.reason}")
@@ -247,6 +301,8 @@ class Judge:
         if kind == "breaking":
             remedy = "Raise the major version" if can_announce else "Deprecate it first"
             hint = hint or f"{remedy}, or waive {delta.rule} for {found.target} in troth.toml."
+        elif can_announce:
+            hint = hint or "If it is meant, raise the version."
         return replace(found, severity="error" if kind == "breaking" else "warning", hint=hint)
 
     def _bump(self, difference: Difference) -> Bump:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from troth.base.errors import Mistake, TrothError
@@ -11,7 +11,9 @@ from troth.base.textfile import decode, read_text
 from troth.checks.compiler import Compiled, compile_contract
 from troth.contract.model import Contract
 from troth.contract.reader import Library
+from troth.contract.variables import Deferred
 from troth.diff.pairing import Pairing, pair
+from troth.diff.settings import FormerSettings
 from troth.project.discovery import declares_itself, find_contracts, is_named_as_contract
 from troth.project.git import Checkout, Commit
 from troth.project.settings import FILE, Project, parse_toml
@@ -25,9 +27,16 @@ class Sides:
     """The old and the new contracts of a comparison, matched with each other."""
 
     contracts: Pairing[Compiled]
+    workspace: Workspace
+    """The one that read the new side, in which a variable may be unset."""
     unreadable: dict[Path, str] = field(default_factory=dict)
     """The files of the base that could not be read, each with the reason."""
     commit: Commit | None = None
+    settings: FormerSettings | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.new) + len(self.contracts.removed)
 
     @property
     def old(self) -> list[Compiled]:
@@ -40,6 +49,7 @@ class Sides:
 
 def from_paths(old: StrPath, new: StrPath, workspace: Workspace) -> Sides:
     """The sides that two files or two folders hold."""
+    workspace = _lenient(workspace)
 
     def found(path: StrPath) -> list[Path]:
         with suppress(TrothError):
@@ -53,12 +63,14 @@ def from_paths(old: StrPath, new: StrPath, workspace: Workspace) -> Sides:
     if not before and not after:
         raise TrothError(f"There is no contract in {os.fspath(old)} or in {os.fspath(new)}.")
     is_one_file = Path(old).is_file() and Path(new).is_file()
-    return Sides(Pairing([(before[0], after[0])], [], []) if is_one_file else _by_id(before, after))
+    return Sides(
+        Pairing([(before[0], after[0])], [], []) if is_one_file else _by_id(before, after), workspace
+    )
 
 
-def from_base(ref: str, paths: Sequence[StrPath], workspace: Workspace) -> Sides:
+def from_base(commit: Commit, paths: Sequence[StrPath], workspace: Workspace) -> Sides:
     """The contracts at a git commit, against those of the working tree."""
-    commit = Commit.named(ref)
+    former, workspace = FormerSettings(workspace, commit), _lenient(workspace)
     contents = commit.read(
         path for path in commit.blobs if path.suffix.lower() in _SUFFIXES or path.name == FILE
     )
@@ -71,7 +83,12 @@ def from_base(ref: str, paths: Sequence[StrPath], workspace: Workspace) -> Sides
         in_scope = _found_at_base(paths, then, settings)
     files = _found_now(paths, workspace.project, may_be_none=bool(in_scope))
 
-    library = Library(workspace.library.environment, lambda path: _text(path, contents))
+    environment = (
+        Deferred(former.environment, only_unset=True)
+        if former.changed_variables
+        else workspace.library.environment
+    )
+    library = Library(environment, lambda path: _text(path, contents))
     before, unreadable = [], dict[Path, str]()
     for path in (path for path in contracts if path in in_scope or not path.exists() or path in files):
         try:
@@ -82,7 +99,13 @@ def from_base(ref: str, paths: Sequence[StrPath], workspace: Workspace) -> Sides
     # A contract that moved in from elsewhere is matched too, but only one from within can have been removed.
     within = _by_id([each for each in before if each.contract.path in in_scope], _compiled(files, workspace))
     moved = _by_id([each for each in before if each.contract.path not in in_scope], within.added)
-    return Sides(Pairing([*within.pairs, *moved.pairs], within.removed, moved.added), unreadable, commit)
+    pairing = Pairing([*within.pairs, *moved.pairs], within.removed, moved.added)
+    return Sides(pairing, workspace, unreadable, commit, former)
+
+
+def _lenient(workspace: Workspace) -> Workspace:
+    variables = Deferred(workspace.library.environment, only_unset=True)
+    return replace(workspace, library=workspace.library.with_environment(variables))
 
 
 def _found_now(paths: Sequence[StrPath], project: Project, may_be_none: bool) -> list[Path]:

@@ -14,6 +14,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import snowflake.connector
+from snowflake.connector.constants import FIELD_ID_TO_NAME
 from snowflake.connector.errors import Error
 
 from troth.base.errors import BadValue, QueryError, QueryRefused, TrothError, Unreachable
@@ -219,16 +220,14 @@ class Snowflake:
         yield located
 
     def fetch(self, sql: str) -> list[Row]:
-        if "->>" in sql:  # it chains statements, and the chain counts as one
-            raise QueryError("troth sends Snowflake no SQL that holds `->>`, which starts another statement.")
-        return self._execute(sql)[1]
+        return self._select(sql)[1]
 
     def columns_of(self, sql: str) -> dict[str, Type]:
-        self.fetch(without_rows(sql))
-        return {
-            row["name"]: SNOWFLAKE.type(row["type"])
-            for row in self._records("DESCRIBE RESULT LAST_QUERY_ID()")
-        }
+        def type_of(column: Any) -> Type:
+            name = FIELD_ID_TO_NAME[column.type_code]
+            return SNOWFLAKE.type(f"NUMBER({column.precision},{column.scale})" if name == "FIXED" else name)
+
+        return {column.name: type_of(column) for column in self._select(without_rows(sql))[0]}
 
     def hides(self, sql: str) -> str | None:
         return self._policies.hides(sql, (table for table in self._tables if table in sql))
@@ -236,6 +235,11 @@ class Snowflake:
     def close(self) -> None:
         with suppress(Error):
             self.connection.close()
+
+    def _select(self, sql: str) -> tuple[list[Any], list[Row]]:
+        if "->>" in sql:  # it chains statements, and the chain counts as one
+            raise QueryError("troth sends Snowflake no SQL that holds `->>`, which starts another statement.")
+        return self._execute(sql)
 
     def _schemas_for(self, physical_name: str) -> Schemas:
         """The database that a name of three parts begins with, which is in capitals unless it is quoted."""
@@ -280,14 +284,14 @@ class Snowflake:
             return self._columns(name, schemas, tables[:half]) + self._columns(name, schemas, tables[half:])
 
     def _records(self, sql: str) -> list[dict[str, Any]]:
-        names, rows = self._execute(sql)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        columns, rows = self._execute(sql)
+        return [dict(zip((each.name for each in columns), row, strict=True)) for row in rows]
 
-    def _execute(self, sql: str) -> tuple[list[str], list[Row]]:
-        def run() -> tuple[list[str], list[Row]]:
+    def _execute(self, sql: str) -> tuple[list[Any], list[Row]]:
+        def run() -> tuple[list[Any], list[Row]]:
             with self.connection.cursor() as cursor:
                 rows = cursor.execute(sql).fetchall()
-                return [column.name for column in cursor.description], rows
+                return list(cursor.description), rows
 
         def cancel() -> None:
             with suppress(Error), self.connection.cursor() as cursor:

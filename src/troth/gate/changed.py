@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from troth.checks.compiler import Compiled
-from troth.checks.measures import Query
+from troth.checks.measures import Orphans, Query
+from troth.checks.model import Check
 from troth.contract.model import Contract, Server
 from troth.dbt.manifest import Manifest, Resource
-from troth.dbt.project import KINDS, DbtProject
+from troth.dbt.project import KINDS, READ_BY_DBT, DbtProject
 from troth.dbt.targets.locator import NodeFinder
 from troth.engines.files.discovery import EXTENSIONS, extension
 from troth.project.contracts import Prepared
@@ -18,7 +19,6 @@ from troth.project.servers import DUCKDB_SUFFIXES
 from troth.project.settings import FILE
 from troth.run.binding import tables_read
 
-_READ_BY_DBT = (".sql", ".py", ".csv", ".yml", ".yaml", ".jinja", ".jinja2", ".j2")
 _SETTINGS = (FILE, "profiles.yml", ".dbtignore", ".env")
 
 
@@ -27,8 +27,8 @@ class Scope:
     """The contracts to test and the models to build."""
 
     jobs: Sequence[Prepared]
-    selectors: list[str] | None = None
-    """The selectors of what dbt is to build, or None for all of it."""
+    ends: set[str] | None = None
+    """The nodes that dbt is to build, with all that they are built from. None stands for all."""
 
 
 def without_dbt(jobs: Sequence[Prepared], files: Collection[Path], shared: Sequence[Server]) -> Scope:
@@ -72,7 +72,7 @@ def with_dbt(
     ends = (needed - tests).union(*map(manifest.parents, tests))
     # dbt 2 leaves out a test unless one selector alone has all that it reads.
     ends |= {id for id in tests if len(manifest.parents(id)) > 1}
-    return Scope([job for job, _ in chosen], sorted(_selector(manifest.nodes[id]) for id in ends))
+    return Scope([job for job, _ in chosen], ends)
 
 
 def _is_touched(job: Prepared, files: Collection[Path]) -> bool:
@@ -120,7 +120,7 @@ def _may_change_anything(file: Path, places: set[Path], reads_data: bool) -> boo
     is_inside = file in places or any(
         each.parent in places and not each.name.startswith(".") for each in (file, *file.parents)
     )
-    return is_inside and file.suffix in _READ_BY_DBT
+    return is_inside and file.suffix in READ_BY_DBT
 
 
 def _files(node: Resource, manifest: Manifest) -> Iterator[str]:
@@ -133,13 +133,13 @@ def _files(node: Resource, manifest: Manifest) -> Iterator[str]:
 
 def nodes_read(compiled: Compiled, finder: NodeFinder, own: bool = False) -> set[str]:
     """The nodes of its tables and, unless only its `own`, of all that its checks may read."""
-    tables = dict.fromkeys(compiled.contract.tables, compiled.contract) if own else tables_read(compiled)
-    queries = (
-        () if own else (check.measure.sql for check in compiled.checks if isinstance(check.measure, Query))
-    )
-    words = re.findall(r"\w+", " ".join(queries).casefold())
-    return finder.ids(tables) | {node.id for word in words for node in finder.manifest.named(word)}
+    ids = finder.ids(dict.fromkeys(compiled.contract.tables, compiled.contract))
+    return ids if own else ids.union(*(nodes_read_by(check, finder) for check in compiled.checks))
 
 
-def _selector(node: Resource) -> str:
-    return node.selector if node.is_source else f"+{node.selector}"
+def nodes_read_by(check: Check, finder: NodeFinder) -> set[str]:
+    """The nodes that a relationship or a rule's SQL may read, besides its own table."""
+    if isinstance(measure := check.measure, Orphans):
+        return finder.ids({measure.parent: measure.parent_contract})
+    words = re.findall(r"\w+", measure.sql.casefold()) if isinstance(measure, Query) else ()
+    return {node.id for word in words for node in finder.manifest.named(word)}

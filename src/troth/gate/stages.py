@@ -1,15 +1,17 @@
 """The result of one stage of the gate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from troth.base.errors import TrothError
 from troth.base.findings import Finding, Severity, Span
 from troth.checks.results import RESULTS, Result, Run, Status
-from troth.diff.model import Revision
+from troth.comparing.model import Comparison
+from troth.diff.model import KINDS, Revision
 from troth.report.terminal import remedy, tally
 from troth.testing.report import TestReport
 
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 UNCHANGED = "no change reaches a contract or a model"
 
 
@@ -24,6 +26,9 @@ class Stage:
     findings: tuple[Finding, ...] = ()
     revisions: tuple[Revision, ...] = ()
     runs: tuple[Run, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What it covered, and what it left to others."""
     error: str | None = None
     """The full reason why it could not tell."""
     seconds: float = 0
@@ -51,6 +56,22 @@ def result_of(stages: Sequence[Stage]) -> Result:
 
 def runs_of(stages: Sequence[Stage]) -> list[Run]:
     return [run for stage in stages for run in stage.runs]
+
+
+def revisions_of(stages: Sequence[Stage]) -> list[Revision]:
+    """Each contract once, with what all the stages found. The settings come first, and then the worst."""
+    merged: dict[tuple[str, str], Revision] = {}
+    for each in (revision for stage in stages for revision in stage.revisions):
+        earlier = merged[key].differences if (key := (each.contract, each.path)) in merged else ()
+        found = sorted((*earlier, *each.differences), key=lambda difference: KINDS.index(difference.change))
+        merged[key] = replace(each, differences=tuple(found))
+
+    def rank(revision: Revision) -> tuple[bool, int]:
+        return not revision.is_of_settings, min(
+            SEVERITIES.index(each.severity) for each in revision.differences
+        )
+
+    return sorted(merged.values(), key=rank)
 
 
 def findings_of(stage: Stage) -> list[Finding]:

@@ -1,73 +1,138 @@
-"""The stages that touch data: dbt's build, and the contracts on what it built."""
+"""The stages that touch data: dbt's build, the contracts on what it built, and that against the base."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 
 from troth.base.errors import TrothError
 from troth.base.findings import Finding, Span
-from troth.base.text import plural
+from troth.base.text import first_few, plural
 from troth.checks.model import Gap
 from troth.checks.results import Run
-from troth.contract.model import Contract, Server
-from troth.contract.server_types import server_keys, standard_type
+from troth.comparing import report as comparisons
 from troth.dbt.build import BAD, Build, last_build
+from troth.dbt.manifest import Manifest
 from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
 from troth.dbt.sync.scope import DbtScope
 from troth.dbt.targets.locator import NodeFinder, TargetLocator
 from troth.dbt.targets.target import DbtTarget
+from troth.diff.dbt_edits import REBUILT
 from troth.engines.registry import Connections
-from troth.gate import changed
+from troth.gate import changed, slim
+from troth.gate.base import Base
+from troth.gate.building import Builder
+from troth.gate.comparing import CompareStage
+from troth.gate.former_build import FormerBuild
+from troth.gate.servers import TargetServers
 from troth.gate.stages import UNCHANGED, Stage, tested
+from troth.gate.suspects import Suspects
 from troth.project.contracts import Prepared
-from troth.project.servers import choose_servers
 from troth.project.workspace import Workspace
 from troth.report import findings
 from troth.run.loop import Access, run_contracts
 from troth.run.options import Options
-from troth.testing.dbt_test import with_build_verdicts
+from troth.testing.dbt_test import service_level_tests, with_build_verdicts
 from troth.testing.remarks import PULL, with_pull_hints, with_upstream_failures
 
 
 @dataclass
 class DbtStages:
-    """The build and test stages. No connection is open while dbt runs, as DuckDB lets one process write."""
+    """Build, test and compare. No connection is open while dbt runs, as DuckDB lets one process write."""
 
     workspace: Workspace
     target: DbtTarget
     jobs: Sequence[Prepared]
-    changes: Collection[Path] | None
+    base: Base | None
+    files: Collection[Path] | None
     """The files that changed, if only what they reach is wanted."""
+    state: Path | None
     server: str | None
-    options: Options
 
     def build(self, will_test: bool) -> Stage:
-        if (selectors := self._scope.selectors) == []:
+        if self._scope.ends == set() and not self.state:
             return Stage("build", "skipped", UNCHANGED)
         if will_test:
-            self._require_one_database()
-        project = self.target.layout.project
-        with self.target.open() as dbt:
-            self.target.build = dbt.build(selectors or [], project.target)
-        return _built(self.target.build, project)
+            self._servers.require_one_database(self._scope.jobs)
+        target, project = self.target, self.target.layout.project
+        timed = [job.run.path for job in self.jobs if _service_levels(job)]
+        left_out = service_level_tests(DbtScope(timed, project.folder, self.workspace)) if timed else []
+        builder = Builder(target, self._suspects(), left_out)
+        if self.state:
+            target.state = slim.read_state(self.state, project)
+            target.build = builder.slim(self.state, self._nodes_of_edited_contracts())
+        else:
+            target.build = builder.all(self._scope.ends)
+        return _built(target.build, project)
 
-    def test(self, built: Stage) -> Stage:
+    def test(self, built: Stage, options: Options) -> Stage:
         if not self._scope.jobs:
             return Stage("test", "skipped", UNCHANGED)
-        self._require_one_database()
-        if not self.target.build and self._scope.selectors != []:
-            return self._test_last_build()
-        stage = tested(self._runs(self.target.locator))
+        self._servers.require_one_database(self._scope.jobs)
+        if not self.target.build and (self._scope.ends != set() or self.state):
+            return self._test_last_build(options)
+        stage = self._tested(self.target.locator, options)
         if built.is_bad and not stage.is_bad:
             return replace(stage, result="error", detail=f"no pass, since the build failed: {stage.detail}")
         return stage
 
-    def _test_last_build(self) -> Stage:
+    def compare(self, options: Options) -> Stage:
+        """Its result is that of the changes that it finds, which the caller has judged."""
+        assert self.base
+        changes, target = self.base.changes, self.target
+        assert changes.edits
+        if not (target.build or self._scope.ends == set()):
+            return Stage("compare", "skipped", "nothing was built")
+        if options.metadata_only:
+            return Stage("compare", "skipped", "by --metadata-only")
+        found = []
+        if target.build and (changes.edits.has_any or any(pair.deltas for pair in changes.pairs)):
+            suspects, variables = Suspects(changes.edits, target.manifest), self.workspace.variables
+            with ExitStack() as stack:
+                former = FormerBuild(target, changes.edits, suspects, variables, options.samples, stack)
+                found = CompareStage(changes.pairs, suspects, former).run()
+        detail = comparisons.tally(found) if found else "no change to the code reaches a contracted table"
+        return Stage("compare", "passed", detail, comparisons=tuple(found))
+
+    def manifest(self) -> Manifest | None:
+        """The manifest by which to tell what lies downstream. With no build, dbt is asked for one."""
+        if self.target.build:
+            return self.target.build.manifest
+        with suppress(TrothError), self.target.open() as dbt:
+            with suppress(TrothError):  # a model may ask the database for a table that is not built
+                return dbt.compile()
+            return dbt.parse()
+        return None
+
+    def _suspects(self) -> Suspects | None:
+        """What the edits reach, if a node may keep old rows. Only then is that worth a `dbt parse`."""
+        layout, edits = self.target.layout, self.base and self.base.changes.edits
+        if not (edits and edits.has_any):
+            return None
+        installed, models = layout.project.installed, (node for node in layout.code if node.kind == "model")
+        may_keep_rows = (
+            self.state
+            or any(node.kind == "seed" for node in edits.by_node)
+            or (installed and any(installed.glob("*/models/**/*.sql")))
+            or any(layout.setting(node, "materialized") not in REBUILT for node in models)
+        )
+        return Suspects(edits, self.target.manifest) if may_keep_rows else None
+
+    def _nodes_of_edited_contracts(self) -> set[str]:
+        """A new promise is tested on a table that this run has built."""
+        if not (changes := self.base and self.base.changes):
+            return set()
+        edited = [
+            *(pair.new for pair in changes.pairs if pair.old.contract.texts != pair.new.contract.texts),
+            *changes.sides.contracts.added,
+        ]
+        ids = {id for each in edited for id in changed.nodes_read(each, self.target.finder, own=True)}
+        return {id for id in ids if self.target.manifest.nodes[id].is_buildable}
+
+    def _test_last_build(self, options: Options) -> Stage:
         """Test a build that someone else made, which is at best a pass with a warning."""
         target = self.target
         build = last_build(project := target.layout.project)
@@ -81,76 +146,81 @@ class DbtStages:
         if stale := Staleness(project, build).of(nodes):
             found = tuple(replace(each, severity="error") for each in stale)
             return Stage("test", "error", "the last build is out of date, or failed", found)
-        stage = tested(self._runs(TargetLocator(finder, target.database)))
+        stage = self._tested(TargetLocator(finder, target.database), options)
         result = "warning" if stage.result == "passed" else stage.result
         return replace(stage, result=result, detail=f"on an earlier build: {stage.detail}")
 
-    def _require_one_database(self) -> None:
-        for contract in (job.compiled.contract for job in self._scope.jobs if job.compiled):
-            self._servers(contract)
-
-    def _servers(self, contract: Contract) -> list[Server]:
-        """The servers to test a contract on: those asked for, or else the target's database."""
-        database, project = self.target.database, self.workspace.project
-        known = (*contract.servers, *project.servers)
-        if known and (self.server or project.server):
-            try:
-                chosen = choose_servers(contract, self.server, project)
-            except TrothError as error:
-                raise TrothError(f"{contract.path.as_posix()}: {error.message}", error.hint) from None
-        elif holding := next(filter(database.holds, known), None):
-            chosen = [holding]
-        else:
-            files = (each for each in project.servers if self.target.is_plain_files(contract, each))
-            chosen = [next(chain(contract.servers, files), None) or database.server()]
-        return [self._on_the_target(contract, server) for server in chosen]
-
-    def _on_the_target(self, contract: Contract, server: Server) -> Server:
-        """The server itself, or the target's if that is the way to it. Raises `TrothError` for any other."""
-        target, database = self.target, self.target.database
-        if server.pinned or database.holds(server) or target.is_plain_files(contract, server):
-            return server
-        are_sources = all(node and node.source for node in target.nodes(contract))
-        names_none = database.type != "duckdb" and not server.get(server_keys(database.type).database or "")
-        if contract.is_retired or ((are_sources or names_none) and database.is_beside(server)):
-            return database.server(server.name, server.known_schema)
-        raise self._refusal(contract, server)
-
-    def _refusal(self, contract: Contract, server: Server) -> TrothError:
-        """The error for a server that is another database. It shows no variable, which may be a secret."""
-        database = self.target.database
-        message = (
-            f"The server `{server.name}` of {contract.path.as_posix()} is another database than dbt's.\n"
-            f"{database.label} builds in {database.address}, which that server does not show."
-        )
-        type, known = database.type, (*contract.servers, *self.workspace.project.servers)
-        variables = {"postgres": "HOST, _PORT and _DATABASE", "duckdb": "DATABASE"}.get(type, "*")
-        if fitting := next(filter(database.holds, known), None):
-            return TrothError(message, f"Pass --server {fitting.name}, or another --target.")
-        if standard_type(server.type) != type:
-            return TrothError(message, f"Pass another --target, or give the contract a {type} server.")
-        hint = f"Pass another --target, or move the server with DATACONTRACT_{type.upper()}_{variables}."
-        return TrothError(message, hint)
-
-    def _runs(self, locator: TargetLocator) -> list[Run]:
-        workspace, options = self.workspace, replace(self.options, as_of=datetime.now(UTC))
-        target, folder = self.target, self.target.layout.project.folder
+    def _tested(self, locator: TargetLocator, options: Options) -> Stage:
+        workspace, target, folder = self.workspace, self.target, self.target.layout.project.folder
+        deferral = slim.Deferral(locator, self._scope.jobs)
         route = partial(target.route, manifest=locator.finder.manifest)
         with Connections(target.settings, route=route) as connections:
-            access = Access(self._servers, connections, lambda contract: locator)
-            runs = run_contracts(self._scope.jobs, workspace, options, access)
+            access = Access(self._servers.of, connections, lambda contract: locator)
+            runs = run_contracts(
+                deferral.jobs,
+                workspace,
+                options,
+                access,
+                options_for=lambda contract, _: deferral.options(contract, options),
+            )
+            runs = deferral.counted(runs)
+            if self.base:
+                self.base.hold_to_old_promises(runs, options, access)
         ruled = [run.path for run in runs if any(map(_may_be_dbt_rule, run.gaps))]
         if target.build and ruled:
             runs = with_build_verdicts(runs, target.build, DbtScope(ruled, folder, workspace))
-        return with_upstream_failures(with_pull_hints(runs, workspace, folder), workspace, folder)
+        runs = with_upstream_failures(with_pull_hints(runs, workspace, folder), workspace, folder)
+        stage = (
+            tested(runs)
+            if runs or not deferral.notes
+            else Stage("test", "skipped", "every table is deferred")
+        )
+        return replace(
+            stage, notes=(*self._places(runs, locator), *deferral.notes, *self._left_to_the_monitor(options))
+        )
+
+    def _places(self, runs: Sequence[Run], locator: TargetLocator) -> Iterator[str]:
+        paths, finder = {run.path for run in runs}, locator.finder
+        compiled = (job.compiled for job in self._scope.jobs if job.compiled and job.run.path in paths)
+        nodes = (
+            finder.manifest.nodes[id]
+            for each in compiled
+            for id in changed.nodes_read(each, finder, own=True)
+        )
+        if places := sorted(
+            {".".join(filter(None, n.place[:2])) for n in nodes if not locator.is_deferred(n)}
+        ):
+            yield f"{self.target.database.label} was tested, in {first_few(places, 4)}."
+
+    def _left_to_the_monitor(self, options: Options) -> Iterator[str]:
+        count, chosen = sum(map(_service_levels, self.jobs)), options.selection.categories
+        if count and chosen and "servicelevel" not in chosen:
+            yield (
+                f"{plural(count, 'service level')} left to `troth monitor`, in dbt's tests too, since the "
+                "data here may be a dated fixture. --as-of or --checks has them checked."
+            )
+
+    @cached_property
+    def _servers(self) -> TargetServers:
+        return TargetServers(self.target, self.workspace.project, self.server)
 
     @cached_property
     def _scope(self) -> changed.Scope:
-        if self.changes is None:
+        if self.files is None or self.state:
             return changed.Scope(self.jobs)
-        if not self.changes:
-            return changed.Scope([], [])
-        return changed.with_dbt(self.jobs, self.changes, self.target.finder, self.workspace.project.servers)
+        if not self.files:
+            return changed.Scope([], set())
+        return changed.with_dbt(self.jobs, self.files, self.target.finder, self.workspace.project.servers)
+
+
+def _service_levels(job: Prepared) -> int:
+    """How many of a contract's service levels the gate would check, or warn of."""
+    if not (compiled := job.compiled):
+        return 0
+    unchecked = (gap.promise for gap in compiled.gaps if gap.kind == "unchecked")
+    return sum(
+        each.category == "servicelevel" for each in (*(c.promise for c in compiled.checks), *unchecked)
+    )
 
 
 def _may_be_dbt_rule(gap: Gap) -> bool:

@@ -21,6 +21,7 @@ from troth.linting.linter import Linted, found
 from troth.linting.structure import migrating
 from troth.linting.survey import Survey
 from troth.project.contracts import Prepared, prepared_from
+from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
 
 _OLDER_SHAPES: tuple[Version, ...] = ((2, 0, 0), (1, 9, 99), (1, 8, 99))
@@ -29,6 +30,16 @@ _STALE = {
     "update": "This file is not what the contracts generate.",
     "delete": "No contract generates this file any more.",
 }
+
+
+def generators(project: Project, layout: Layout | None) -> list[str]:
+    """The tools for which a project has generated files, or asks for them."""
+    from troth.dlt.sync import DEFAULT_FOLDER
+
+    schemas = project.dlt_schema_dir or project.root / DEFAULT_FOLDER
+    has_dbt = layout and (project.has_dbt_table or was_synced(layout))
+    has_dlt = project.dlt_schema_dir or (project.file and any(schemas.glob("*.schema.yaml")))
+    return [tool for tool, has in (("dbt", has_dbt), ("dlt", has_dlt)) if has]
 
 
 def check_dbt_files(

@@ -2,10 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,10 +36,13 @@ class Checkout:
 class Commit:
     """The list of a commit's files."""
 
+    id: str
     top: Path
     links: frozenset[Path]
     blobs: dict[Path, str]
     """The object id of each file, by its path relative to the working directory."""
+    oversized: frozenset[Path]
+    """The files that are too large to read, and so are not among those."""
 
     @classmethod
     def named(cls, ref: str) -> "Commit":
@@ -47,16 +53,32 @@ class Commit:
         found = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if found.returncode:
             raise _unknown_ref(ref)
-        top, blobs, links = Path(os.fsdecode(root.stdout.strip())), {}, set()
-        tree = _git("ls-tree", "-r", "-l", "-z", "--full-tree", found.stdout.decode().strip())
-        for line in tree.stdout.split(b"\0"):
+        id, top = found.stdout.decode().strip(), Path(os.fsdecode(root.stdout.strip()))
+        blobs, links, oversized = {}, set(), set()
+        for line in _git("ls-tree", "-r", "-l", "-z", "--full-tree", id).stdout.split(b"\0"):
             details, _, name = line.partition(b"\t")
-            if details.startswith((b"100", b"120")) and int(details.split()[3]) <= FILE_BYTES:  # no submodule
-                path = Path(os.path.relpath(top / os.fsdecode(name)))
-                blobs[path] = details.split()[2].decode()
-                if details.startswith(b"120"):
-                    links.add(path)
-        return cls(top, frozenset(links), blobs)
+            if not details.startswith((b"100", b"120")):  # a submodule
+                continue
+            path = Path(os.path.relpath(top / os.fsdecode(name)))
+            if int(details.split()[3]) > FILE_BYTES:
+                oversized.add(path)
+                continue
+            blobs[path] = details.split()[2].decode()
+            if details.startswith(b"120"):
+                links.add(path)
+        return cls(id, top, frozenset(links), blobs, frozenset(oversized))
+
+    @cached_property
+    def changed(self) -> set[Path]:
+        """The files that now differ from its own, committed or not, as absolute paths."""
+        listings = [
+            _git("-C", str(self.top), "diff", "--name-only", "--no-renames", "-z", self.id, "--"),
+            _git("-C", str(self.top), "ls-files", "--others", "--exclude-standard", "-z"),
+        ]
+        if any(listing.returncode for listing in listings):
+            raise TrothError(f"git cannot list what changed since `{self.id}`.")
+        names = (name for listing in listings for name in listing.stdout.split(b"\0") if name)
+        return {Path(self.top, os.fsdecode(name)).resolve() for name in names}
 
     @contextmanager
     def checked_out(self, contents: Mapping[Path, bytes]) -> Iterator[Checkout]:
@@ -93,7 +115,23 @@ class Commit:
         return contents
 
 
-def base_in_ci(environment: Mapping[str, str]) -> str | None:
+def default_base() -> str | None:
+    """The base when none is given: that of the pull request in CI, else the repository's default branch."""
+    if base := _base_in_ci(os.environ):
+        return base
+    if not shutil.which("git"):
+        return None
+    listed = _git("for-each-ref", "--format=%(refname:short) %(symref:short)", "refs/remotes", "refs/heads")
+    refs = dict(line.split(" ") for line in os.fsdecode(listed.stdout).splitlines())
+    configured = os.fsdecode(_git("config", "init.defaultBranch").stdout.strip())
+    names = ("main", "master", configured)
+    stated = (target for target in refs.values() if target.startswith("origin/"))  # by origin/HEAD
+    usual = (name for name in (*(f"origin/{name}" for name in names), *names) if name in refs)
+    only = [name for name in refs if len(refs) == 1 and "/" not in name]
+    return next(chain(stated, usual, only), None)
+
+
+def _base_in_ci(environment: Mapping[str, str]) -> str | None:
     """The ref that a pull request, a merge queue or a merge request is to be merged into."""
     if branch := environment.get("GITHUB_BASE_REF"):
         return f"origin/{branch}"
@@ -132,20 +170,6 @@ def last_committed(path: Path) -> bytes:
 def has_moved_on(ref: str) -> bool:
     """Whether `ref` has commits that this branch lacks."""
     return _git("merge-base", "--is-ancestor", "--end-of-options", ref, "HEAD").returncode == 1
-
-
-def changed_since(ref: str) -> set[Path]:
-    """The files that differ from a commit's, committed or not, as absolute paths."""
-    top = os.fsdecode(_git("rev-parse", "--show-toplevel").stdout.strip())
-    listings = [
-        _git("-C", top, "diff", "--name-only", "--no-renames", "-z", "--end-of-options", ref, "--"),
-        _git("-C", top, "ls-files", "--others", "--exclude-standard", "-z"),
-    ]
-    if not top or any(listing.returncode for listing in listings):
-        Commit.named(ref)  # raises for the usual reasons
-        raise TrothError(f"git cannot list what changed since `{ref}`.")
-    names = (name for listing in listings for name in listing.stdout.split(b"\0") if name)
-    return {Path(top, os.fsdecode(name)).resolve() for name in names}
 
 
 def _git(*arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:

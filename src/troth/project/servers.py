@@ -1,5 +1,6 @@
 """Choosing the server that a contract is tested on."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -8,11 +9,14 @@ from troth.base.errors import TrothError
 from troth.base.findings import Span, did_you_mean
 from troth.contract.model import Contract, Server
 from troth.contract.nodes import Map, Scalar
-from troth.contract.server_types import server_keys, standard_type
+from troth.contract.server_types import PATH_KEYS, server_keys, standard_type
+from troth.contract.variables import substitute
 from troth.project.settings import FILE, Project
 
 DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
 OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")
+_OF_FILES = ("path", "location", "endpointUrl", "format")
+_LIBPQ = {"host": "PGHOST", "port": "PGPORT", "database": "PGDATABASE"}
 
 
 def choose_servers(contract: Contract, name: str | None, project: Project) -> list[Server]:
@@ -34,6 +38,26 @@ def choose_servers(contract: Contract, name: str | None, project: Project) -> li
     if name not in known:
         raise TrothError(f"There is no server `{name}`, only {listed}.", did_you_mean(name, known))
     return [known[name]]
+
+
+def place_of(server: Server, environment: Mapping[str, str]) -> dict[str, str | None]:
+    """Where a server leads, once the environment has had its say. None stands for an unset variable."""
+
+    def value(key: str) -> str | None:
+        if not isinstance(node := server.node.get(key) or server.custom_properties.get(key), Scalar):
+            return ""
+        text, _, unset = substitute(node.written, key, environment)
+        return None if unset else text
+
+    type, keys = standard_type((value("type") or "").lower()), server_keys(server.written_type)
+    place: dict[str, str | None] = {"type": type}
+    for key in _OF_FILES if server.holds_files else (*keys.place, keys.schema):
+        override = None if server.holds_files else environment.get(f"DATACONTRACT_{type}_{key}".upper())
+        usual = environment.get(_LIBPQ.get(key, ""), "") if type == "postgres" else ""
+        text = place[key] = override or (usual if value(key) == "" else value(key))
+        if text and key == PATH_KEYS.get(type):
+            place[key] = os.path.normpath((Path() if override else server.folder).absolute() / text)
+    return place
 
 
 def server_for_data(data: str) -> Server:

@@ -56,15 +56,20 @@ class Workspace:
 def _load_environment(project_folder: Path | None, config_file: Path | None) -> Environment:
     """The real environment, over `.env`, over datacontract-cli's file. `os.environ` is left alone."""
     project = project_folder or Path()
-    dotenvs = dict.fromkeys(folder / ".env" for folder in (project, Path()))
-    files = [read_dotenv(path) for path in dotenvs if path.is_file()]
+    files = [read_dotenv(path) for path in dotenv_files(project) if path.is_file()]
     defaults = (Path("datacontract-config.yaml"), Path("~/.datacontract/config.yaml").expanduser())
     if path := config_file or next(filter(Path.is_file, defaults), None):
         files.insert(0, _read_config(path, Environment(os.environ, tuple(files))))
     return Environment(os.environ, files, project)
 
 
-def read_dotenv(path: Path, warns: bool = True) -> VariableFile:
+def dotenv_files(project_folder: Path) -> list[Path]:
+    """The places of `.env`. The later one wins."""
+    return list(dict.fromkeys(folder / ".env" for folder in (project_folder, Path())))
+
+
+def read_dotenv(path: Path, warns: bool = True, text: str | None = None) -> VariableFile:
+    """The variables in a file, or in the `text` that it once had."""
     from dotenv.parser import parse_stream
     from dotenv.variables import Variable, parse_variables
 
@@ -72,7 +77,9 @@ def read_dotenv(path: Path, warns: bool = True) -> VariableFile:
     borrowed: dict[str, frozenset[Origin]] = {}
     real = Environment(os.environ)
     known, characters = ChainMap(values, os.environ), 0
-    for key, value, original, is_faulty in parse_stream(io.StringIO(read_text(path))):
+    for key, value, original, is_faulty in parse_stream(
+        io.StringIO(read_text(path) if text is None else text)
+    ):
         line = original.line + original.string.count("\n", 0, -len(original.string.lstrip()))
         if is_faulty and warns:  # other programs read it too, so it is not refused. The line may be a secret
             logging.getLogger("troth").warning("%s:%d is not NAME=value, and is left out.", path, line)

@@ -12,6 +12,7 @@ from troth.base.text import first_few
 from troth.checks.compiler import compile_contract
 from troth.contract.model import Table
 from troth.contract.reader import Library
+from troth.dbt.graph import Graph
 from troth.dbt.layout import Entry, Layout, Node
 from troth.dbt.sync.ownership import column_key
 from troth.dbt.sync.recording import text_digest
@@ -24,7 +25,6 @@ from troth.importing.dbt.project import ProjectTests
 from troth.pulling.document import Document, Pair, name_of, remove
 from troth.pulling.edits import edits_of
 from troth.pulling.following import Follower
-from troth.pulling.graph import Graph
 from troth.pulling.observing import Observed
 from troth.pulling.promises import PromiseMerge
 from troth.pulling.relationships import follow_ends

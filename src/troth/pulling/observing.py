@@ -14,6 +14,7 @@ from pathlib import Path
 
 from troth.base.errors import TrothError
 from troth.dbt.command import Dbt, open_dbt
+from troth.dbt.graph import Graph
 from troth.dbt.layout import Layout
 from troth.dbt.manifest import Built, Manifest, Resource
 from troth.dbt.profile import read_profile
@@ -25,7 +26,6 @@ from troth.dbt.targets.external import external_sql, is_external
 from troth.importing.dbt.project import Artifacts, node_of
 from troth.pulling import probe
 from troth.pulling.freshness import Builds, fresh_artifacts
-from troth.pulling.graph import Graph
 from troth.sql.flavor import spell
 from troth.sql.types import Kind
 

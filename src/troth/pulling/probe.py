@@ -13,15 +13,13 @@ from dataclasses import dataclass
 from troth.base import yamledit
 from troth.base.errors import TrothError
 from troth.dbt.command import Dbt
+from troth.dbt.graph import Graph, reading
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
-from troth.dbt.sync.spelling import needs_quotes
 from troth.dbt.targets.external import is_external
-from troth.pulling.graph import Graph
 
 _ASKS = re.compile(r"^.*troth-asks (\d+)\s*$", re.MULTILINE)
 _ANSWER = re.compile(r"troth-answer (\d+) (\[.*\])")
-_NEXT_WORD = r"(?=(?:\s|--[^\n]*)*+(\w+|.?))"
 
 # Each engine's own catalog spells the types, as it does in catalog.json. Adapters' cursors lose their sizes.
 _MODEL = """\
@@ -108,24 +106,6 @@ def _query(node: Resource, sql: str, graph: Graph, places: Mapping[Resource, int
     for parent in graph.parents(node):
         if parent in places and not is_external(parent):
             reads.append(places[parent])
-            sql = _reading(sql, parent, f"troth_{places[parent]}")
+            sql = reading(sql, parent, f"troth_{places[parent]}")
     header = node.config.get("sql_header") or ""
     return {"sql": sql, "reads": reads, "header": "" if "{" in header else header}
-
-
-def _reading(sql: str, parent: Resource, stand_in: str) -> str:
-    """The SQL, which reads a stand-in in place of a table. Its columns may still go by the table's name."""
-    relation = str(parent.entry["relation_name"])
-    name, pattern = relation.rpartition(".")[2], rf"{re.escape(relation)}(?![\w$]){_NEXT_WORD}"
-    is_named = re.search(rf"(?i)\b{re.escape(parent.identifier)}[\"`]?\.", sql)
-
-    def replaced(found: re.Match[str]) -> str:
-        following = found[1].lower()
-        if following == ".":
-            return name
-        has_alias = following in ("as", '"', "`") or (
-            following.isidentifier() and not needs_quotes(following)
-        )
-        return f"{stand_in} as {name}" if is_named and not has_alias else stand_in
-
-    return re.sub(pattern, replaced, sql)

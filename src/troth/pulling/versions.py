@@ -8,6 +8,7 @@ from troth.checks.compiler import Compiled
 from troth.diff.contract import compare
 from troth.diff.model import Delta, Revision
 from troth.diff.rules import Judge
+from troth.diff.versions import next_version
 from troth.pulling.document import Document
 from troth.sql.flavor import Flavor
 
@@ -22,15 +23,13 @@ def raise_version(document: Document, now: Compiled, flavor: Flavor, majors: Col
     """
     judge = Judge(for_producer=False, waivers=(), today=datetime.now(UTC).date())
     revision = judge.revision(document.contract, now.contract, _deltas(document, now, flavor))
-    least = revision.least_version
-    if least and revision.needs == "major" and least.partition(".")[0] in majors:
+    version = next_version(revision, majors)
+    if revision.least_version and not version and now.contract.is_retired:
         highest = max(int(each) for each in majors if each.isdigit())
-        least = f"{highest + 1}.0.0" if now.contract.is_retired else None
-    if not least:
+        version = next_version(replace(revision, least_version=f"{highest + 1}.0.0"), ())
+    if not version:
         return revision
-    version = document.data["version"] = (
-        f"v{least}" if (revision.old_version or "").startswith("v") else least
-    )
+    document.data["version"] = version
     told = (replace(each, severity="info", hint=None) for each in revision.differences)
     return replace(revision, new_version=version, least_version=None, differences=tuple(told))
 

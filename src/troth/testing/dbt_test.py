@@ -117,6 +117,21 @@ def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> l
     return [run if run.is_pending else settled(run) for run in runs]
 
 
+def service_level_tests(scope: DbtScope) -> list[str]:
+    """The names of the project's tests that sync has written for service levels."""
+    names = []
+    for path, plan in _as_synced(scope, None, None, None, explains=False).items():
+        for table in (rendering := plan.renderings[path]).tables if path in plan.renderings else ():
+            for test in (each for each in table.tests if isinstance(each, Singular)):
+                file = singular_path(plan.layout, rendering, table, test, plan.is_plain)
+                if (
+                    test.checks[0].promise.category == "servicelevel"
+                    and file.name in plan.layout.singular_tests
+                ):
+                    names.append(file.stem)
+    return names
+
+
 def _secrets(scope: DbtScope) -> dict[str, str]:
     """The values that dbt puts in the place of the contracts' variables."""
     environment = scope.workspace.library.environment

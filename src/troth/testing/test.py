@@ -61,14 +61,14 @@ def test(
     require_timeout(timeout)
     selection = Selection(
         None if schema_name == "all" else schema_name,
-        frozenset(CATEGORIES[name] for name in _names(checks, "--checks", CATEGORIES)),
+        categories_of(checks),
         _names(dimension, "--dimension", DIMENSIONS),
         comma_separated(quality_id),
         comma_separated(tag),
     )
     workspace = Workspace.here(config_file)
     options = Options(
-        as_of=_moment(as_of),
+        as_of=moment_of(as_of),
         selection=selection,
         filter=filter,
         filters=filters or {},
@@ -79,7 +79,7 @@ def test(
         waivers=workspace.project.waivers,
     )
     prepared = [prepare(path, workspace) for path in find_contracts(paths, workspace.project)]
-    contracts = _selected(prepared, options)
+    contracts = selected(prepared, options)
     source = DataSource(server, data, engine, spark, target, profiles_dir, project_dir)
     runs = run_tests(contracts, workspace, options, source, timeout, progress)
     if not runs:
@@ -118,7 +118,7 @@ def _may_have_dbt(source: DataSource, workspace: Workspace) -> bool:
         return True
 
 
-def _selected(contracts: Sequence[Prepared], options: Options) -> Sequence[Prepared]:
+def selected(contracts: Sequence[Prepared], options: Options) -> Sequence[Prepared]:
     """Refuse a name that no contract knows, and leave out contracts of which nothing is selected."""
     selection = options.selection
     compiled = [prepared.compiled for prepared in contracts if prepared.compiled]
@@ -143,6 +143,11 @@ def _selected(contracts: Sequence[Prepared], options: Options) -> Sequence[Prepa
     return list(filter(is_selected, contracts)) or contracts
 
 
+def categories_of(checks: str | Iterable[str]) -> frozenset[str]:
+    """The categories of promises that `--checks` names."""
+    return frozenset(CATEGORIES[name] for name in _names(checks, "--checks", CATEGORIES))
+
+
 def _names(given: str | Iterable[str], flag: str, known: Iterable[str]) -> frozenset[str]:
     names = comma_separated(given)
     if unknown := names.difference(known):
@@ -153,7 +158,7 @@ def _names(given: str | Iterable[str], flag: str, known: Iterable[str]) -> froze
     return names
 
 
-def _moment(as_of: date | str | None) -> datetime:
+def moment_of(as_of: date | str | None) -> datetime:
     try:
         moment = datetime.now(UTC) if as_of is None else datetime.fromisoformat(str(as_of))
     except ValueError:

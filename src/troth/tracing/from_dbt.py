@@ -31,10 +31,11 @@ class DbtPart:
     notes: tuple[str, ...] = ()
 
 
-def read_dbt(project: DbtProject) -> DbtPart:
-    """Read a project's nodes. Raises `TrothError` if the manifest is missing or damaged."""
-    manifest = read_manifest(project)
+def read_dbt(project: DbtProject, fresh: Manifest | None = None) -> DbtPart:
+    """Read a project's nodes. Raises `TrothError` if there is no `fresh` manifest, nor a sound one in it."""
+    manifest = fresh or read_manifest(project)
     drift = find_drift(project, manifest)
+    drift = replace(drift, others=()) if fresh else drift  # those go by the time of the one in the project
     notes = list(_staleness(project, manifest, drift))
     try:
         catalog = read_catalog(project.target / CATALOG, f"Run {project.command('docs generate')}.")

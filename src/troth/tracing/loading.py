@@ -7,6 +7,7 @@ from pathlib import Path
 from troth.base.errors import TrothError
 from troth.contract.model import Contract, Table
 from troth.dbt.finding import find_dbt_project, require_dbt_project
+from troth.dbt.manifest import Manifest
 from troth.dbt.project import DbtProject
 from troth.project.discovery import find_contracts
 from troth.project.workspace import Workspace
@@ -30,12 +31,14 @@ class Dependencies:
         """The nodes of a table: at least one, and several if its name fits several of dbt's."""
         return self.index.locate(contract, table)
 
-    def impact(self, contract: Contract, table: Table, column: str | None = None) -> Trace:
+    def impact(
+        self, contract: Contract, table: Table, column: str | None = None, by_relationships: bool = True
+    ) -> Trace:
         """All that a change to a table reaches, or to a column by its present or former physical name."""
-        return self.downstream(self.nodes_of(contract, table), column)
+        return self.downstream(self.nodes_of(contract, table), column, by_relationships)
 
-    def downstream(self, nodes: Sequence[Node], column: str | None) -> Trace:
-        trace = downstream(self.graph, nodes, column)
+    def downstream(self, nodes: Sequence[Node], column: str | None, by_relationships: bool = True) -> Trace:
+        trace = downstream(self.graph, nodes, column, by_relationships)
         strangers = [node.name for node in nodes if self.has_dbt and not node.resource]
         notes = (f"The dbt project has no source or model for {name}." for name in strangers)
         return replace(trace, notes=(*trace.notes, *notes))
@@ -50,11 +53,12 @@ def load_dependencies(
     target_path: Path | None = None,
     sources: QuerySources | None = None,
     need_manifest: bool = False,
+    manifest: Manifest | None = None,
 ) -> Dependencies:
     """Build the graph from `contracts`, or else the project's, and from its dbt project and queries.
 
     `former` are older versions, whose tables may be asked about. A manifest that is missing or damaged
-    becomes an unknown of every trace, unless `need_manifest`.
+    becomes an unknown of every trace, unless `need_manifest`. A given `manifest` stands in for it.
     """
     unknown: list[Unknown] = []
     contracts = list(_project_contracts(workspace, unknown) if contracts is None else contracts)
@@ -62,7 +66,7 @@ def load_dependencies(
     find = require_dbt_project if target_path else find_dbt_project  # to name artifacts is to ask for one
     if root := find(project_dir, workspace.project):
         try:
-            dbt = read_dbt(DbtProject(root, target_path))
+            dbt = read_dbt(DbtProject(root, target_path), manifest)
         except TrothError as error:
             if need_manifest:
                 raise

@@ -17,12 +17,14 @@ T = TypeVar("T")
 _WITH_TEXT = ("query", "rule")
 
 
-def downstream(graph: Graph, origins: Sequence[Node], column: str | None = None) -> Trace:
+def downstream(
+    graph: Graph, origins: Sequence[Node], column: str | None = None, by_relationships: bool = True
+) -> Trace:
     """All that a change to tables or a column reaches.
 
     The column need not exist any more: it is found wherever SQL names it or a star would pass it on.
     """
-    walk = _Downstream(graph)
+    walk = _Downstream(graph, by_relationships)
     marks = _spread(origins, column, walk.effects)
     trace = _as_trace(graph, origins, column, marks, walk.unknown.values())
     return replace(trace, unaffected=len(walk.asked - marks.keys()))
@@ -108,8 +110,10 @@ def _spread(
 class _Downstream:
     """A walk from tables to their readers."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, by_relationships: bool) -> None:
         self.graph = graph
+        self.by_relationships = by_relationships
+        """Whether the tables that refer to one count among them."""
         self.unknown: dict[Node, Unknown] = {}
         self.asked: set[Node] = set()
 
@@ -118,7 +122,7 @@ class _Downstream:
             self.asked.add(child)
             if (effect := self._on_reader(parent, mark, child)).links:
                 yield child, effect
-        for relationship in self.graph.referring_to(parent):
+        for relationship in self.graph.referring_to(parent) if self.by_relationships else ():
             if (effect := self._on_referrer(relationship, mark)).links:
                 yield relationship.child, effect
 

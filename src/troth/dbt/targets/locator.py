@@ -67,6 +67,16 @@ class TargetLocator:
     database: TargetDatabase
     build: Build | None = None
     """The run of dbt that must have built each table, if troth has just made one."""
+    state: Manifest | None = None
+    """The manifest to which that run deferred what it did not build."""
+
+    def is_deferred(self, node: Resource) -> bool:
+        is_left = node.is_buildable and self.build and not self.build.status(node.id)
+        return bool(is_left and self.state and node.id in self.state.nodes)
+
+    def placed(self, node: Resource) -> Resource:
+        """The node as it says where its table is: the state's, if it is deferred."""
+        return self.state.nodes[node.id] if self.state and self.is_deferred(node) else node
 
     def locate(self, source: Source, contract: Contract) -> Source | Absent | TrothError:
         """The place to look for a table, or the reason why what stands there would prove nothing."""
@@ -74,7 +84,7 @@ class TargetLocator:
         try:
             node = self.finder.node(table, contract)
             if node and (node.is_stored or not contract.is_retired):
-                return self._source_at(node, source)
+                return self._source_at(self.placed(node), source)
         except TrothError as error:
             if not (contract.is_retired and isinstance(error, Mistake)):
                 return error
@@ -105,7 +115,7 @@ class TargetLocator:
             or ([] if meant else named)
         )
         if len({node.place for node in found}) == 1:
-            self._require_testable(node := found[0])
+            self._require_testable(node := self.placed(found[0]))
             if self._is_files(node):
                 return external_sql(node)
             # dbt's own spelling knows whether the names are quoted, which matters on Snowflake.
@@ -130,6 +140,8 @@ class TargetLocator:
     def _note(self, node: Resource, source: Source) -> str | None:
         """Where a table is, unless its contract says just that. The tables of a schema share one note."""
         where = ".".join(filter(None, (node.database or self.database.name, node.schema)))
+        if self.is_deferred(node):
+            return f"What is deferred is read in {where}."
         if node.identifier.casefold() != source.table.physical_name.split(".")[-1].casefold():
             return f"{self.database.label} has {source.table.label} as {where}.{node.identifier}."
         is_stated = not source.server.pinned and source.server.known_schema == node.schema
@@ -154,7 +166,8 @@ class TargetLocator:
             raise TrothError(f"dbt has {name} in the database {node.database}, and not in {here}.")
         if not (build := self.build):
             return
-        nodes, needed = build.manifest.nodes, build.manifest.upstream([node.id])
+        nodes = build.manifest.nodes
+        needed = [id for id in build.manifest.upstream([node.id]) if not self.is_deferred(nodes[id])]
         if missing := sorted(id for id in needed if nodes[id].is_buildable and build.status(id) != "success"):
             what = name if node.id in missing else f"{nodes[missing[0]].name}, upstream of {name}"
             raise TrothError(f"This run of dbt did not build {what}, so its data was not tested.")

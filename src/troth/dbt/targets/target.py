@@ -35,6 +35,8 @@ class DbtTarget:
     settings: Settings
     build: Build | None = None
     """The build that troth has just made on it, whose manifest then says where the tables are."""
+    state: Manifest | None = None
+    """The manifest to which that build deferred the rest."""
 
     @cached_property
     def profile(self) -> Profile:
@@ -74,7 +76,7 @@ class DbtTarget:
 
     @property
     def locator(self) -> TargetLocator:
-        return TargetLocator(self.finder, self.database, self.build)
+        return TargetLocator(self.finder, self.database, self.build, self.state)
 
     def open(self) -> AbstractContextManager[Dbt]:
         folder = self.layout.project.folder

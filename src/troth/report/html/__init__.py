@@ -20,7 +20,7 @@ from troth.base.credentials import HIDDEN, without_credentials
 from troth.base.findings import Span
 from troth.base.text import plural, printable
 from troth.base.version import __version__
-from troth.checks.results import RESULTS, Result, Run
+from troth.checks.results import RESULTS, Result, Run, worst_of
 from troth.report.terminal import VERDICTS, remedy, tally, upstream_failures, verdict
 
 _ADDRESS = re.compile(r"(?i)(https?://[^\s/\\]|mailto:)\S+")
@@ -53,21 +53,27 @@ class _Section:
     rest: list[_Entry]
 
 
-def render(runs: Sequence[Run], stages: Sequence[tuple[str, str, str]] = ()) -> str:
-    """The report of some runs. A gate's `stages` (name, result, detail) count towards the verdict."""
-    results = [*(run.result for run in runs), *(result for _, result, _ in stages)]
-    result: Result = next((each for each in reversed(RESULTS) if each in results), "error")
+def render(
+    runs: Sequence[Run],
+    template: str = "report.html",
+    package: str = __name__,
+    result: Result | None = None,
+    **more: object,
+) -> str:
+    """The report of some runs. The gate has a `template` that builds on it, and a `result` of its own."""
+    result = result or worst_of(run.result for run in runs)
     counts = sum((run.counts for run in runs), Counter(warning=sum(len(run.findings) for run in runs)))
     return fill(
-        "report.html",
+        template,
+        package,
         result=result,
         verdict=verdict(runs, result)[0],
         tally=tally(runs) if runs else "No data was tested.",
         finished=max((run.finished for run in runs), default=None),
         counts={status: counts[status] for status in _ORDER if counts[status]},
-        stages=stages,
         upstream=upstream_failures(runs),
         sections=map(_section, sorted(runs, key=lambda run: -RESULTS.index(run.result))),
+        **more,
     )
 
 

@@ -1,0 +1,52 @@
+"""Finding the columns that differ from run to run, by running the base's SQL twice."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from troth.contract.model import Field
+from troth.dbt.manifest import Manifest, Resource
+from troth.engines.protocol import Engine, Row
+from troth.sql.types import NUMERIC, Kind, Type
+from troth.sql.values import Value
+
+_IN_SQL = re.compile(
+    r"\b(now|rand(om)?|\w*uuid\w*|newid|get_?date|sys(date|timestamp)|localtime\w*|unix_timestamp"
+    r"|current_(local)?(date)?time\w*|get_current_time\w*|(clock|statement|transaction)_timestamp)\b",
+    re.IGNORECASE,
+)
+_IN_JINJA = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime|random)\b")
+
+
+def varies_as_it_runs(sql: str) -> bool:
+    return bool(_IN_SQL.search(sql))
+
+
+def varies_as_it_compiles(nodes: Sequence[Resource], manifest: Manifest) -> bool:
+    """Whether dbt may write other SQL for these nodes each time, their ephemeral parents included."""
+    parents = (manifest.nodes[id] for id in manifest.upstream(node.id for node in nodes))
+    code = [*nodes, *(each for each in parents if each.ephemeral)]
+    texts = (text for node in code for text in (node.raw_code, *(m.code for m in manifest.macros_of(node))))
+    return any(map(_IN_JINJA.search, texts))
+
+
+def extremes(sql: str, columns: Mapping[str, Type], engine: Engine) -> dict[str, Row]:
+    """The least and the greatest value of each column of a query."""
+    flavor, ends = engine.flavor, []
+    for name, type in columns.items():
+        value = Value.stored(flavor, flavor.name(name), type, Field(name))
+        ordered = value.sql if value.type.kind in NUMERIC else value.text
+        ends += [f"MIN({ordered})", f"MAX({ordered})"] if value.type.kind is not Kind.OTHER else ["0", "0"]
+    (row,) = engine.fetch(f"SELECT {', '.join(ends)}, COUNT(*) FROM ({sql}) AS _rows")
+    return {name: row[2 * at : 2 * at + 2] for at, name in enumerate(columns)}
+
+
+def unsteady(first: Mapping[str, Row], second: Mapping[str, Row]) -> set[str]:
+    """The columns whose extremes moved between two runs, by more than a sum of floats does."""
+
+    def is_steady(one: object, other: object) -> bool:
+        if isinstance(one, float) and isinstance(other, float):
+            return math.isclose(one, other, rel_tol=1e-12) or str(one) == str(other)
+        return str(one) == str(other)
+
+    return {name for name in first if not all(map(is_steady, first[name], second[name]))}

@@ -1,0 +1,218 @@
+"""The gate judges the numbers, with real dbt."""
+
+import shutil
+from pathlib import Path
+
+import duckdb
+import pytest
+import yaml
+
+import troth
+from tests.support import contract, stage_results, write
+from tests.support.dbt import DUCKDB_TARGET, artifact, dbt, postgres_target, project, use_dbt
+from tests.support.git import commit
+
+pytestmark = pytest.mark.slow
+
+FILES = {
+    ".gitignore": "target\nlogs\n*.duckdb\n.user.yml\nstate\n",
+    "troth.toml": '[dbt]\n[lint]\nno-contract = "off"\nno-upstream-contract = "off"\nsource-without-contract = "off"\n',
+    "seeds/payments.csv": "id,day,cents\n1,2020-01-01,1250\n2,2020-01-01,300\n3,2020-01-02,825\n",
+    "macros/money.sql": "{% macro money(c) %}cast({{ c }} as numeric(16, 2)){% endmacro %}",
+    "models/staged.sql": "select id, day, {{ money('cents') }} as amount from {{ ref('payments') }}",
+    "models/passed_on.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('staged') }}",
+    "models/orders.sql": "{{ config(materialized='table') }} select id, day, amount from {{ ref('passed_on') }}",
+    "models/revenue.sql": "select day, sum(amount) as total from {{ ref('orders') }} group by day",
+    "models/apart.sql": "{{ config(materialized='table') }} select 1 as id",
+    "models/exposures.yml": """
+        exposures:
+          - {name: sales_dashboard, type: dashboard, owner: {name: Finance}, depends_on: ["ref('revenue')"]}
+    """,
+}
+TABLES = {
+    "orders": "{name: id, primaryKey: true}, {name: day}, {name: amount}",
+    "revenue": "{name: day, logicalType: date}, {name: total}",
+    "apart": "{name: id}",
+}
+
+
+def base(files=(), tables=TABLES, target=DUCKDB_TARGET, more=""):
+    project(FILES | dict(files), target)
+    for name, columns in tables.items():
+        body = f"schema: [{{name: {name}, properties: [{columns}]}}]\n" + (more if name == "revenue" else "")
+        contract(body, f"{name}.odcs.yaml", (), id=name, team={"name": "Sales"})
+    troth.dbt_sync()
+    commit()
+
+
+def edit(name, old, new):
+    assert old in (text := Path(name).read_text())
+    write(name, text.replace(old, new))
+
+
+def found(report):
+    changes = (
+        each for stage in report.stages for revision in stage.revisions for each in revision.differences
+    )
+    return sorted((each.target, each.rule) for each in changes)
+
+
+@pytest.fixture(autouse=True)
+def _dbt():
+    use_dbt()
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "1.12", "2"])
+def test_a_refactoring_is_proved_equal_and_a_new_unit_is_red(engine, request):
+    use_dbt(engine if engine[0].isdigit() else "current")
+    base(
+        target=postgres_target(request.getfixturevalue("postgres"), "compared")
+        if engine == "postgres"
+        else DUCKDB_TARGET
+    )
+    write(
+        "models/staged.sql",
+        "with p as (select * from {{ ref('payments') }}) select id, day, {{ money('cents') }} as amount from p",
+    )
+    report = troth.ci()
+    assert (report.exit_code("warning"), found(report)) == (0, [("orders", "data-unchanged")]), report
+
+    edit("macros/money.sql", "{{ c }}", "{{ c }} / 100.0")
+    report = troth.ci()
+    assert found(report) == [("orders.amount", "values-rescaled"), ("revenue.total", "values-rescaled")], (
+        report
+    )
+    assert stage_results(report)["compare"] == "failed"
+    for text in (repr(report), *map(report.render, ("markdown", "html", "json"))):
+        assert all(
+            words in text for words in ("factor of 0.01", "2,375.00", "23.75", "sales_dashboard", "Finance")
+        )
+
+
+def test_bump_announces_it_all_in_one_command():
+    base()
+    edit("seeds/payments.csv", "2,2020-01-01,300\n", "")
+    report = troth.ci(bump=True, include_failed_samples=True)
+    assert found(report) == [("orders", "history-rewritten"), ("revenue", "history-rewritten")], report
+    assert report.exit_code("warning") == 0
+    assert "| 2  | 2020-01-01 | 300.00 |" in repr(report)
+    versions = [yaml.safe_load(Path(f"{name}.odcs.yaml").read_text())["version"] for name in TABLES]
+    assert versions == ["2.0.0", "2.0.0", "1.0.0"]
+    assert troth.dbt_sync(check=True)
+
+
+def test_what_differs_by_nature_is_left_out_and_hides_nothing_else():
+    stamps = "select id, day, amount, now() as at, random() as dice, '{{ invocation_id }}' as run"
+    base(
+        {"models/orders.sql": "{{ config(materialized='table') }}" + stamps + " from {{ ref('passed_on') }}"}
+    )
+    edit("seeds/payments.csv", "825\n", "825\n4,2020-01-03,5\n")
+    edit("models/revenue.sql", "sum(amount)", "max(amount)")
+    report = troth.ci()
+    assert found(report) == [("orders", "rows-added"), ("revenue", "history-rewritten")], report
+    assert "its other 3 are as they were, but for at, dice, run." in repr(report)
+
+
+def test_what_cannot_be_proved_stays_a_review():
+    python = "def model(dbt, session):\n    return dbt.ref('payments').project('id')\n"
+    tables = TABLES | dict.fromkeys(("coded", "empty", "hooked"), "{name: id}")
+    files = {
+        "models/coded.py": python,
+        "models/empty.sql": "select 1 as id where 1 = 0",
+        "models/hooked.sql": "{{ config(materialized='table', post_hook='update {{ this }} set id = 2') }} select 1 as id",
+    }
+    base(files, tables)
+    edit("models/coded.py", "project('id')", "project('id + 0 as id')")
+    edit("models/empty.sql", "select 1", "select 2")
+    edit("models/hooked.sql", "select 1", "select 0 + 1")
+    edit("models/apart.sql", "select 1", "select {{ 10 if target.name == 'prod' else 1 }}")
+    report = troth.ci()
+    assert found(report) == [(name, "model-sql-changed") for name in ("apart", "coded", "empty", "hooked")], (
+        report
+    )
+    assert (report.exit_code(), report.exit_code("warning")) == (0, 1)
+    assert all(
+        words in repr(report)
+        for words in ("written in Python", "gives no rows", "has a hook", "another target")
+    )
+
+
+def test_only_the_incremental_models_that_a_change_reaches_start_over():
+    growing = "{{ config(materialized='incremental') }} select 1 as id, 5 as n {% if is_incremental() %} where false {% endif %}"
+    base({"models/apart.sql": growing, "models/kept.sql": growing}, {"apart": "{name: id}, {name: n}"})
+    dbt("run", "--select", "apart", "kept")
+    with duckdb.connect("data.duckdb") as connection:
+        connection.execute("insert into kept values (2, 6)")
+    edit("models/apart.sql", "5 as n", "-5 as n")
+    report = troth.ci()
+    assert found(report) == [("apart.n", "values-rescaled")], report
+    assert "7 built" not in repr(report) and "6 built" in repr(report)
+    with duckdb.connect("data.duckdb") as connection:
+        assert connection.sql("select count(*) from kept").fetchall() == [(2,)]
+
+    edit("models/apart.sql", "'incremental'", "'incremental', full_refresh=false")
+    report = troth.ci()
+    assert report.exit_code() == 2 and "has `full_refresh: false`" in repr(report)
+
+
+def test_a_move_that_only_dbt_can_work_out():
+    base({"models/apart.sql": "{{ config(alias=var('name', 'apart')) }} select 1 as id"})
+    Path("dbt_project.yml").write_text(Path("dbt_project.yml").read_text() + "vars: {name: elsewhere}\n")
+    report = troth.ci()
+    assert report.exit_code() == 1 and "from data.main.apart to data.main.elsewhere" in repr(report)
+
+
+def test_a_clean_checkout_names_what_lies_downstream():
+    base()
+    contract(
+        "schema: [{name: orders, properties: [{name: id, primaryKey: true}, {name: day}]}]",
+        "orders.odcs.yaml",
+        (),
+        id="orders",
+    )
+    report = troth.ci(skip="drift")
+    assert stage_results(report)["build"] == "skipped"
+    assert "It reaches revenue (model)" in (comment := report.to_markdown()) and "sales_dashboard" in comment
+
+
+def test_service_levels_are_left_to_the_monitor_unless_they_are_asked_for():
+    base(more="slaProperties: [{property: latency, value: 2, unit: d, element: revenue.day}]")
+    assert "FAIL" in dbt("build").stdout
+    report = troth.ci()
+    assert report.exit_code("warning") == 0 and "1 service level left to `troth monitor`" in repr(report)
+    asked = [
+        troth.ci(skip="build", **options)
+        for options in ({"as_of": "2020-01-03"}, {"checks": "slaProperties"})
+    ]
+    assert [
+        [each.status for each in r.runs[-1].outcomes if "service" in each.promise.type] for r in asked
+    ] == [["passed"], ["failed"]]
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_slim_run_builds_what_changed_and_counts_nothing_else(release, monkeypatch):
+    use_dbt(release)
+    refers = "{name: id, relationships: [{to: 'orders.odcs.yaml#orders.id'}]}"
+    base(tables=TABLES | {"apart": refers}, target=DUCKDB_TARGET | {"schema": "{{ env_var('SCHEMA') }}"})
+    monkeypatch.setenv("SCHEMA", "prod")
+    assert dbt("build").returncode == 0
+    shutil.copytree("target", "state")
+
+    def slim(schema):
+        monkeypatch.setenv("SCHEMA", schema)
+        report = troth.ci(state="state")
+        results = artifact("run_results.json")["results"]
+        return report, {each["unique_id"] for each in results if not each["unique_id"].startswith("test.")}
+
+    edit("models/apart.sql", "select 1", "select 0 + 1")
+    report, built = slim("pr_1")
+    assert (built, [run.contract_id for run in report.runs]) == ({"model.shop.apart"}, ["apart"]), report
+    assert report.exit_code("warning") == 0 and "2 tables deferred, and not tested: orders, revenue." in repr(
+        report
+    )
+
+    edit("models/apart.sql", "select 0 + 1", "select 1")
+    edit("models/orders.sql", "'passed_on') }}", "'passed_on') }} where id > 1")
+    report, built = slim("pr_2")
+    assert "model.shop.staged" not in built and ("orders", "history-rewritten") in found(report), report
+    assert [run.contract_id for run in report.runs if run.result == "failed"] == ["apart"]
