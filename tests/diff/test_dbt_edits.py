@@ -128,4 +128,4 @@ def test_a_major_version_hides_no_review_and_acknowledges_it():
 def test_a_table_that_is_given_to_another_model():
     stated = "name: below, customProperties: [{property: dbtModel, value: stg}]"
     contract(TABLES.replace("name: below", stated), servers=())
-    assert found() == [("below", "model-sql-changed"), ("below", "table-moved")]
+    assert found() == [("below", rule) for rule in ("metadata-changed", "model-sql-changed", "table-moved")]

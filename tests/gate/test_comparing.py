@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 FILES = {
     ".gitignore": "target\nlogs\n*.duckdb\n.user.yml\nstate\n",
-    "troth.toml": '[dbt]\n[lint]\nno-contract = "off"\nno-upstream-contract = "off"\nsource-without-contract = "off"\n',
+    "troth.toml": '[dbt]\n[lint]\nmissing-contract = "off"\nno-upstream-contract = "off"\n',
     "seeds/payments.csv": "id,day,cents\n1,2020-01-01,1250\n2,2020-01-01,300\n3,2020-01-02,825\n",
     "macros/money.sql": "{% macro money(c) %}cast({{ c }} as numeric(16, 2)){% endmacro %}",
     "models/staged.sql": "select id, day, {{ money('cents') }} as amount from {{ ref('payments') }}",
@@ -30,7 +30,7 @@ FILES = {
     """,
 }
 TABLES = {
-    "orders": "{name: id, primaryKey: true}, {name: day}, {name: amount}",
+    "orders": "{id: id, name: id, primaryKey: true}, {name: day}, {name: amount}",
     "revenue": "{name: day, logicalType: date}, {name: total}",
     "apart": "{name: id}",
 }
@@ -39,7 +39,9 @@ TABLES = {
 def base(files=(), tables=TABLES, target=DUCKDB_TARGET, more=""):
     project(FILES | dict(files), target)
     for name, columns in tables.items():
-        body = f"schema: [{{name: {name}, properties: [{columns}]}}]\n" + (more if name == "revenue" else "")
+        body = f"schema: [{{id: {name}, name: {name}, properties: [{columns}]}}]\n" + (
+            more if name == "revenue" else ""
+        )
         contract(body, f"{name}.odcs.yaml", (), id=name, team={"name": "Sales"})
     troth.dbt_sync()
     commit()
@@ -192,7 +194,7 @@ def test_service_levels_are_left_to_the_monitor_unless_they_are_asked_for():
 @pytest.mark.parametrize("release", ["current", "2"])
 def test_a_slim_run_builds_what_changed_and_counts_nothing_else(release, monkeypatch):
     use_dbt(release)
-    refers = "{name: id, relationships: [{to: 'orders.odcs.yaml#orders.id'}]}"
+    refers = "{name: id, relationships: [{to: 'orders.odcs.yaml#/schema/orders/properties/id'}]}"
     base(tables=TABLES | {"apart": refers}, target=DUCKDB_TARGET | {"schema": "{{ env_var('SCHEMA') }}"})
     monkeypatch.setenv("SCHEMA", "prod")
     assert dbt("build").returncode == 0

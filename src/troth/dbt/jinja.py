@@ -40,10 +40,11 @@ class _DbtBlocks(Extension):
 
     def parse(self, parser: Parser) -> nodes.Node:
         tag, name = next(parser.stream).value, parser.stream.expect("name").value
+        arguments = []
         while parser.stream.current.type not in ("block_end", "eof"):
-            next(parser.stream)
+            arguments.append(next(parser.stream).value)
         body = parser.parse_statements((f"name:end{tag}",), drop_needle=True)
-        return nodes.Macro(f"{tag} {name}", [], [], body)
+        return nodes.Macro(f"{tag} {name}", [], [nodes.Const(" ".join(map(repr, arguments)))], body)
 
 
 EXTENSIONS: list[str | type[Extension]] = ["jinja2.ext.do", "jinja2.ext.loopcontrols", _DbtBlocks]
@@ -135,8 +136,8 @@ class Code:
 
     @cached_property
     def outline(self) -> str:
-        """A text that Jinja's comments, and the spaces in its tags, do not change."""
-        return repr(self.tree) if self.tree else self.text
+        """A text that Jinja's comments, the spaces in its tags, and indentation do not change."""
+        return re.sub(r"\s*\n\s*", "\n", _outline(self.tree) if self.tree else self.text)
 
     @cached_property
     def logic(self) -> list[str]:
@@ -281,6 +282,18 @@ def _as_jinja(python: str) -> str:
         for call in ast.walk(tree)
         if isinstance(call, ast.Call) and ast.unparse(call.func) in ("dbt.config", "dbt.ref", "dbt.source")
     )
+
+
+def _outline(part: object) -> str:
+    if isinstance(part, nodes.TemplateData):
+        return part.data
+    if isinstance(part, nodes.Node):
+        return (
+            f"\0{type(part).__name__}("
+            + "\0".join(_outline(value) for _, value in part.iter_fields())
+            + "\0)"
+        )
+    return "".join(map(_outline, part)) if isinstance(part, list) else repr(part)
 
 
 def _always_run(block: nodes.Node) -> Iterator[nodes.Node]:

@@ -145,7 +145,7 @@ def _within(files: Iterable[Path], folders: Iterable[Path]) -> list[Path]:
 
 def _defined(code: Code) -> Iterator[tuple[str, Code]]:
     yield from code.macros.items()
-    yield from ((f"test_{name}", Code(code.text)) for name in code.tests)  # a block has lost its arguments
+    yield from ((f"test_{name}", each) for name, each in code.tests.items())
     yield from ((f"materialization {name}", each) for name, each in code.materializations.items())
 
 

@@ -1,6 +1,7 @@
 """The gate's report as a comment for a pull request: one screen, the worst first, and the rest folded."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def comment(stages: Sequence[Stage], verdict: str, verbose: bool) -> str:
     settings = [
         each.message for revision in revisions if revision.is_of_settings for each in revision.differences
     ]
-    items = sorted(_items(stages), key=lambda item: SEVERITIES.index(item.severity))
+    items = _worst_first(_items(stages, verbose))
     table = markdown_table(
         ("Stage", "Result", "Detail"), [(s.name, s.result, _short(s.detail)) for s in stages]
     )
@@ -59,7 +60,7 @@ def comment(stages: Sequence[Stage], verdict: str, verbose: bool) -> str:
     )
 
 
-def _items(stages: Sequence[Stage]) -> Iterator[_Item]:
+def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
     """What blocks or warns, and the breaks and reviews that were let through."""
     for stage in stages:
         if stage.error:
@@ -70,7 +71,7 @@ def _items(stages: Sequence[Stage]) -> Iterator[_Item]:
             yield _Item(each.severity, each.change.capitalize(), text, str(each.span))
         told = {each.finding for each in changes}
         others = (each for each in findings_of(stage) if each.severity != "info" and each not in told)
-        for found in folded(others, verbose=False):
+        for found in folded(others, verbose):
             text = " ".join(filter(None, (found.message, found.hint)))
             yield _Item(
                 found.severity,
@@ -79,6 +80,15 @@ def _items(stages: Sequence[Stage]) -> Iterator[_Item]:
                 str(found.span),
                 found if _short(text) == text else None,
             )
+
+
+def _worst_first(items: Iterable[_Item]) -> list[_Item]:
+    """Among those that are equally bad, the labels take turns, so that many of one kind hide no other."""
+    seen, ranked = Counter[str](), []
+    for item in items:
+        seen[item.label] += 1
+        ranked.append((SEVERITIES.index(item.severity), seen[item.label], item))
+    return [item for *_, item in sorted(ranked, key=lambda each: each[:2])]
 
 
 def _listed(lines: list[str], most: int) -> str:

@@ -15,7 +15,7 @@ from troth.project.settings import FILE, Project
 
 DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
 OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://")
-_OF_FILES = ("path", "location", "endpointUrl", "format")
+_OF_FILES = ("path", "location", "endpointUrl")
 _LIBPQ = {"host": "PGHOST", "port": "PGPORT", "database": "PGDATABASE"}
 
 
