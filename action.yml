@@ -1,5 +1,5 @@
 name: troth ci
-description: Lint data contracts, look for drift and breaking changes, build with dbt, and test what was built.
+description: Lint data contracts, look for drift and breaking changes, build with dbt, and test and compare what was built.
 branding:
   icon: check-circle
   color: green
@@ -21,6 +21,8 @@ inputs:
   changed:
     description: If `true`, build and test only what changed, and what lies downstream.
     default: "false"
+  state:
+    description: The folder of production's manifest.json. Only what differs is built, and the rest is deferred.
   skip:
     description: Stages to leave out, with commas between them.
   fail-on:
@@ -71,6 +73,7 @@ runs:
         INPUT_PROFILES_DIR: ${{ inputs.profiles-dir }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_CHANGED: ${{ inputs.changed }}
+        INPUT_STATE: ${{ inputs.state }}
         INPUT_SKIP: ${{ inputs.skip }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_INSTALL: ${{ inputs.install }}
@@ -84,6 +87,7 @@ runs:
         if [ -n "$INPUT_TARGET" ]; then arguments+=("--target=$INPUT_TARGET"); fi
         if [ -n "$INPUT_PROFILES_DIR" ]; then arguments+=("--profiles-dir=$INPUT_PROFILES_DIR"); fi
         if [ -n "$INPUT_BASE" ]; then arguments+=("--base=$INPUT_BASE"); fi
+        if [ -n "$INPUT_STATE" ]; then arguments+=("--state=$INPUT_STATE"); fi
         if [ -n "$INPUT_SKIP" ]; then arguments+=("--skip=$INPUT_SKIP"); fi
         if [ "$INPUT_CHANGED" = true ]; then arguments+=(--changed); fi
         arguments+=(--)

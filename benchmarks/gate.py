@@ -39,8 +39,8 @@ def overhead(project: Project) -> float:
     stages = project.report("troth ci --base HEAD")["stages"]
     seconds = time.perf_counter() - started
     print(", ".join(f"{stage['name']} {stage['result']} {stage['seconds']:.2f} s" for stage in stages))
-    (build,) = (stage for stage in stages if stage["name"] == "build")
-    expect("the gate built and tested", (build["result"], stages[-1]["result"]), ("warning", "warning"))
+    build, test = (stage for stage in stages if stage["name"] in ("build", "test"))
+    expect("the gate built and tested", (build["result"], test["result"]), ("warning", "warning"))
     return seconds - build["seconds"]
 
 

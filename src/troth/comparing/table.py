@@ -17,6 +17,7 @@ from troth.run.execution import Executor
 from troth.sql.comparison import Versions
 from troth.sql.counterparts import Counterparts, Part
 from troth.sql.lowering import Scope
+from troth.sql.plan import Aggregate
 from troth.sql.reach import reach
 from troth.sql.relation import Relation
 from troth.sql.types import Kind
@@ -164,11 +165,20 @@ class TableComparer:
         )
 
     def _changes(self, counted: Counted, matcher: ByKey | AsBags) -> Iterator[ColumnChange]:
-        is_paired = isinstance(matcher, ByKey) or counted.rows.old == counted.rows.new
+        """A factor changes every value but 0, so it is looked for only where most of those changed."""
+        rows, is_keyed = counted.rows, isinstance(matcher, ByKey)
+        scalable = {
+            column: Aggregate(self.versions.old, f"COUNT(NULLIF({column.numbers[0].sql}, 0))")
+            for column in counted.changed
+            if column.numbers and (is_keyed or rows.old == rows.new)
+            if column.name.casefold() not in self.scheme.classified
+        }
+        values = dict(zip(scalable, matcher.meter.counts(list(scalable.values())), strict=True))
         for column, count in counted.changed.items():
-            is_asked = is_paired and column.name.casefold() not in self.scheme.classified
-            factor = factor_of(column, matcher.pairs, matcher.meter) if is_asked else None
-            yield ColumnChange(column.name, count, factor)
+            is_asked = column in values and (not is_keyed or 2 * count >= values[column] - rows.removed)
+            yield ColumnChange(
+                column.name, count, factor_of(column, matcher.pairs, matcher.meter) if is_asked else None
+            )
 
     def _doubt(self) -> str | None:
         """Why some differences may be out of sight."""
