@@ -129,3 +129,9 @@ def test_a_table_that_is_given_to_another_model():
     stated = "name: below, customProperties: [{property: dbtModel, value: stg}]"
     contract(TABLES.replace("name: below", stated), servers=())
     assert found() == [("below", rule) for rule in ("metadata-changed", "model-sql-changed", "table-moved")]
+
+
+def test_a_parent_s_new_contract_hides_no_edit_of_it():
+    edit("models/stg.sql", "select", "select distinct")
+    contract("schema: [{name: stg}]", "stg.odcs.yaml", servers=(), id="stg")
+    assert found() == T

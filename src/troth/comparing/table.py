@@ -1,6 +1,6 @@
 """Comparing two versions of one table: which columns, by which key, and what may be shown of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -34,13 +34,12 @@ class Scheme:
     """The names of the columns to leave out, in folded case."""
     open: Collection[str]
     """Those whose values may be shown. Only a declared column can be known not to be classified."""
-    classified: Collection[str]
 
     @classmethod
     def of(cls, contract: Contract, table: Table, former: Table | None = None) -> "Scheme":
         """With a `former` version, that alone says what is volatile, or a change could hide itself."""
 
-        def names(columns: Iterator[Column]) -> set[str]:
+        def names(columns: Iterable[Column]) -> set[str]:
             return {str(column.field).casefold() for column in columns}
 
         declared = (*table.columns, *(former.columns if former else ()))
@@ -48,7 +47,7 @@ class Scheme:
         volatile = names(column for column in (former or table).columns if column.is_volatile)
         unique = [column for column in table.columns if column.is_unique and column.is_required]
         key = table.primary_key or unique[:1]
-        return cls(contract, table, key, volatile, names(iter(declared)) - classified, classified)
+        return cls(contract, table, key, volatile, names(declared) - classified)
 
     @property
     def blank(self) -> Comparison:
@@ -171,7 +170,6 @@ class TableComparer:
             column: Aggregate(self.versions.old, f"COUNT(NULLIF({column.numbers[0].sql}, 0))")
             for column in counted.changed
             if column.numbers and (is_keyed or rows.old == rows.new)
-            if column.name.casefold() not in self.scheme.classified
         }
         values = dict(zip(scalable, matcher.meter.counts(list(scalable.values())), strict=True))
         for column, count in counted.changed.items():

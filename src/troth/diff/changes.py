@@ -65,7 +65,8 @@ class Changes:
         sides, project = self.sides, self.sides.workspace.project
         is_placed = all(each.contract.servers for each in sides.new)
         engines = () if is_placed or project.servers else dbt_engines(project)
-        tables = DbtTables(self.edits, [each.contract for each in sides.new]) if self.edits else None
+        contracts = [(old.contract, new.contract) for old, new in sides.contracts.pairs]
+        tables = DbtTables(self.edits, contracts) if self.edits else None
 
         def deltas(old: Compiled, new: Compiled) -> Iterator[Delta]:
             yield from () if _is_untouched(old, new) else _compared(old, new, engines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from troth.base.errors import Mistake
 from troth.base.graph import reachable
@@ -20,9 +21,17 @@ from troth.diff.model import Delta
 class DbtTables:
     """The tables of contracts, as the nodes of a dbt project now and at the base."""
 
-    def __init__(self, edits: DbtEdits, contracts: Sequence[Contract]) -> None:
-        self.edits, self._contracts = edits, contracts
-        self._contracted: set[Node | None] | None = None
+    def __init__(self, edits: DbtEdits, pairs: Sequence[tuple[Contract, Contract]]) -> None:
+        self.edits, self._pairs = edits, pairs
+
+    @cached_property
+    def _contracted(self) -> set[Node | None]:
+        """The nodes that answer for their own edits. One whose contract is new has nothing to answer for."""
+        resolver = self.edits.resolver
+        nodes = (
+            _node(now, new, resolver) for old, new in self._pairs for _, now in pairing.tables(old, new).pairs
+        )
+        return {as_written(node, resolver) for node in nodes if node and not node.source}
 
     def deltas(self, old: Contract, new: Contract) -> Iterator[Delta]:
         edits = self.edits
@@ -44,14 +53,9 @@ class DbtTables:
         edits = self.edits
         if not (own := as_written(after, edits.resolver)) or after.source:
             return []
-        if self._contracted is None:
-            nodes = (_node(table, each, edits.resolver) for each in self._contracts for table in each.tables)
-            self._contracted = {
-                as_written(node, edits.resolver) for node in nodes if node and not node.source
-            }
 
         def parents(node: Node) -> list[Node]:
-            return [each for each in edits.parents(node) if each not in (self._contracted or ())]
+            return [each for each in edits.parents(node) if each not in self._contracted]
 
         upstream = reachable([own], parents) if edits.by_node else ()
         causes = [edit for node in upstream for edit in edits.by_node.get(node, ())]

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from troth.base.credentials import without_credentials
 from troth.base.errors import TrothError
 from troth.base.findings import Span
 from troth.base.text import first_few
@@ -54,7 +55,9 @@ class FormerSettings:
             then = _flat(parse_toml(self._text(self._file), self._file))
             now = _flat(parse_toml(read_existing(self._file) or "", self._file))
             for key in (key for key in then | now if then.get(key) != now.get(key) and key != "waivers"):
-                yield Delta("setting-changed", _told(key, then.get(key), now.get(key)), span)
+                yield Delta(
+                    "setting-changed", without_credentials(_told(key, then.get(key), now.get(key))), span
+                )
         if names := self.changed_variables:
             yield Delta("setting-changed", f".env has other values for {first_few(names)}.", Span(".env"))
         for path in sorted(self._commit.changed):
@@ -65,28 +68,25 @@ class FormerSettings:
         """How the settings lead a contract to other data. Its own text is compared elsewhere."""
         if not (self.changed_variables or self._file.resolve() in self._commit.changed):
             return
+        for before, after in self._successors(old, new):
+            is_own = before.name == after.name and before in old.servers and after in new.servers
+            if keys := ", ".join(f"`{key}`" for key in self._differing(after if is_own else before, after)):
+                where = f"the server {after.name} elsewhere"
+                if before.name != after.name:
+                    where = f"to the server {after.name}, and not to {before.name}"
+                message = f"The settings now lead {where}: it has another {keys}."
+                yield Delta("server-moved", message, after.node.span)
+
+    def _successors(self, old: Contract, new: Contract) -> Iterator[tuple[Server, Server]]:
+        """Each old server with the new one of its name, and the default with the one that it has replaced."""
         then, now = _servers(old, self._project), _servers(new, self._now)
-        pairs = [(then[name], now[name]) for name in then if name in now]
+        yield from ((then[name], now[name]) for name in then if name in now)
         was, chosen = _default(old, self._project), _default(new, self._now)
-        if chosen and then and (was or chosen.name not in then) and chosen.name != (was and was.name):
-            candidates = [was] if was else then.values()
-            if (
-                chosen not in new.servers
-                or was not in old.servers
-                or self._now.server != self._project.server
-            ):
-                pairs.append((min(candidates, key=lambda each: len(self._differing(each, chosen))), chosen))
-        for before, after in pairs:
-            is_own = before in old.servers and after in new.servers and before.name == after.name
-            if keys := self._differing(after if is_own else before, after):
-                other = f"to the server {after.name}, and not to {before.name}"
-                where = f"the server {after.name} elsewhere" if before.name == after.name else f"it {other}"
-                message = (
-                    f"The settings now lead {where}: it has another {', '.join(f'`{k}`' for k in keys)}."
-                )
-                yield Delta(
-                    "server-moved", message, Span(self._file.as_posix()) if is_own else after.node.span
-                )
+        if not chosen or (was in old.servers and chosen in new.servers and not self._now.server):
+            return
+        candidates = [was] if was else list(then.values())
+        if candidates and chosen.name not in (each.name for each in candidates):
+            yield min(candidates, key=lambda each: len(self._differing(each, chosen))), chosen
 
     def _differing(self, before: Server, after: Server) -> list[str]:
         was, now = place_of(before, self.environment), place_of(after, self._environment_now)

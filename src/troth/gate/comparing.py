@@ -24,7 +24,7 @@ _ELSEWHERE = "The change may do more on another target, or in a later run."
 
 @dataclass(frozen=True)
 class Subject:
-    """A contracted table that this run has built."""
+    """A table that dbt builds, and that has a contract now and at the base."""
 
     pair: Pair
     was: Table
@@ -71,17 +71,19 @@ class CompareStage:
         return found
 
     def _find_subjects(self) -> None:
-        target, finder = self.former.target, self.former.target.finder
+        finder = self.former.target.finder
         for pair in self.pairs:
             for was, now in pairing.tables(pair.old.contract, pair.new.contract).pairs:
                 with suppress(TrothError):  # the test stage reports it
                     node = finder.node(now, pair.new.contract)
-                    if node and target.build and target.build.status(node.id) == "success":
+                    if node and node.is_buildable:
                         self._subjects.setdefault(node.id, []).append(Subject(pair, was, now))
 
     def _compare(self, id: str, subject: Subject) -> Comparison:
-        node = self.former.target.manifest.nodes[id]
+        node, build = self.former.target.manifest.nodes[id], self.former.target.build
         try:
+            if not (build and build.status(id) == "success"):
+                raise TrothError("This run did not build it.")
             before = self.former.node(subject.was, subject.pair.old.contract)
             subject.pair.deltas += _moved(subject, before, node)
             found = self.former.compare(before, node, subject.scheme)
@@ -143,20 +145,19 @@ def _breaks(subject: Subject, found: Comparison) -> Iterator[Delta]:
             f"Every value of {label}.{column.name} changed by a factor of {report.factor(column)}.{sums}"
         )
         yield replace(subject.delta("values-rescaled", message, (column.name,)), column=column.name)
-    others = tuple(each.name for each in found.columns if not each.factor)
+    others = [each for each in found.columns if not each.factor]
+    names = tuple(each.name for each in others)
+    # Without a key, a row that changed is one removed and one added.
     gone = rows.removed if found.key else max(0, rows.old - rows.new)
-    if others or gone or not found.columns:
-        changed = max((each.changed for each in found.columns if not each.factor), default=0)
-        count = (
-            (changed if len(others) < len(found.columns) else rows.changed)
-            if found.key
-            else rows.removed - gone
-        )
-        within = f" in {first_few(others)}" if others else ""
-        fates = [f"{count:,} changed{within}"] if others or not gone else []
-        fates += [f"{gone:,} went"] if gone else []
+    fates = [f"{gone:,} went"] if gone else []
+    if others and len(others) < len(found.columns):
+        fates.insert(0, f"some also changed in {first_few(names)}")
+    elif others or not (gone or found.columns):
+        within = f" in {first_few(names)}" if names else ""
+        fates.insert(0, f"{rows.changed + rows.removed - gone:,} changed{within}")
+    if fates:
         message = f"Of the {plural(rows.old, 'row')} of {label}, {' and '.join(fates)}."
-        yield subject.delta("history-rewritten", message, () if gone else others)
+        yield subject.delta("history-rewritten", message, () if gone else names)
 
 
 def _kept(subject: Subject, found: Comparison) -> Delta:

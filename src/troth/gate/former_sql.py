@@ -18,10 +18,9 @@ from troth.sql.types import Kind
 from troth.tracing.templates import asks_database
 
 _AS_A_QUERY = ("view", "table", "incremental", "materialized_view", "dynamic_table", "external")
-_WRITES = re.compile(
-    r"\b(update|delete|insert|merge|truncate)\b(?!\s*(,|on\b))|\bset\s+\w+\s*(=|to\b)|\bcolumn\b",
-    re.IGNORECASE,
-)
+_WRITES = r"(update|delete\s+from|insert\s+into|merge\s+into|truncate(\s+table)?)\s+{0}"
+_RESHAPES = r"alter\s+table\s+{0}[^;]*\b(add|drop|rename)\s+column"
+_SETS = r"(^|;)\s*set\s"
 
 
 class NotComparable(TrothError):
@@ -83,12 +82,6 @@ class FormerSql:
         return node.id in self.suspects or node.id not in self.built
 
     def _obstacle(self, node: Resource) -> str | None:
-        hooks = (
-            mapping(hook).get("sql", hook)
-            for key in ("pre-hook", "post-hook")
-            for hook in node.config.get(key) or ()
-        )
-        macros = set(self.then.macros_of(node, with_hooks=True)).difference(self.then.macros_of(node))
         if node.kind == "seed":
             is_small = (file := self.file_of(node)) and 0 < file.stat().st_size <= SEED_BYTES
             return None if is_small else f"The seed {node.name} is a package's, or over {SEED_BYTES:,} bytes."
@@ -100,11 +93,18 @@ class FormerSql:
             return f"{node.name} is written in {node.language.title()}."
         if node.materialized not in _AS_A_QUERY or node.config.get("incremental_strategy") == "microbatch":
             return f"{node.name} is not built by one query."
-        if node.config.get("sql_header") or any(
-            _WRITES.search(str(each)) for each in (*hooks, *(m.code for m in macros))
-        ):
+        if node.config.get("sql_header") or self._has_a_hook_that_matters(node):
             return f"{node.name} has a hook or a header that may change its rows."
         return None if node.compiled_code else f"dbt did not compile the base's {node.name}."
+
+    def _has_a_hook_that_matters(self, node: Resource) -> bool:
+        """Whether one writes to what may be the node's own table, or changes the session."""
+        table = rf"(\{{\{{(?!-?\s*(target|ref|source)\b)|\S*{re.escape(node.identifier)}\b)"
+        pattern = "|".join(each.format(table) for each in (_WRITES, _RESHAPES, _SETS))
+        hooks = (hook for key in ("pre-hook", "post-hook") for hook in node.config.get(key) or ())
+        macros = set(self.then.macros_of(node, with_hooks=True)).difference(self.then.macros_of(node))
+        texts = (*(str(mapping(hook).get("sql", hook)) for hook in hooks), *(each.code for each in macros))
+        return any(re.search(pattern, text, re.IGNORECASE) for text in texts)
 
     def _doubts(self, node: Resource, names: Mapping[Resource, str]) -> Iterator[str]:
         parents = self._graph.parents(node)

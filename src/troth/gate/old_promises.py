@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from troth.checks.measures import Orphans
 from troth.checks.model import Check
-from troth.checks.results import Run
+from troth.checks.results import Outcome, Run
 from troth.diff.changes import Pair
 from troth.diff.model import Delta
 from troth.diff.rules import RULES
@@ -21,17 +22,27 @@ def hold_to_old_promises(
     pairs: Sequence[Pair], runs: Sequence[Run], workspace: Workspace, options: Options, access: Access
 ) -> None:
     """Run the base's checks that the tested contracts no longer have, and add a delta for each that fails."""
-    tested = {Path(run.path).resolve() for run in runs if run.outcomes}
+    tested: dict[Path, list[Outcome]] = {}
+    for run in runs:
+        tested.setdefault(Path(run.path).resolve(), []).extend(run.outcomes)
     for pair in (each for each in pairs if each.deltas):
-        if pair.new.contract.path.resolve() in tested and (keys := {c.promise.key for c in _dropped(pair)}):
-            pair.deltas += _broken(pair, keys, workspace, options, access)
+        if outcomes := tested.get(pair.new.contract.path.resolve()):
+            failed = {each.promise.key for each in outcomes if each.status == "failed"}
+            if keys := {check.promise.key for check in _dropped(pair)} - failed:
+                pair.deltas += _broken(pair, keys, workspace, options, access)
 
 
 def _dropped(pair: Pair) -> Iterator[Check]:
     """The old checks that no new one repeats, less those on what a breaking change is told about already."""
 
     def meaning(check: Check) -> tuple[object, ...]:
-        return check.promise.subject, check.measure, check.thresholds, check.percent, check.severity
+        measure = check.measure
+        what = (
+            (measure.fields, measure.parent_fields, measure.parent.label)
+            if isinstance(measure, Orphans)
+            else measure
+        )
+        return check.promise.subject, what, check.thresholds, check.percent, check.severity
 
     def subjects(kind: str) -> set[tuple[str | None, str | None]]:
         return {(each.table, each.column) for each in pair.deltas if RULES[each.rule].consumer == kind}

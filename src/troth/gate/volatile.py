@@ -16,6 +16,8 @@ _IN_SQL = re.compile(
     re.IGNORECASE,
 )
 _IN_JINJA = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime|random)\b")
+_NOISE = 1e-11
+"""Below one second of the time since 1970, and above what the order of its terms does to a sum."""
 
 
 def varies_as_it_runs(sql: str) -> bool:
@@ -44,9 +46,10 @@ def extremes(sql: str, columns: Mapping[str, Type], engine: Engine) -> dict[str,
 def unsteady(first: Mapping[str, Row], second: Mapping[str, Row]) -> set[str]:
     """The columns whose extremes moved between two runs, by more than a sum of floats does."""
 
-    def is_steady(one: object, other: object) -> bool:
-        if isinstance(one, float) and isinstance(other, float):
-            return math.isclose(one, other, rel_tol=1e-12) or str(one) == str(other)
-        return str(one) == str(other)
+    def is_steady(before: Row, after: Row) -> bool:
+        if all(isinstance(each, float) and math.isfinite(each) for each in (*before, *after)):
+            noise = _NOISE * max(map(abs, before))
+            return all(abs(one - other) <= noise for one, other in zip(before, after, strict=True))
+        return str(before) == str(after)
 
-    return {name for name in first if not all(map(is_steady, first[name], second[name]))}
+    return {name for name in first if not is_steady(first[name], second[name])}

@@ -41,9 +41,10 @@ def read_dbt(project: DbtProject, fresh: Manifest | None = None) -> DbtPart:
         catalog = read_catalog(project.target / CATALOG, f"Run {project.command('docs generate')}.")
     except TrothError as error:
         catalog = {}
-        notes.append(
-            f"{error.message} Columns come from the SQL and the contracts. {error.hint or ''}".strip()
-        )
+        if not fresh:
+            notes.append(
+                f"{error.message} Columns come from the SQL and the contracts. {error.hint or ''}".strip()
+            )
     builder = _NodeBuilder(project, manifest, catalog, drift)
     resources = (each for each in manifest.resources.values() if each.kind not in _NOT_CONSUMERS)
     nodes = [*map(builder.node, resources), *map(builder.added, drift.added)]
