@@ -48,7 +48,8 @@ def base(files=(), tables=TABLES, target=DUCKDB_TARGET, more=""):
 
 
 def edit(name, old, new):
-    assert old in (text := Path(name).read_text())
+    text = Path(name).read_text()
+    assert old in text
     write(name, text.replace(old, new))
 
 

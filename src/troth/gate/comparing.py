@@ -151,7 +151,8 @@ def _breaks(subject: Subject, found: Comparison) -> Iterator[Delta]:
     gone = rows.removed if found.key else max(0, rows.old - rows.new)
     fates = [f"{gone:,} went"] if gone else []
     if others and len(others) < len(found.columns):
-        fates.insert(0, f"some also changed in {first_few(names)}")
+        least = "at least " if len(others) > 1 else ""
+        fates.insert(0, f"{least}{max(each.changed for each in others):,} changed in {first_few(names)}")
     elif others or not (gone or found.columns):
         within = f" in {first_few(names)}" if names else ""
         fates.insert(0, f"{rows.changed + rows.removed - gone:,} changed{within}")

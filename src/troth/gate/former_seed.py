@@ -37,9 +37,8 @@ def seed_sql(seed: Resource, file: Path, built: Mapping[str, Type], flavor: Flav
     casts = []
     for at, (name, cells) in enumerate(named):
         real = known.get(name.casefold(), flavor.fold(name))
-        casts.append(
-            f"CAST(_c{at} AS {stated.get(name) or _type(cells, built.get(real), flavor)}) AS {flavor.name(real)}"
-        )
+        type = stated.get(name) or _type(cells, built.get(real), flavor)
+        casts.append(f"CAST(_c{at} AS {type}) AS {flavor.name(real)}")
 
     def literal(cell: str) -> str:
         """dbt reads the word null as NULL, except on DuckDB, which loads the file itself."""
