@@ -21,6 +21,9 @@ CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([MGT])(i?)B?", re.IGNORECASE)
 _BYTES_A_THREAD = 125_000_000
 """What DuckDB needs for each thread in order to spill. With less it gives up."""
+_JSON_NORMALIZE = """CREATE TEMP MACRO json_normalize(json) AS
+(SELECT list_sort(list([fullkey, type, CAST(atom AS TEXT)])) FROM json_tree(json))"""
+"""What DuckDB 1 lacks for comparing: one value for all spellings of a JSON document."""
 
 
 def connect(
@@ -29,6 +32,8 @@ def connect(
     """A database in memory, or a file read-only. What exceeds TROTH_MEMORY_LIMIT spills to disk."""
     limit = _memory_limit(settings)
     connection = duckdb.connect(file or ":memory:", read_only=bool(file), config=CONFIG)
+    if duckdb.__version__.startswith("1."):
+        connection.execute(_JSON_NORMALIZE)
     if connection.execute("SELECT current_setting('lock_configuration')").fetchall() == [(True,)]:
         return connection  # connections to one file share a database, and an earlier one has set it up
     # Left alone, DuckDB spills into the working directory or beside the file, where it may have no right
