@@ -41,9 +41,7 @@ def _parquet(sql, name):
 @pytest.mark.parametrize("case", [case for group in comparisons.GROUPS.values() for case in group.values()])
 def test_the_cases_of_every_engine(case):
     for side in ("old", "new"):
-        database(
-            f"create table t ({case.columns}); insert into t values {getattr(case, side)}", f"{side}.duckdb"
-        )
+        database(case.sql(side), f"{side}.duckdb")
     key = json.dumps([{"name": name, "primaryKey": True} for name in case.key])
     path = contract(f"schema: [{{name: t, properties: {key}}}]", servers=())
     (found,) = troth.compare(path, data="new.duckdb", against="old.duckdb").tables
@@ -82,7 +80,10 @@ def test_the_command(cli):
         ([5, -7], [-5, 7], -1),
         ([1, 2, "null"], [3, 6, "null"], 3),
         ([5], [50], 10),
+        ([1024], [1], 1 / 1024),
         ([12], [13], None),
+        ([7_751_938], [7_751_948], None),
+        ([-1], [4_294_967_295], None),
         ([1, 2, 3], [2, 3, 4], None),
         ([1000, 1001, 1002], [1001, 1002, 1003], None),
         ([10, 20, 30], [100, 200, 30], None),
@@ -102,6 +103,13 @@ def test_a_factor_is_named_only_if_every_value_has_it(old, new, factor):
         ("1::int", "1.00::decimal(9, 2)", True),
         ("0.1::real", "0.1::double", True),
         ("1e9::double", "1e9 + 0.01", False),
+        ("0.3", "0.1e0 + 0.2e0", True),
+        ("20240101", "20240101::real", False),
+        ("123456.78", "123456.797::real", False),
+        ("4111111111111111", "4111111111111999::double", False),
+        ("1234567890123456789", "1234567890123456789::double", False),
+        ("1000000000000000000", "1e18", True),
+        ("union_value(a := 1)::union(a int, b int)", "union_value(b := 1)::union(a int, b int)", False),
         ("-1::hugeint", "0::hugeint", False),
         ("1e20::decimal(38, 2)", "1e20::decimal(38, 2) + 0.01", False),
         ("100::decimal(9, 0)", "1::decimal(9, 2)", False),  # the same digits
@@ -130,6 +138,13 @@ def test_values_of_any_two_types(old, new, is_same):
         ("logicalType: number", "1.5", "1.50", True),
         ("logicalType: number", "0.3", "0.30000000000000004", True),
         ("logicalType: number", "12345678901234567890.01", "12345678901234567890.02", False),
+        ("logicalType: number", "4111111111111111", "4111111111111112", False),
+        ("logicalType: number", "90071992547409931", "90071992547409932", False),
+        ("logicalType: number", "123456789012.34", "123456789012.35", False),
+        ("logicalType: time", "10:00:00+01:00", "10:00:00+05:00", False),
+        ("logicalType: time", "10:00:00+10", "10:00:00-10", False),
+        ("logicalType: time", "10:00:00+01:00", "10:00:00.0+01", True),
+        ("logicalType: time", "10:00:00Z", "10:00:00+00:00", True),
         ("physicalType: 'decimal(16, 2)'", "99999999999999.98", "99999999999999.99", False),
         ("logicalType: integer", "", "two", False),
         ("logicalType: integer", "two", "three", False),
@@ -144,6 +159,33 @@ def test_text_is_read_as_the_contract_says(type, old, new, is_same):
         path, data=write("new.csv", f"id,v\n1,{new}\n"), against=write("old.csv", f"id,v\n1,{old}\n")
     )
     assert report.result == ("passed" if is_same else "failed"), report
+
+
+@pytest.mark.parametrize(
+    ("text", "stored", "is_same"),
+    [
+        ("1234567890123456789", "1234567890123456789::double", False),  # as pandas leaves an id
+        ("1.2345678901234568e+18", "1234567890123456789::double", True),
+        ("765432.1", "765432.1::real", True),
+        ("20240101", "20240101::real", False),
+        ("123456789012.34", "123456789012.44", False),
+    ],
+)
+def test_a_number_in_a_file_keeps_its_digits(text, stored, is_same):
+    new = _parquet(f"select 1 as id, {stored} as v", "new.parquet")
+    report = troth.compare(
+        contract(KEYED, servers=()), data=new, against=write("old.csv", f"id,v\n1,{text}\n")
+    )
+    assert report.result == ("passed" if is_same else "failed"), report
+
+
+def test_names_that_differ_only_in_case_are_two_columns():
+    body = KEYED.replace("name: v", "name: Masse")
+    both = "select 1 as id, 1 as Masse, {} as Maße".format
+    assert _in_schemas(both(2), "select 1 as id, 1 as Masse", body).tables[0].gone_columns == ("Maße",)
+    Path(DUCKDB_SERVER["database"]).unlink()
+    (found,) = _in_schemas(both(2), both(3), body).tables
+    assert ([each.name for each in found.columns], list(found.sums)) == (["Maße"], ["Masse"])
 
 
 @pytest.mark.parametrize("old", ["old.csv", "old.jsonl", "old.parquet", "old.duckdb"])
@@ -270,6 +312,26 @@ def test_sides_that_one_query_cannot_reach(postgres):
     report = troth.compare(path, against=write("old.csv", "id,v\n1,1\n"))
     assert report.exit_code() == 2
     assert "one query cannot reach both" in repr(report)
+
+
+def test_a_table_wider_than_a_join_may_be(postgres):
+    def table(schema, value):
+        columns = ", ".join(f"{value(at)} as c{at}" for at in range(900))
+        return f"create table {schema}.t as select id, {columns} from generate_series(1, 9) as id"
+
+    edits = {0: "case when id < 3 then 0 else id end", 450: "case when id in (2, 5) then 0 else id end"}
+    with postgres.connect() as connection:
+        connection.execute("create schema wide_old; create schema wide_new")
+        connection.execute(table("wide_old", lambda at: "id"))
+        connection.execute(table("wide_new", lambda at: edits.get(at, "id")))
+        connection.execute("insert into wide_new.t (id) values (10)")
+    servers = [
+        postgres_server(postgres, f"wide_{name}", username="postgres") | {"server": name}
+        for name in ("old", "new")
+    ]
+    (found,) = troth.compare(contract(KEYED, servers=servers), server="new", against="old").tables
+    assert (found.rows.changed, found.rows.added) == (3, 1)
+    assert {each.name: each.changed for each in found.columns} == {"c0": 2, "c450": 2}
 
 
 def test_rows_that_the_role_cannot_see_are_no_proof(postgres, monkeypatch):

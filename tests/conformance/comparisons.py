@@ -29,6 +29,12 @@ class Case:
     """Added, removed and changed."""
     changes: dict = field(default_factory=dict)
     """By column, its changed values and its factor."""
+    new_columns: str | None = None
+
+    def sql(self, side):
+        """What makes the table `t` of a side."""
+        columns = (side == "new" and self.new_columns) or self.columns
+        return f"create table t ({columns}); insert into t values {getattr(self, side)}"
 
 
 _SAME = "(1, 'a', 1.50, date '2030-01-01', true), (2, null, null, null, null)"
@@ -47,6 +53,15 @@ GROUPS = {
         ),
         "swapped": Case(
             "id int, n int", "(1, 5), (2, 6)", "(1, 6), (2, 5)", ("id",), (0, 0, 2), {"n": (2, None)}
+        ),
+        "retyped": Case(
+            "id int, n bigint",
+            "(1, 5), (2, 4111111111111111), (3, 1234567890123456789)",
+            "(1, 5), (2, 4111111111111112), (3, 1234567890123456789)",
+            ("id",),
+            (0, 0, 2),
+            {"n": (2, None)},
+            new_columns="id int, n double",
         ),
         "null_keys": Case(
             "a int, b text, n int",
@@ -144,15 +159,15 @@ def _assert_types_of_a_query(keys):
 def _loaded(warehouse, group, side, stack):
     fold = warehouse.flavor.fold
     schema = fold(f"troth_{group}_{side}")
-    tables = [_data(fold(name), case, getattr(case, side), fold) for name, case in GROUPS[group].items()]
+    tables = [_data(fold(name), case, side, fold) for name, case in GROUPS[group].items()]
     warehouse.load(schema, tables)
     stack.callback(warehouse.drop, schema)
     return {"server": side, **warehouse.server(schema)}
 
 
-def _data(name, case, values, fold):
+def _data(name, case, side, fold):
     with duckdb.connect() as database:
-        database.execute(f"create table t ({case.columns}); insert into t values {values}")
+        database.execute(case.sql(side))
         columns = {
             fold(column): DUCKDB.type(type) for column, type, *_ in database.sql("describe t").fetchall()
         }
@@ -160,5 +175,5 @@ def _data(name, case, values, fold):
 
 
 def _table(name, case):
-    columns = _data(name, case, case.old, str).columns
+    columns = _data(name, case, "old", str).columns
     return {"name": name, "properties": [{"name": each, "primaryKey": each in case.key} for each in columns]}

@@ -1,7 +1,7 @@
 """The function `compare`: the tables of contracts, against an older version of them."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
@@ -133,7 +133,13 @@ class _Comparer:
         if old.sql == new.sql:
             return replace(scheme.blank, error="Both sides are the same table. Name another with --against.")
         found = TableComparer(scheme, old, new, executor, self.with_samples).compare()
-        return replace(found, notes=(*found.notes, *dict.fromkeys((*old.notes, *new.notes))))
+        return replace(found, notes=(*found.notes, *_notes(old.notes, new.notes)))
+
+
+def _notes(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+    """What was assumed in order to read the two sides. A note on one alone says which."""
+    for note in dict.fromkeys((*old, *new)):
+        yield note if note in old and note in new else f"{'Old' if note in old else 'New'} version: {note}"
 
 
 def _why(found: Absent | TrothError) -> str:

@@ -25,6 +25,7 @@ _VERDICTS = {
     "warning": "History kept, with warnings",
     "passed": "History kept",
 }
+_SUMS = 10
 COLUMN_HEADINGS = ("Column", "Changed", "Factor", "Sum before", "Sum after")
 
 
@@ -82,7 +83,8 @@ def sentences(found: Comparison) -> Iterator[str]:
     """All that was found, less its columns and its examples."""
     if rows := found.rows:
         counts = {"changed": rows.changed, "removed": rows.removed, "added": rows.added}
-        fates = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "none differs"
+        none = "none differs" + (" in what could be compared" if found.error or found.gone_columns else "")
+        fates = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or none
         how = f"by {', '.join(found.key)}" if found.key else "as whole rows, since there is no key"
         if rows.old:
             yield f"{plural(rows.old, 'row')} before and {rows.new:,} now, matched {how}: {fates}."
@@ -99,9 +101,9 @@ def sentences(found: Comparison) -> Iterator[str]:
 
 
 def column_rows(found: Comparison) -> list[tuple[str, ...]]:
-    """A row under `COLUMN_HEADINGS` for each column that changed, or whose sum did."""
+    """A row under `COLUMN_HEADINGS` for each column that changed, and for the first few whose sum did."""
     changes = {each.name: each for each in found.columns}
-    moved = (name for name, (old, new) in found.sums.items() if old != new and not found.is_same)
+    moved = [name for name, (old, new) in found.sums.items() if old != new and not found.is_same]
     return [
         (
             name,
@@ -109,7 +111,7 @@ def column_rows(found: Comparison) -> list[tuple[str, ...]]:
             factor(changes[name]) if name in changes else "",
             *map(number, found.sums.get(name, (None, None))),
         )
-        for name in dict.fromkeys([*changes, *moved])
+        for name in dict.fromkeys([*changes, *moved[:_SUMS]])
     ]
 
 

@@ -1,6 +1,6 @@
 """Counting the rows and values that differ. Digests prove most equal, and only the rest is paired."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -16,6 +16,9 @@ from troth.sql.counterparts import Counterparts, Part
 from troth.sql.lowering import Scope, lower
 from troth.sql.passes.goal import Goal
 from troth.sql.plan import Aggregate, Measurement
+
+_AT_ONCE = 100
+"""The columns in one join. PostgreSQL refuses very many, and DuckDB plans them in quadratic time."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +60,35 @@ class ByKey:
         suspects = [each for each in columns if not self.meter.agree(digests[each])]
         if not (old and new) or (self._has_same_keys and not suspects):
             return Counted(Rows(old, new, removed=0 if new else old))
-        pairs = self.pairs(parts_of(suspects))
-        changes = [pairs.where(pairs.differ(each.parts)) for each in suspects]
-        in_any = pairs.where(pairs.differ(parts_of(suspects)) or "1 = 0")
-        matched, changed, *counts = self.meter.counts([pairs.count, in_any, *changes])
-        by_column = {column: count for column, count in zip(suspects, counts, strict=True) if count}
-        return Counted(Rows(old, new, old - matched, changed), by_column)
+        matched, by_column, changed = 0, dict[Counterparts, int](), dict[Sequence[Part], int]()
+        for batch in self.batches(suspects) or [()]:
+            pairs = self.pairs(parts := tuple(parts_of(batch)))
+            wanted = [pairs.where(pairs.differ(each.parts)) for each in batch]
+            in_any = pairs.where(pairs.differ(parts) or "1 = 0")
+            matched, changed[parts], *counts = self.meter.counts([pairs.count, in_any, *wanted])
+            by_column |= {column: count for column, count in zip(batch, counts, strict=True) if count}
+        return Counted(Rows(old, new, old - matched, self._in_any(changed, matched)), by_column)
+
+    def batches(self, columns: Sequence[Counterparts]) -> list[Sequence[Counterparts]]:
+        """The columns, in groups that can be paired together."""
+        return [columns[start : start + _AT_ONCE] for start in range(0, len(columns), _AT_ONCE)]
 
     def pairs(self, values: Sequence[Part]) -> Pairs:
         can_join = self.versions.flavor.tuning.hash_joins and not self._has_nulls
         return (self.versions.joined if can_join else self.versions.sorted_together)(self._parts, values)
+
+    def _in_any(self, changed: Mapping[Sequence[Part], int], matched: int) -> int:
+        """The rows that changed, given how many did in each batch."""
+        differing, most = [parts for parts, count in changed.items() if count], max(changed.values())
+        if len(differing) < 2 or most == matched:
+            return most
+
+        def keys(parts: Sequence[Part]) -> str:
+            pairs = self.pairs(parts)
+            return f"SELECT * FROM {pairs.differing(parts, [pairs.parts[each].new for each in self._parts])}"
+
+        distinct = f"(SELECT DISTINCT * FROM ({' UNION ALL '.join(map(keys, differing))}) AS _all) AS _keys"
+        return self.meter.counts([Aggregate(distinct, "COUNT(*)")])[0]
 
     @cached_property
     def _parts(self) -> list[Part]:
@@ -123,6 +145,9 @@ class AsBags:
         # Rows that only went take a value from every column, and change none.
         changed = {column: count for column, count in lost.items() if count > max(0, old - new)}
         return Counted(Rows(old, new, removed), changed)
+
+    def batches(self, columns: Sequence[Counterparts]) -> list[Sequence[Counterparts]]:
+        return [[each] for each in columns]
 
     def pairs(self, values: Sequence[Part]) -> Pairs:
         """One number's values, paired by their size."""

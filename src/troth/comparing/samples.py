@@ -36,19 +36,15 @@ def _changed(
     matcher: ByKey | AsBags, key: Sequence[Counterparts], counted: Counted, shown: Sequence[Counterparts]
 ) -> tuple[list[str], str]:
     """The headings of the changed rows, and a source that has their cells as `_t0`, `_t1`, ..."""
-    columns, changed = (
-        [each for each in shown if each in key or each in counted.changed],
-        parts_of(counted.changed),
-    )
+    columns = [each for each in shown if each in key or each in counted.changed]
+    changed = parts_of(matcher.batches(sorted(counted.changed, key=lambda each: each not in shown))[0])
     pairs, cells = matcher.pairs([*changed, *map(_text, columns)]), dict[str, str]()
     for column in columns:
         text, name = pairs.parts[_text(column)], column.name
         cells |= (
             {name: text.new} if column in key else {f"{name} before": text.old, f"{name} after": text.new}
         )
-    texts = "".join(f", {sql} AS _t{at}" for at, sql in enumerate(cells.values()))
-    rows = f"SELECT CASE WHEN {pairs.differ(changed)} THEN 1 END AS _differs{texts} FROM {pairs.source}"
-    return list(cells), f"({rows}) AS _rows WHERE _differs = 1"
+    return list(cells), pairs.differing(changed, list(cells.values()))
 
 
 def _text(column: Counterparts) -> Part:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from troth.base.errors import Changed, TrothError, Unreachable
 from troth.base.text import plural
-from troth.comparing.factor import factor_of
+from troth.comparing.factor import factors_of
 from troth.comparing.meter import Meter
 from troth.comparing.model import ColumnChange, Comparison
 from troth.comparing.rows import AsBags, ByKey, Counted
@@ -31,7 +31,7 @@ class Scheme:
     table: Table
     key: Sequence[Column]
     volatile: Collection[str]
-    """The names of the columns to leave out, in folded case."""
+    """The names of the columns to leave out."""
     open: Collection[str]
     """Those whose values may be shown. Only a declared column can be known not to be classified."""
 
@@ -40,14 +40,15 @@ class Scheme:
         """With a `former` version, that alone says what is volatile, or a change could hide itself."""
 
         def names(columns: Iterable[Column]) -> set[str]:
-            return {str(column.field).casefold() for column in columns}
+            return {str(column.field) for column in columns}
 
         declared = (*table.columns, *(former.columns if former else ()))
-        classified = names(column for column in declared if column.is_sensitive)
+        classified = {name.casefold() for name in names(each for each in declared if each.is_sensitive)}
+        open = {name for name in names(declared) if name.casefold() not in classified}
         volatile = names(column for column in (former or table).columns if column.is_volatile)
         unique = [column for column in table.columns if column.is_unique and column.is_required]
         key = table.primary_key or unique[:1]
-        return cls(contract, table, key, volatile, names(declared) - classified)
+        return cls(contract, table, key, volatile, open)
 
     @property
     def blank(self) -> Comparison:
@@ -67,11 +68,12 @@ class TableComparer:
 
     def compare(self, or_as_bags: bool = False) -> Comparison:
         """What goes wrong is the comparison's `error`, unless the connection or the snapshot is lost."""
+        kept = set(self._common.values())
         found = replace(
             self.scheme.blank,
-            new_columns=tuple(name for name in self.new.columns if not self.old.find(name)),
-            gone_columns=tuple(name for name in self.old.columns if not self.new.find(name)),
-            left_out=tuple(name for name in self._common if name.casefold() in self.scheme.volatile),
+            new_columns=tuple(name for name in self.new.columns if name not in self._common),
+            gone_columns=tuple(name for name in self.old.columns if name not in kept),
+            left_out=tuple(name for name in self._common if name in self._volatile),
         )
         try:
             if not self.columns:
@@ -85,7 +87,7 @@ class TableComparer:
     @cached_property
     def columns(self) -> list[Counterparts]:
         declared = {self.new.find(str(column.field)): column.field for column in self.scheme.table.columns}
-        names = (name for name in self._common if name.casefold() not in self.scheme.volatile)
+        names = (name for name in self._common if name not in self._volatile)
         found = (self._counterparts(name, declared.get(name) or Field(name)) for name in names)
         return list(filter(None, found))
 
@@ -100,8 +102,14 @@ class TableComparer:
         return [Scope(flavor, each, {table: each}, (), "0", {}) for each in (self.old, self.new)]
 
     @cached_property
-    def _common(self) -> list[str]:
-        return [name for name in self.new.columns if self.old.find(name)]
+    def _common(self) -> dict[str, str]:
+        """The old name of each column that both have. It may differ in case, unless that is another's."""
+        former = {name: self.old.find(name) for name in self.new.columns}
+        return {name: was for name, was in former.items() if was and self.new.find(was) == name}
+
+    @cached_property
+    def _volatile(self) -> set[str | None]:
+        return set(map(self.new.find, self.scheme.volatile))
 
     def _counterparts(self, name: str, field: Field) -> Counterparts | None:
         old, new = (reach(field, each, self.executor.engine.flavor) for each in (self.old, self.new))
@@ -138,19 +146,18 @@ class TableComparer:
     def _filled(self, found: Comparison, matcher: ByKey | AsBags, note: str | None) -> Comparison:
         key = matcher.key if isinstance(matcher, ByKey) else []
         values = [each for each in self.columns if each not in key]
-        open = [each for each in self.columns if each.name.casefold() in self.scheme.open]
+        shown = set(map(self.new.find, self.scheme.open))
+        open = [each for each in self.columns if each.name in shown]
         summed = {each.name: each.numbers for each in open if each not in key and each.numbers}
         sums = {name: self.versions.each("SUM({0})", [Part(a.sql, b.sql)]) for name, (a, b) in summed.items()}
         counted = matcher.count(values, [each for both in sums.values() for each in both])
 
         def total(name: str, side: int) -> Decimal | None:
             """A sum, without the noise that floats leave in its last digits."""
-            found = matcher.meter.known(sums[name][side])
-            return (
-                Decimal(f"{float(found):.13g}")
-                if found and summed[name][side].type.kind is Kind.FLOAT
-                else found
-            )
+            found, type = matcher.meter.known(sums[name][side]), summed[name][side].type
+            if not found or type.kind is not Kind.FLOAT:
+                return found
+            return Decimal(f"{float(found):.{7 if type.bits == 32 else 13}g}")
 
         return replace(
             found,
@@ -172,11 +179,9 @@ class TableComparer:
             if column.numbers and (is_keyed or rows.old == rows.new)
         }
         values = dict(zip(scalable, matcher.meter.counts(list(scalable.values())), strict=True))
-        for column, count in counted.changed.items():
-            is_asked = column in values and (not is_keyed or 2 * count >= values[column] - rows.removed)
-            yield ColumnChange(
-                column.name, count, factor_of(column, matcher.pairs, matcher.meter) if is_asked else None
-            )
+        asked = [c for c in values if not is_keyed or 2 * counted.changed[c] >= values[c] - rows.removed]
+        factors = factors_of(asked, matcher)
+        return (ColumnChange(each.name, count, factors.get(each)) for each, count in counted.changed.items())
 
     def _doubt(self) -> str | None:
         """Why some differences may be out of sight."""

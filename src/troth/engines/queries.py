@@ -49,7 +49,7 @@ def without_rows(sql: str) -> str:
 
 
 def timed_out(seconds: float) -> QueryRefused:
-    hint = "Allow more time with --timeout, or test fewer rows with --filter."
+    hint = "Allow more time with --timeout. `troth test` can also read fewer rows, with --filter."
     return QueryRefused(f"The query was cancelled after {seconds:g} seconds.", hint)
 
 

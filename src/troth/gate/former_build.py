@@ -78,7 +78,7 @@ class FormerBuild:
     def _unsteady(
         self, node: Resource, scheme: Scheme, query: FormerQuery, old: Relation, found: Comparison
     ) -> set[str]:
-        """The columns that the base's own code fills otherwise in each run, in folded case."""
+        """The columns that the base's own code fills otherwise in each run."""
         then = self._then
         recompiles = volatile.varies_as_it_compiles(query.nodes, then)
         if not (recompiles or volatile.varies_as_it_runs(query.sql)):
@@ -89,8 +89,8 @@ class FormerBuild:
             with self._snapshot(scheme) as (engine, _):
                 sql = self._query(manifest.nodes[node.id], manifest, engine).sql
                 readings.append(volatile.extremes(sql, old.columns, engine))
-        rescaled = {each.name.casefold() for each in found.columns if each.factor}
-        return {name.casefold() for name in volatile.unsteady(*readings)} - rescaled
+        rescaled = {old.find(each.name) for each in found.columns if each.factor}
+        return {name for name in volatile.unsteady(*readings) if name not in rescaled}
 
     def _query(self, node: Resource, then: Manifest, engine: Engine) -> FormerQuery:
         def seed(node: Resource) -> Path | None:

@@ -27,6 +27,12 @@ class Pairs:
     def where(self, condition: str) -> Aggregate:
         return Aggregate(self.source, f"COUNT(CASE WHEN {condition} THEN 1 END)")
 
+    def differing(self, parts: Iterable[Part], cells: Sequence[str]) -> str:
+        """A source of the pairs in which these parts differ. It has the cells as `_t0`, `_t1`, ..."""
+        named = "".join(f", {sql} AS _t{at}" for at, sql in enumerate(cells))
+        rows = f"SELECT CASE WHEN {self.differ(parts)} THEN 1 END AS _differs{named} FROM {self.source}"
+        return f"({rows}) AS _rows WHERE _differs = 1"
+
 
 @dataclass(frozen=True)
 class Versions:

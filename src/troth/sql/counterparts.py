@@ -12,6 +12,10 @@ from troth.sql.values import Value
 
 _ROUNDING = {32: 2**-22, 64: 1e-12}
 """How far two floats may lie apart, relative to their size. A sum depends on the order of its terms."""
+_HALF_A_CENT = 0.005
+"""How far a float may ever lie from a number that is stored exactly, or written out."""
+_FLOAT_WHOLES = 2**53
+"""Beyond it, a float cannot tell one whole number from the next."""
 _FLOAT_DIGITS = 17
 """No float is written with more."""
 _NESTED = (Kind.JSON, Kind.ARRAY, Kind.MAP, Kind.STRUCT)
@@ -26,6 +30,8 @@ class Part:
     rounding: float = 0
     is_plain: bool = True
     """Whether both have one type, which is no number of over 64 bits."""
+    at_most: float | None = None
+    """The largest gap that `rounding` can excuse."""
 
     def differs(self, flavor: Flavor) -> str:
         """SQL that is true or false, and never NULL. NULL equals NULL, and NaN equals NaN."""
@@ -33,11 +39,13 @@ class Part:
         if not self.rounding:
             return f"COALESCE({differs}, FALSE)"
         old, new = f"ABS({self.old})", f"ABS({self.new})"
-        gap = f"ABS({self.old} - {self.new}) / NULLIF(GREATEST({old}, {new}), 0)"
+        gap = f"ABS({self.old} - {self.new})"
+        too_far = f"{gap} / NULLIF(GREATEST({old}, {new}), 0) > {self.rounding:e}"
+        too_far += f" OR {gap} > {self.at_most:e}" if self.at_most else ""
         # The second WHEN keeps out NULL, NaN, infinity, and what would overflow.
         return (
             f"CASE WHEN NOT COALESCE({differs}, FALSE) THEN FALSE WHEN {old} < 1e300 AND {new} < 1e300 "
-            f"THEN COALESCE({gap} > {self.rounding:e}, FALSE) ELSE TRUE END"
+            f"THEN COALESCE({too_far}, FALSE) ELSE TRUE END"
         )
 
 
@@ -105,6 +113,7 @@ def _typed_parts(old: Value, new: Value) -> Iterator[Part]:
     elif len(kinds) == 1 and kinds != {Kind.TEXT}:
         yield Part(_whole(old), _whole(new), is_plain=old.type == new.type)
         yield from _lost_digits(old, new)
+        yield from _offsets(old, new)
     else:
         is_lossy = old.type.empty_is_null != new.type.empty_is_null
         texts = (f"NULLIF({value.text}, '')" if is_lossy else value.text for value in (old, new))
@@ -117,14 +126,44 @@ def _number_parts(old: Value, new: Value) -> Iterator[Part]:
         is_narrow = 0 < old.type.bits <= 64 or 0 < sum(old.type.size[:1]) <= 18
         yield Part(old.sql, new.sql, is_plain=is_narrow and old.type == new.type)
         return
-    before, after = (value.flavor.convert(value.sql, "DOUBLE PRECISION") for value in (old, new))
     # A number in a text file is held as a float. It is none if its type or its many digits say so.
-    are_exact = not any(value.type.kind is Kind.FLOAT and not value.digits for value in (old, new))
-    is_decimal = old.flavor.type(old.field.physical or "").kind is Kind.DECIMAL
-    yield Part(before, after, 0 if are_exact and is_decimal else _ROUNDING[min(floats)])
-    for part in _lost_digits(old, new) if are_exact else ():
-        long = "{0}" if is_decimal else f"CASE WHEN LENGTH({{0}}) > {_FLOAT_DIGITS} THEN {{0}} END"
-        yield Part(long.format(part.old), long.format(part.new))
+    are_exact = [value.type.kind is not Kind.FLOAT or bool(value.digits) for value in (old, new)]
+    is_decimal = all(are_exact) and old.flavor.type(old.field.physical or "").kind is Kind.DECIMAL
+    rounding, at_most = 0 if is_decimal else _ROUNDING[min(floats)], _HALF_A_CENT if any(are_exact) else None
+    yield Part(_double(old, new), _double(new, old), rounding, at_most=at_most)
+    if is_decimal:
+        yield from _lost_digits(old, new)
+    elif any(are_exact):
+        yield _beyond_floats(old, new, all(are_exact))
+
+
+def _double(value: Value, other: Value) -> str:
+    """Beside a number in a file, a 32-bit float counts as what it would be written as."""
+    is_written = value.type.bits == 32 and value.type.kind is Kind.FLOAT and other.digits
+    return (replace(value, sql=value.text) if is_written else value).as_double
+
+
+def _beyond_floats(old: Value, new: Value, are_exact: bool) -> Part:
+    """The digits of the numbers that no float can hold, such as long ids. It is NULL for all others."""
+    is_large, whole = f"ABS({{0}}) >= {_FLOAT_WHOLES}", old.flavor.parsed_integer
+    if digits := next(_lost_digits(old, new), None):
+        when = f"{is_large} OR LENGTH({{1}}) > {_FLOAT_DIGITS}" if are_exact else is_large
+    else:
+        digits = Part(old.flavor.convert(old.sql, whole), old.flavor.convert(new.sql, whole))
+        when = f"{is_large} AND ABS({{0}}) < 1e38"
+    case = f"CASE WHEN {when} THEN {{1}} END".format
+    return Part(case(old.as_double, digits.old), case(new.as_double, digits.new), is_plain=False)
+
+
+def _offsets(old: Value, new: Value) -> Iterator[Part]:
+    """A time of day that was read from text has lost its offset."""
+
+    def offset(value: Value) -> str:
+        nonzero = value.flavor.rewritten(value.source or value.text, "^[^+-]*([+-]00(:?00)?$)?", "")
+        return value.flavor.rewritten(nonzero, ":?00$", "")
+
+    if old.type.kind is Kind.TIME and (old.source or new.source):
+        yield Part(offset(old), offset(new))
 
 
 def _lost_digits(old: Value, new: Value) -> Iterator[Part]:

@@ -78,6 +78,10 @@ class Value:
         return self.flavor.convert(self.sql, "TEXT")
 
     @property
+    def as_double(self) -> str:
+        return self.flavor.convert(self.sql, "DOUBLE PRECISION")
+
+    @property
     def comparable(self) -> str:
         """The value as it is to be told from others: text by its characters, on every engine."""
         value = self.read()

@@ -85,7 +85,8 @@ DUCKDB = Flavor(
     },
     # The hash of a list or a wide number is weak: -1 and 0 have the same.
     as_whole={
-        **dict.fromkeys((Kind.ARRAY, Kind.OTHER), "CAST({0} AS TEXT)"),
+        Kind.ARRAY: "CAST({0} AS TEXT)",
+        Kind.OTHER: "CAST(to_json({0}) AS TEXT)",  # a union's text lacks its tag
         Kind.MAP: "CAST(list_sort(map_entries({0})) AS TEXT)",
         Kind.JSON: "CAST(json_normalize({0}) AS TEXT)",
     },
