@@ -236,6 +236,12 @@ def test_verdicts(old, new, code, words):
     assert words in repr(report)
 
 
+@pytest.mark.parametrize(("new", "copies"), [("[1, 2, 3]", 0), ("[1, 2, 2, 2, 3, 3]", 2)])
+def test_new_rows_that_repeat_old_ones_warn(new, copies):
+    report = _in_schemas("select unnest([1, 2]) as v", f"select unnest({new}) as v", "schema: [{name: t}]")
+    assert (report.tables[0].copies, report.result) == (copies, "warning" if copies else "passed")
+
+
 def test_a_column_that_is_unique_and_required_is_a_key():
     body = KEYED.replace("primaryKey: true", "unique: true, required: true")
     assert _in_schemas(_column([1, 2]), _column([2, 1]), body).tables[0].key == ("id",)

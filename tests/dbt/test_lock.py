@@ -221,6 +221,15 @@ def test_a_seed_gets_types_only_where_dbt_would_guess_others():
     }
 
 
+def test_sync_says_once_that_it_overrides_a_seed_s_type():
+    project({"seeds/fx.csv": "rate\n1.25\n"}, seeds={"shop": {"+column_types": {"rate": "decimal(9,0)"}}})
+    columns = "[{name: rate, physicalType: 'decimal(9,2)'}]"
+    contract(f"schema: [{{name: fx, properties: {columns}}}]", "fx.odcs.yaml", id="fx", servers=())
+    (note,) = (each for each in sync().notes if "sync replaces" in each)
+    assert 'the type of fx.rate, which was "decimal(9,0)"' in note and "troth dbt pull" in note
+    assert sync().notes == ()
+
+
 def test_a_model_that_its_author_enforces_is_not_called_unchecked():
     assert any("--enforce" in (gap.hint or "") for gap in sync().gaps)
     edit(YAML, "    description:", "    config: {contract: {enforced: true}}\n    description:")

@@ -12,7 +12,7 @@ RULE = "{id: sane, type: custom, engine: dbt, implementation: positive}"
 FILES = {
     "dbt_project.yml": """
         name: shop
-        vars: {rate: 1, unused: 1, shop: {scoped: 1}}
+        vars: {rate: 1, unused: 1, inner: 1, outer: "{{ var('inner') }}", shop: {scoped: 1}}
         on-run-end: ["{{ audit() }}"]
         models:
           shop:
@@ -35,9 +35,12 @@ FILES = {
     "seeds/other.csv": "id\n1\n",
     "models/sources.yml": "sources: [{name: raw, tables: [{name: events, description: One}]}]",
     "models/stg.sql": "select {{ tools.tidy('c') }} from {{ source('raw', 'events') }}, {{ ref('rates') }}",
-    "models/marts/t.sql": "select {{ dollars('c') }} * {{ var('rate') }} as c from {{ ref('stg') }}",
-    "models/marts/below.sql": "select c from {{ ref('t') }} where {{ env_var('FLOOR', 0) }}",
+    "models/marts/t.sql": "select {{ dollars('c') }} * {{ var('rate') + var('outer') }} as c from {{ ref('stg') }}",
+    "models/marts/below.sql": "select c from {{ ref('t') }}, 'data/floors.csv' where {{ env_var('FLOOR', 0) }}",
     ".env": "FLOOR=1\n",
+    "profiles.yml": "shop: {outputs: {dev: {type: duckdb, threads: 1}}}",
+    "data/floors.csv": "id\n1\n",
+    "data/unread.csv": "id\n1\n",
 }
 TABLES = (
     f"schema: [{{name: t, properties: [{{name: c, quality: [{RULE}]}}]}}, {{name: below}}, {{name: events}}]"
@@ -71,6 +74,12 @@ def found():
         ("tools/macros/m.sql", "trim", "upper", T, "the macro tidy"),
         ("dbt_project.yml", "rate: 1", "rate: 10", T, "the variable rate"),
         ("dbt_project.yml", "scoped: 1", "scoped: 10", T, "the variable scoped"),
+        ("dbt_project.yml", "inner: 1", "inner: 10", T, "the variable inner"),
+        ("data/floors.csv", "1", "2", ALL[:1], "data/floors.csv"),
+        ("profiles.yml", "threads: 1", "settings: {TimeZone: Asia/Tokyo}", ALL, "a setting of dbt's targets"),
+        ("dbt_project.yml", "+tags: [a]", "+enabled: \"{{ target.name != 'prod' }}\"", ALL, "`enabled`"),
+        ("models/z.sql", "", "{{ config(post_hook='update {{ ref(\"t\") }} set c = 0') }}", T, "models/z.sql"),
+        ("macros/z.sql", "", "{% macro z() %}delete from {{ target.schema }}.below{% endmacro %}", ALL[:1], "z.sql"),
         ("vars.yml", "", "vars: {rate: 3}", T, "the variable rate"),
         ("seeds/rates.csv", "1", "2", T, "seeds/rates.csv"),
         ("models/sources.yml", "name: raw,", "name: raw, schema: old,", [("events", "table-moved"), *T], "raw.events"),
@@ -101,6 +110,9 @@ def test_an_edit_that_may_change_a_table(file, old, new, expected, words):
         ("dbt_project.yml", "table", "view"),
         ("dbt_project.yml", "+materialized: table", "t: {+alias: t}"),
         ("seeds/other.csv", "1", "2"),
+        ("data/unread.csv", "1", "2"),
+        ("profiles.yml", "threads: 1", "threads: 4"),
+        ("models/sources.yml", "One", "We update t daily"),
         ("models/sources.yml", "One", "Two"),
         ("models/new.sql", "", "select 1"),
         ("packages.yml", "[", "[{package: c/d}, "),
@@ -109,6 +121,26 @@ def test_an_edit_that_may_change_a_table(file, old, new, expected, words):
 def test_an_edit_that_cannot(file, old, new):
     edit(file, old, new)
     assert found() == []
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "changed", "words"),
+    [
+        ("models/stg.sql", "{{ context['id' ~ 'le']() }}", "macros/money.sql", "the macro idle"),
+        ("models/stg.sql", "from read_csv('data/*.csv')", "data/unread.csv", "data/unread.csv"),
+        (
+            "models/sources.yml",
+            "sources: [{name: raw, meta: {external_location: '{name}.csv'}, tables: [{name: events}]}]",
+            "events.csv",
+            "events.csv",
+        ),
+    ],
+)
+def test_a_name_that_is_worked_out(file, text, changed, words):
+    write(file, text)
+    commit()
+    write(changed, (Path(changed).read_text() if Path(changed).exists() else "").replace("7", "77") + "\n")
+    assert found() == T and words in repr(troth.breaking())
 
 
 def test_files_that_only_move_change_nothing():

@@ -140,6 +140,46 @@ def test_what_cannot_be_proved_stays_a_review():
     )
 
 
+def test_equal_rows_do_not_settle_what_they_cannot_show():
+    models = {
+        "in_prod": "select {% if target.name == 'prod' %}{{ rate() }}{% else %}1{% endif %} as id",
+        "by_variable": "select {{ var('varied') }} as id",
+        "aged": "select day, id * epoch(now() - day) as id from {{ ref('payments') }}",
+        "by_name": "-- depends_on: {{ ref('loose') }}\nselect id from {{ target.schema }}.loose",
+        "fanned": "select id from {{ ref('payments') }}",
+    }
+    files = {f"models/{name}.sql": sql for name, sql in models.items()} | {
+        "models/loose.sql": "select 1 as id",
+        "macros/rate.sql": "{% macro rate() %}1{% endmacro %}",
+        "dbt_project.yml": "{name: shop, profile: shop, vars: {varied: \"{{ 2 if target.name == 'prod' else 1 }}\"}}",
+    }
+    base(files, dict.fromkeys(models, "{name: id}"))
+    edit("macros/rate.sql", "1", "10")
+    edit("dbt_project.yml", "{{ 2 if target.name == 'prod' else 1 }}", "1")
+    edit("models/aged.sql", "id * epoch", "(id + 5) * epoch")
+    edit("models/loose.sql", "1", "10")
+    edit("models/fanned.sql", "}}", "}}, range(2)")
+    report = troth.ci()
+    assert found(report) == [(name, "model-sql-changed") for name in sorted(models)], report
+    assert all(
+        words in repr(report) for words in ("the time of the run go into id", "by its name", "fanned out")
+    )
+
+
+def test_the_base_runs_under_the_target_s_settings():
+    files = {
+        "models/halved.sql": "{{ config(materialized='table') }} select 7 / 2 as id",
+        "models/dated.sql": "{{ config(materialized='table') }} select timestamptz '2020-01-01 23:30+00'::date as id",
+    }
+    target = DUCKDB_TARGET | {"settings": {"TimeZone": "Asia/Tokyo", "integer_division": True, "threads": 1}}
+    base(files, dict.fromkeys(("halved", "dated"), "{name: id}"), target)
+    edit("models/halved.sql", "7 / 2", "3")
+    edit("models/dated.sql", "timestamptz", "timestamp")
+    report = troth.ci()
+    assert found(report) == [("dated", "history-rewritten"), ("halved", "data-unchanged")], report
+    assert "dated is built by models/dated.sql, which changed" in repr(report)
+
+
 def test_only_the_incremental_models_that_a_change_reaches_start_over():
     growing = "{{ config(materialized='incremental') }} select 1 as id, 5 as n {% if is_incremental() %} where false {% endif %}"
     base({"models/apart.sql": growing, "models/kept.sql": growing}, {"apart": "{name: id}, {name: n}"})

@@ -47,6 +47,8 @@ class Comparison:
     key: tuple[str, ...] = ()
     rows: Rows | None = None
     """None if they could not be counted."""
+    copies: int = 0
+    """If rows were only added: those that repeat an old one, as they do when a join fans out."""
     columns: tuple[ColumnChange, ...] = ()
     sums: Mapping[str, tuple[Decimal | None, Decimal | None]] = field(default_factory=dict)
     """The old and the new sum of each numeric column that is declared, and not classified."""
@@ -76,4 +78,4 @@ class Comparison:
             return "failed"
         if self.error:
             return "error"
-        return "passed" if self.rows and self.rows.old else "warning"
+        return "passed" if self.rows and self.rows.old and not self.copies else "warning"

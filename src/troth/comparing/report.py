@@ -70,7 +70,7 @@ def tally(tables: Sequence[Comparison]) -> str:
     """Such as `1 changed, 2 the same (3 tables)`."""
 
     def word(each: Comparison) -> str:
-        if each.result == "passed":
+        if each.result == "passed" or (each.result == "warning" and each.copies):
             return "the same" if each.is_same else "with new rows"
         return "changed" if each.result == "failed" else "not compared"
 
@@ -90,6 +90,8 @@ def sentences(found: Comparison) -> Iterator[str]:
             yield f"{plural(rows.old, 'row')} before and {rows.new:,} now, matched {how}: {fates}."
         else:
             yield f"The old version has no rows, so nothing was compared. The new one has {rows.new:,}."
+    if found.copies:
+        yield copied(found)
     for names, what in (
         (found.gone_columns, "Columns that are gone"),
         (found.new_columns, "New columns"),
@@ -98,6 +100,10 @@ def sentences(found: Comparison) -> Iterator[str]:
         if names:
             yield f"{what}: {first_few(names)}."
     yield from filter(None, (found.error, *found.notes))
+
+
+def copied(found: Comparison) -> str:
+    return f"Old rows are now repeated in {plural(found.copies, 'new row')}. A join may have fanned out."
 
 
 def column_rows(found: Comparison) -> list[tuple[str, ...]]:
@@ -178,6 +184,7 @@ def as_json(found: Comparison) -> dict[str, Any]:
         "places": found.places and dict(zip(("old", "new"), found.places, strict=True)),
         "key": list(found.key),
         "rows": rows and asdict(rows) | {"added": rows.added},
+        "copies": found.copies,
         "columns": list(map(asdict, found.columns)),
         "sums": {name: {"old": figure(old), "new": figure(new)} for name, (old, new) in found.sums.items()},
         "newColumns": list(found.new_columns),

@@ -28,6 +28,7 @@ class Counted:
     rows: Rows
     changed: dict[Counterparts, int] = field(default_factory=dict)
     """The changed values of each column that has any."""
+    copies: int = 0
 
 
 def parts_of(columns: Iterable[Counterparts]) -> list[Part]:
@@ -137,8 +138,9 @@ class AsBags:
         self.meter.attempt(beside)
         if not (old and new) or (old == new and self.meter.agree(digests)):
             return Counted(Rows(old, new, removed=0 if new else old))
-        if not (removed := self._lost(parts_of(columns), old)):
-            return Counted(Rows(old, new, 0))
+        self.meter.attempt([self.versions.lost(parts := parts_of(columns)), self.versions.copies(parts)])
+        if not (removed := self._lost(parts, old)):
+            return Counted(Rows(old, new, 0), copies=self.meter.counts([self.versions.copies(parts)])[0])
         own = {each: self.versions.digests(each.parts) for each in columns}
         self.meter.attempt(chain.from_iterable(filter(None, own.values())))
         lost = {each: self._lost(each.parts, old) for each in columns if not self.meter.agree(own[each])}

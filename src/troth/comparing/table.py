@@ -163,6 +163,7 @@ class TableComparer:
             found,
             key=tuple(each.name for each in key),
             rows=counted.rows,
+            copies=counted.copies,
             columns=tuple(self._changes(counted, matcher)),
             sums={name: (total(name, 0), total(name, 1)) for name in sums},
             samples=samples_of(matcher, counted, self.columns, open) if self.with_samples else {},

@@ -14,11 +14,14 @@ from troth.dbt.jinja import rendered
 from troth.dbt.project import DbtProject, mapping
 from troth.dbt.release import as_dbt_sees, variable
 
+PROFILES = "profiles.yml"
 PLACE_KEYS = (
     *("host", "server", "account", "port", "http_path"),
     *("dbname", "database", "project", "catalog", "path"),
 )
 """The adapters' words for where a database is."""
+SESSION_KEYS = ("settings", "config_options", "timezone", "session_properties", "server_side_parameters")
+"""Their words for what is set in each session, where it may change what SQL gives."""
 _HOW_KEYS = ("user", "warehouse", "location", "http_scheme")
 
 
@@ -34,6 +37,14 @@ class Target:
     def get(self, key: str) -> str | None:
         """A setting as dbt reads it. None if only dbt could work it out."""
         return rendered(self.written.get(key), self.environment)
+
+    @property
+    def session(self) -> dict[str, str | None]:
+        """What it sets in each session, by names in lower case."""
+        found = {key: self.get(key) for key in SESSION_KEYS if isinstance(self.written.get(key), str)}
+        for settings in (mapping(self.written.get(key)) for key in SESSION_KEYS):
+            found |= {str(name).lower(): rendered(each, self.environment) for name, each in settings.items()}
+        return found
 
     @property
     def adapter(self) -> str | None:
@@ -102,7 +113,7 @@ def read_profile(
     if not named and (there := variable("PROFILES_DIR", environment)):
         named = project.folder / there
     folders = [Path(named)] if named else [project.folder, Path("~/.dbt").expanduser()]
-    if not (file := next(filter(Path.is_file, (folder / "profiles.yml" for folder in folders)), None)):
+    if not (file := next(filter(Path.is_file, (folder / PROFILES for folder in folders)), None)):
         where = " or ".join(str(folder.resolve()) for folder in folders)
         raise TrothError(f"There is no profiles.yml in {where}.", "Name its folder with --profiles-dir.")
 

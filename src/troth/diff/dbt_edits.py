@@ -13,20 +13,19 @@ from troth.dbt.project import mapping
 from troth.dbt.sync.markers import KEY
 from troth.dbt.sync.resolve import Resolver
 from troth.diff.constraints import sql_tokens
-from troth.diff.dbt_names import Edit, Names
+from troth.diff.dbt_names import Edit, Names, may_do_otherwise
+from troth.diff.dbt_outside import Outside
 
 REBUILT = (None, "table", "view", "ephemeral", "materialized_view")
 """The materializations that give a node just the rows of its SQL, whatever it had before."""
 _OF_A_FRESH_BUILD = ("column_types", "delimiter")
 _OF_OTHER_BUILDS = (
-    *("materialized", "unique_key", "incremental_strategy", "incremental_predicates"),
+    *("enabled", "materialized", "unique_key", "incremental_strategy", "incremental_predicates"),
     *("merge_update_columns", "merge_exclude_columns", "event_time", "begin", "batch_size", "lookback"),
     *("strategy", "updated_at", "check_cols", "hard_deletes", "invalidate_hard_deletes"),
     *("pre-hook", "pre_hook", "post-hook", "post_hook", "sql_header"),
 )
 """The settings that bear on a node's rows in ways that the result of its SQL does not show."""
-_CIRCUMSTANCES = {"target", "env_var", "is_incremental", "flags"}
-"""What code can ask about in order to do something else in another run."""
 
 
 class DbtEdits:
@@ -50,9 +49,13 @@ class DbtEdits:
         return Names(self.resolver, self.then, self.former, self._environment)
 
     @cached_property
+    def _outside(self) -> Outside:
+        return Outside(self.layout, self.former)
+
+    @cached_property
     def by_node(self) -> dict[Node, list[Edit]]:
         """The edits to each node that has any of its own. A node that is new has none."""
-        if not (self.former.changed or self._environment):
+        if not (self.former.changed or self._environment or self._outside.data_files):
             return {}
         nodes = (node for node in self.layout.code if not self.then or node in self.then.layout.code)
         found = {node: list(dict.fromkeys(self._edits(node))) for node in nodes}
@@ -106,19 +109,25 @@ class DbtEdits:
         if node.kind in ("source", "seed") or not any(edit.is_logic for edit in edits):
             return True
         codes = [each.layout.code_of(node) for each in (self.resolver, self.then) if each]
-        macros = filter(
-            self.names.is_own, self.names.macros_behind(set[str]().union(*(c.names for c in codes)))
-        )
-        return all(_CIRCUMSTANCES.isdisjoint(code.names) for code in (*codes, *macros))
+        macros = self.names.macros_behind(name for code in codes for name in code.names)
+        return not any(map(may_do_otherwise, (*codes, *filter(self.names.is_own, macros))))
 
     def _edits(self, node: Node) -> Iterator[Edit]:
         if self.then:
             yield from self._own(node, self.then.layout)
+        yield from self._outside.writes_to(node)
         if node.kind == "source":
-            yield from self.names.edits_behind(Code(str(_definition(node, self.layout))))
+            definition = _definition(node, self.layout)
+            yield from self.names.edits_behind(Code(str(definition)))
+            if any(key.startswith("external") for key, _ in definition):
+                yield from self._outside.files_in([f"{node.name} {definition}"])
         elif node.kind != "seed":
+            code = self.layout.code_of(node)
             yield from self._everywhere
-            yield from self.names.edits_behind(self.layout.code_of(node))
+            yield from self.names.edits_behind(code)
+            if self._outside.data_files:
+                macros = filter(self.names.is_own, self.names.macros_behind(code.names))
+                yield from self._outside.files_in([each.text for each in (code, *macros)])
             yield from self._behind_settings([entry.get("config") for entry in self.layout.entries_of(node)])
 
     def _own(self, node: Node, then: Layout) -> Iterator[Edit]:
@@ -176,6 +185,7 @@ class DbtEdits:
             ),
             *self._behind_settings([now.get(key) for key in (*hooks, "models", "snapshots")]),
             *self.names.changed_machinery,
+            *self._outside.sessions,
             *([Edit("a package", is_logic=False)] if self.has_other_packages else ()),
         ]
 

@@ -21,6 +21,12 @@ _MACHINERY = re.compile(
 """dbt's own macros that every model runs through, and that a project may replace."""
 _ANY_VARIABLE = re.compile(r"""\bvar\s*\((?!\s*(['"])\w+\1\s*[,)])""")
 """A call of `var` whose name is worked out."""
+_CIRCUMSTANCES = {"target", "env_var", "is_incremental", "flags"}
+
+
+def may_do_otherwise(code: Code) -> bool:
+    """Whether code asks about something that another run may answer differently."""
+    return not _CIRCUMSTANCES.isdisjoint(code.names) or code.branches("var")
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Edit:
     what: str
     """Words such as "the macro dollars", or a file's path."""
     is_logic: bool = True
-    """Whether it is to Jinja or a value, and not only to the SQL that every run has."""
+    """Whether it is to Jinja, a macro or a value, and not only to the SQL that every run has."""
     is_provable: bool = True
     """Whether equal rows in a fresh build show that it changes nothing."""
 
@@ -46,7 +52,7 @@ class Names:
     """The variables of `.env` that changed."""
 
     def macros_behind(self, words: Iterable[str]) -> list[Code]:
-        """The macros that code with these words may call, at any depth."""
+        """The macros that code with these words may call, at any depth. A variable's Jinja counts as one."""
 
         def called(name: str) -> Iterator[str]:
             return (word for code in self._macros[name] for word in code.names if word in self._macros)
@@ -66,6 +72,8 @@ class Names:
         used = set[str]().union(*(each.names for each in codes))
         if any(_ANY_VARIABLE.search(each.text) for each in codes if "var" in each.names):
             used.update(self._changed_variables)
+        if "context" in used:  # as in `context[name]()`
+            used.update(self._changed_macros)
         return list(dict.fromkeys(edit for name, edit in self._changed.items() if name in used))
 
     @property
@@ -87,11 +95,14 @@ class Names:
             for name, macro in _defined(code):
                 for called in {name, _called(name)}:
                     found.setdefault(called, []).append(macro)
+        for name, value in _templates(layout.project):
+            found.setdefault(name, []).append(value)
         return found
 
     @cached_property
     def _own_texts(self) -> set[str]:
-        return {code.text for code in self.now.layout.macros}
+        layout = self.now.layout
+        return {code.text for code in (*layout.macros, *(value for _, value in _templates(layout.project)))}
 
     @cached_property
     def _changed(self) -> dict[str, Edit]:
@@ -99,7 +110,9 @@ class Names:
         if not self.then:
             return found
         now, then = self.now.layout, self.then.layout
-        found |= {name: Edit(f"the variable {name}") for name in self._changed_variables}
+        varied = {name for name, value in _templates(then.project) if may_do_otherwise(value)}
+        for name in self._changed_variables:
+            found[name] = Edit(f"the variable {name}", is_provable=name not in varied)
         replaced = {node.name for node in then.code.keys() - now.code.keys() if not node.source}
         found |= {
             node.name: Edit(f"the {node}") for node in now.code if node.name in replaced and not node.source
@@ -133,8 +146,8 @@ class Names:
         for name in sorted(old.keys() | new.keys()):
             was, now, called = old.get(name), new.get(name), _called(name)
             if not (was and now and was.outline == now.outline):
-                is_logic = not (was and now and was.logic == now.logic) or called in found
-                found[name] = found[called] = Edit(f"the macro {name}", is_logic)
+                is_provable = not (was and may_do_otherwise(was)) and found.get(called, Edit("")).is_provable
+                found[name] = found[called] = Edit(f"the macro {name}", is_provable=is_provable)
         return found
 
 
@@ -162,3 +175,10 @@ def _variables(project: DbtProject) -> dict[tuple[str, ...], Any]:
     for key, value in top.items():
         found |= {(str(key), str(name)): inner for name, inner in mapping(value).items()}
     return found
+
+
+def _templates(project: DbtProject) -> Iterator[tuple[str, Code]]:
+    """Its variables that hold Jinja, which dbt renders where they are used."""
+    for path, value in _variables(project).items():
+        if isinstance(value, str) and "{" in value:
+            yield path[-1], Code(value)

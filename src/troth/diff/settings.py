@@ -14,6 +14,7 @@ from troth.base.text import first_few
 from troth.base.textfile import decode, read_existing
 from troth.contract.model import Contract, Server
 from troth.contract.variables import Environment
+from troth.dbt.profile import PROFILES
 from troth.diff.model import Delta
 from troth.project.git import Commit
 from troth.project.servers import place_of
@@ -61,7 +62,7 @@ class FormerSettings:
         if names := self.changed_variables:
             yield Delta("setting-changed", f".env has other values for {first_few(names)}.", Span(".env"))
         for path in sorted(self._commit.changed):
-            if path.name == "profiles.yml" and (name := Path(os.path.relpath(path))) in self._commit.blobs:
+            if path.name == PROFILES and (name := Path(os.path.relpath(path))) in self._commit.blobs:
                 yield Delta("setting-changed", "dbt's targets changed.", Span(name.as_posix()))
 
     def moves(self, old: Contract, new: Contract) -> Iterator[Delta]:

@@ -42,6 +42,8 @@ class Surroundings:
     queries: tuple[str, ...]
     """The queries, besides its views, whose files are to be readable."""
     attached: Mapping[str, Path]
+    session: tuple[tuple[str, str], ...] = ()
+    """The settings under which a model's SQL runs."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from troth.checks.measures import Orphans, Query
 from troth.checks.model import Check
 from troth.contract.model import Contract, Server
 from troth.dbt.manifest import Manifest, Resource
+from troth.dbt.profile import PROFILES
 from troth.dbt.project import KINDS, READ_BY_DBT, DbtProject
 from troth.dbt.targets.locator import NodeFinder
 from troth.engines.files.discovery import EXTENSIONS, extension
@@ -19,7 +20,7 @@ from troth.project.servers import DUCKDB_SUFFIXES
 from troth.project.settings import FILE
 from troth.run.binding import tables_read
 
-_SETTINGS = (FILE, "profiles.yml", ".dbtignore", ".env")
+_SETTINGS = (FILE, PROFILES, ".dbtignore", ".env")
 
 
 @dataclass(frozen=True)

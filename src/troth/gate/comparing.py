@@ -19,7 +19,7 @@ from troth.gate.former_build import FormerBuild
 from troth.gate.suspects import Suspects
 
 REVIEW = "model-sql-changed"
-_ELSEWHERE = "The change may do more on another target, or in a later run."
+_ELSEWHERE = "That may do more than a comparison can show, such as on another target or in a later run."
 
 
 @dataclass(frozen=True)
@@ -100,22 +100,25 @@ class CompareStage:
         deltas[:] = [each for each in deltas if each not in reviews]
         if found.is_rewritten:
             self._rewritten.add(id)
-            deltas += _breaks(subject, found)
+            first, *others = _breaks(subject, found)
+            deltas += [replace(first, message=" ".join(each.message for each in (first, *reviews))), *others]
         if not (doubt := self._doubt(id, found)):
             deltas += [] if found.is_rewritten else [_kept(subject, found)]
             return
-        if not (reviews or found.is_rewritten) and self._rewritten.intersection(
-            reachable([id], self.suspects.parents)
-        ):
-            reviews = [
-                subject.delta(REVIEW, f"{subject.now.label} is built from a table whose history changed.")
-            ]
+        is_downstream = found.copies or self._rewritten.intersection(reachable([id], self.suspects.parents))
+        if is_downstream and not (reviews or found.is_rewritten):
+            message = f"{subject.now.label} is built from a table whose rows changed."
+            reviews = [subject.delta(REVIEW, message)]
         deltas += (replace(each, message=f"{each.message} {doubt}") for each in reviews)
 
     def _doubt(self, id: str, found: Comparison) -> str | None:
         """Why the comparison does not settle a review."""
-        if found.error or not found.rows:
+        if not found.rows:
             return f"Its data could not be compared: {found.error}"
+        if found.error:
+            return f"Its data could be compared only in part: {found.error}"
+        if found.copies:
+            return report.copied(found)
         if not found.rows.old:
             return "The base's code gives no rows here, so nothing could be compared."
         if found.gone_columns:

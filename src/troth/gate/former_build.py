@@ -1,5 +1,6 @@
 """What the base would have built, without building it: dbt compiles it, and its SQL runs as a query."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from troth.base.errors import QueryError, QueryRefused, TrothError
+from troth.base.text import first_few
 from troth.comparing.compare import concealed
 from troth.comparing.model import Comparison
 from troth.comparing.table import Scheme, TableComparer
@@ -16,7 +18,7 @@ from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.targets.locator import NodeFinder
 from troth.dbt.targets.target import DbtTarget
 from troth.diff.dbt_edits import DbtEdits
-from troth.engines.protocol import Engine, Row, Settings, Source, Typing
+from troth.engines.protocol import Engine, Settings, Source, Typing
 from troth.engines.registry import Connections
 from troth.gate import volatile
 from troth.gate.former_sql import FormerQuery, FormerSql, NotComparable
@@ -24,6 +26,11 @@ from troth.gate.suspects import Suspects, as_written
 from troth.run.execution import Executor
 from troth.sql.relation import Absent, Relation
 from troth.sql.types import Type
+
+_BEAR_ON_RESULTS = re.compile(
+    r"time_?zone|calendar|collation|order|division|floating|casting|ansi|legacy|search_path|identifier_case"
+)
+"""Words in the names of such session settings. Others are about speed or access."""
 
 
 @dataclass
@@ -58,12 +65,15 @@ class FormerBuild:
             query = self._query(before, then, engine)
             old = Relation(f"({query.sql})", _columns_of(query.sql, engine), "view")
             found = self._compared(scheme, old, new, engine)
+        doubts = list(query.doubts)
         if found.is_rewritten and (unsteady := self._unsteady(before, scheme, query, old, found)):
+            if hiding := [name for name, is_a_stamp in unsteady.items() if not is_a_stamp]:
+                doubts.append(f"Both the data and the time of the run go into {first_few(hiding)}.")
             with self._snapshot(scheme) as (engine, new):
                 found = self._compared(
                     replace(scheme, volatile={*scheme.volatile, *unsteady}), old, new, engine
                 )
-        found = replace(found, error=found.error or " ".join(query.doubts) or None)
+        found = replace(found, error=found.error or " ".join(doubts) or None)
         is_alike = before.id == after.id and list(old.columns.items()) == list(new.columns.items())
         if found.is_same and is_alike and not found.left_out:
             self.unproved.discard(after.id)
@@ -77,20 +87,21 @@ class FormerBuild:
 
     def _unsteady(
         self, node: Resource, scheme: Scheme, query: FormerQuery, old: Relation, found: Comparison
-    ) -> set[str]:
-        """The columns that the base's own code fills otherwise in each run."""
+    ) -> dict[str, bool]:
+        """The columns that the base's own code fills otherwise in each run, and whether each is a stamp."""
         then = self._then
         recompiles = volatile.varies_as_it_compiles(query.nodes, then)
         if not (recompiles or volatile.varies_as_it_runs(query.sql)):
-            return set()
-        readings: list[dict[str, Row]] = []
+            return {}
+        readings: list[dict[str, volatile.Reading]] = []
         for manifest in (then, self._then_again if recompiles else then):
             time.sleep(1 if readings else 0)  # for a clock that tells only seconds
             with self._snapshot(scheme) as (engine, _):
                 sql = self._query(manifest.nodes[node.id], manifest, engine).sql
-                readings.append(volatile.extremes(sql, old.columns, engine))
+                readings.append(volatile.read(sql, old.columns, engine))
         rescaled = {old.find(each.name) for each in found.columns if each.factor}
-        return {name for name in volatile.unsteady(*readings) if name not in rescaled}
+        unsteady = (name for name in old.columns if readings[0][name].differs_from(readings[1][name]))
+        return {name: readings[0][name].is_a_stamp for name in unsteady if name not in rescaled}
 
     def _query(self, node: Resource, then: Manifest, engine: Engine) -> FormerQuery:
         def seed(node: Resource) -> Path | None:
@@ -121,16 +132,25 @@ class FormerBuild:
 
     @cached_property
     def _connections(self) -> Connections:
-        """The base's SQL runs as in dbt: in the server's time zone, and on the files that it names."""
+        """The base's SQL runs as in dbt: in its time zone and settings, and on the files that it names."""
+        session = tuple(self._session())
 
         def route(server: Server) -> tuple[Server, Settings]:
             server, settings = self.target.route(server)
             if around := settings.surroundings:
                 code = (node.compiled_code for node in self._then.nodes.values())
-                settings = replace(settings, surroundings=replace(around, queries=(*around.queries, *code)))
+                around = replace(around, queries=(*around.queries, *code), session=session)
+                settings = replace(settings, surroundings=around)
             return server, replace(settings, in_utc=False)
 
         return self.stack.enter_context(Connections(self.target.settings, route=route))
+
+    def _session(self) -> Iterator[tuple[str, str]]:
+        for name, value in self.target.output.session.items():
+            if _BEAR_ON_RESULTS.search(name):
+                if value is None or self.target.database.type != "duckdb":
+                    raise NotComparable(f"The target sets `{name}`, and troth's session cannot follow it.")
+                yield name, value
 
     @property
     def _then(self) -> Manifest:

@@ -12,14 +12,15 @@ from troth.dbt.graph import Graph, reading
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.project import mapping
 from troth.dbt.targets.external import is_external
+from troth.diff.constraints import sql_tokens
+from troth.diff.dbt_outside import WRITES
 from troth.engines.protocol import Engine, Typing
 from troth.gate.former_seed import SEED_BYTES, seed_sql
 from troth.sql.types import Kind
 from troth.tracing.templates import asks_database
 
 _AS_A_QUERY = ("view", "table", "incremental", "materialized_view", "dynamic_table", "external")
-_WRITES = r"(update|delete\s+from|insert\s+into|merge\s+into|truncate(\s+table)?)\s+{0}"
-_RESHAPES = r"alter\s+table\s+{0}[^;]*\b(add|drop|rename)\s+column"
+_BY_NAME = "{} reads {} while it compiles, or by its name, and so cannot be given the base's rows of it."
 _SETS = r"(^|;)\s*set\s"
 
 
@@ -55,6 +56,8 @@ class FormerSql:
 
     def __post_init__(self) -> None:
         self._graph = Graph(self.then)
+        built = (self.built[id] for id in self.suspects if id in self.built)
+        self._by_place = {f"{each.schema}.{each.identifier}".casefold(): each for each in built}
 
     def query(self, node: Resource) -> FormerQuery:
         """Raises `NotComparable`. A parent that cannot be had as a query is read as built, with a doubt."""
@@ -100,7 +103,7 @@ class FormerSql:
     def _has_a_hook_that_matters(self, node: Resource) -> bool:
         """Whether one writes to what may be the node's own table, or changes the session."""
         table = rf"(\{{\{{(?!-?\s*(target|ref|source)\b)|\S*{re.escape(node.identifier)}\b)"
-        pattern = "|".join(each.format(table) for each in (_WRITES, _RESHAPES, _SETS))
+        pattern = rf"{WRITES}{table}|alter\s+table\s+{table}[^;]*\b(add|drop|rename)\s+column|{_SETS}"
         hooks = (hook for key in ("pre-hook", "post-hook") for hook in node.config.get(key) or ())
         macros = set(self.then.macros_of(node, with_hooks=True)).difference(self.then.macros_of(node))
         texts = (*(str(mapping(hook).get("sql", hook)) for hook in hooks), *(each.code for each in macros))
@@ -122,10 +125,19 @@ class FormerSql:
         sql = re.sub(r";\s*(--[^\n]*\s*)*\Z", "", node.compiled_code)
         for parent in self._graph.parents(node):
             if stand_in := self._stand_in(parent, names):
-                if parent.entry["relation_name"] not in sql:
-                    raise NotComparable(f"{node.name} does not name {parent.name} as `ref` spells it.")
+                if "".join(sql_tokens(str(parent.entry["relation_name"]))) not in "".join(sql_tokens(sql)):
+                    raise NotComparable(_BY_NAME.format(node.name, parent.name))
                 sql = reading(sql, parent, stand_in)
+        if suspect := next(self._suspects_named_in(sql, node), None):
+            raise NotComparable(_BY_NAME.format(node.name, suspect.name))
         return self._typed(sql, node)
+
+    def _suspects_named_in(self, sql: str, node: Resource) -> Iterator[Resource]:
+        """The tables with other rows that SQL still reads, less the parents for which it has a doubt."""
+        doubted = {each.id for each in self._graph.parents(node) if self._obstacle(each)}
+        words = list(filter(None, (token.strip('"`').casefold() for token in sql_tokens(sql))))
+        named = (self._by_place.get("".join(words[at : at + 3])) for at in range(len(words)))
+        return (each for each in named if each and each.id not in doubted)
 
     def _stand_in(self, parent: Resource, names: Mapping[Resource, str]) -> str | None:
         """What to read in place of a parent, unless that is where the base's SQL has it."""

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
 
 from troth.contract.model import Field
 from troth.dbt.manifest import Manifest, Resource
@@ -32,24 +34,42 @@ def varies_as_it_compiles(nodes: Sequence[Resource], manifest: Manifest) -> bool
     return any(map(_IN_JINJA.search, texts))
 
 
-def extremes(sql: str, columns: Mapping[str, Type], engine: Engine) -> dict[str, Row]:
-    """The least and the greatest value of each column of a query."""
+@dataclass(frozen=True)
+class Reading:
+    """A column's least and greatest value, in each of two evaluations within one statement."""
+
+    first: Row
+    second: Row
+    is_one_figure: bool
+    """Whether it is a number in a table of one row, as a total is."""
+
+    def differs_from(self, later: "Reading") -> bool:
+        return _moved(self.first, later.first)
+
+    @property
+    def is_a_stamp(self) -> bool:
+        """Whether it is one value for the whole run, or a random one. An age, say, holds data too."""
+        least, greatest = self.first
+        return (least == greatest and not self.is_one_figure) or _moved(self.first, self.second)
+
+
+def read(sql: str, columns: Mapping[str, Type], engine: Engine) -> dict[str, Reading]:
     flavor, ends = engine.flavor, []
     for name, type in columns.items():
         value = Value.stored(flavor, flavor.name(name), type, Field(name))
         ordered = value.sql if value.type.kind in NUMERIC else value.text
         ends += [f"MIN({ordered})", f"MAX({ordered})"] if value.type.kind is not Kind.OTHER else ["0", "0"]
-    (row,) = engine.fetch(f"SELECT {', '.join(ends)}, COUNT(*) FROM ({sql}) AS _rows")
-    return {name: row[2 * at : 2 * at + 2] for at, name in enumerate(columns)}
+    once = f"SELECT {', '.join(ends)}, COUNT(*) FROM ({sql}) AS _rows"
+    first, second = engine.fetch(f"{once} UNION ALL {once}")
+    return {
+        name: Reading(first[at : at + 2], second[at : at + 2], first[-1] == 1 and type.kind in NUMERIC)
+        for at, (name, type) in zip(count(step=2), columns.items(), strict=False)
+    }
 
 
-def unsteady(first: Mapping[str, Row], second: Mapping[str, Row]) -> set[str]:
-    """The columns whose extremes moved between two runs, by more than a sum of floats does."""
-
-    def is_steady(before: Row, after: Row) -> bool:
-        if all(isinstance(each, float) and math.isfinite(each) for each in (*before, *after)):
-            noise = _NOISE * max(map(abs, before))
-            return all(abs(one - other) <= noise for one, other in zip(before, after, strict=True))
-        return str(before) == str(after)
-
-    return {name for name in first if not is_steady(first[name], second[name])}
+def _moved(before: Row, after: Row) -> bool:
+    """Whether extremes moved by more than a sum of floats does."""
+    if all(isinstance(each, float) and math.isfinite(each) for each in (*before, *after)):
+        noise = _NOISE * max(map(abs, before))
+        return any(abs(one - other) > noise for one, other in zip(before, after, strict=True))
+    return str(before) != str(after)

@@ -104,12 +104,18 @@ class Versions:
         """
         names = _names([*parts, *shown])
         texts = "".join(f", MIN({name}) AS _t{at}" for at, name in enumerate(names[len(parts) :]))
-        rows = f"SELECT SUM(_side) AS _more{texts} FROM {self._stacked([*parts, *shown])}"
+        stacked = self._stacked([*parts, *shown])
+        rows = f"SELECT SUM(_side) AS _more, MIN(_side) AS _first{texts} FROM {stacked}"
         return f"({rows} GROUP BY {', '.join(names[: len(parts)])}) AS _surplus"
 
     def lost(self, parts: Sequence[Part]) -> Aggregate:
         """The old rows of these parts that are left when each new row has taken one that equals it."""
         return Aggregate(self.surplus(parts), "COALESCE(SUM(CASE WHEN _more < 0 THEN -_more END), 0)")
+
+    def copies(self, parts: Sequence[Part]) -> Aggregate:
+        """The added rows that equal an old one."""
+        sql = "COALESCE(SUM(CASE WHEN _more > 0 AND _first < 0 THEN _more END), 0)"
+        return Aggregate(self.surplus(parts), sql)
 
     def _stacked(self, parts: Sequence[Part]) -> str:
         old, new = self._projections([*parts, Part("-1", "1")], last="_side")

@@ -22,7 +22,7 @@ from troth.dbt.sync.locking import Claim, Locker
 from troth.dbt.sync.merge import Merger, WantedVersion, merge_versions
 from troth.dbt.sync.merge_tests import merge_authored
 from troth.dbt.sync.render import RenderedTable, Rendering
-from troth.dbt.sync.replacing import HandEdits, Replaced
+from troth.dbt.sync.replacing import HandEdits, Replaced, SeedTypes
 from troth.dbt.sync.resolve import ENFORCED
 from troth.dbt.sync.spelling import file_stem, literal, plain_stem, slug
 from troth.dbt.sync.wanted import Authored, AuthoredFile, Singular, Wanted
@@ -103,7 +103,9 @@ class Planner:
         edits, before = self._before.get(node) or (None, [])
         adopted = self._adopted(node)
         if claims:
+            types = SeedTypes(self.layout, node) if node.kind == "seed" and node in self.layout.code else None
             self._claim(node, claims)
+            self.replaced += types.replaced() if types else ()
         else:
             self._release(node, self.layout.described[node])
         described = self.layout.described[node]

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from troth.dbt.layout import Layout, Node
 from troth.dbt.lock import Key
+from troth.dbt.project import mapping
 from troth.dbt.sync import markers
 from troth.dbt.sync.ownership import holders_of, kind_of, match, tests_of
 from troth.dbt.sync.properties import WrittenTest
@@ -67,6 +69,30 @@ class HandEdits:
             # With no lock, a test that goes with its promise cannot be told from an edited one.
             if (subject, key, was) not in kept and (is_edited or (subject, kind_of(key)) in kinds):
                 yield Replaced(path, what, was)
+
+
+class SeedTypes:
+    """The `column_types` that a person gave a seed. Sync overrides those that break the contract."""
+
+    def __init__(self, layout: Layout, node: Node) -> None:
+        self.layout, self.node = layout, node
+        syncs = markers.managed(self._entry)
+        self.own = {name: type for name, type in self._stated.items() if f"column_types.{name}" not in syncs}
+
+    def replaced(self) -> Iterator[Replaced]:
+        path, now = self.layout.described[self.node].file.path, self._stated
+        for name in (name for name, type in self.own.items() if now.get(name) != type):
+            yield Replaced(path, f"the type of {self.node.name}.{name}", json.dumps(self.own[name]))
+
+    @property
+    def _entry(self) -> dict[str, Any]:
+        return next(iter(self.layout.entries_of(self.node)), {})
+
+    @property
+    def _stated(self) -> dict[str, str]:
+        in_project = self.layout.project_settings(self.node, self.layout.code[self.node], "column_types")
+        levels = map(mapping, (*in_project, markers.get(self._entry, "column_types")))
+        return {str(name): str(type) for level in levels for name, type in level.items()}
 
 
 def _text(entry: dict[str, object], key: str) -> str:

@@ -78,6 +78,8 @@ def _prepare(connection: duckdb.DuckDBPyConnection, settings: Settings) -> set[s
         connection.execute(
             f"ATTACH IF NOT EXISTS {DUCKDB.text(str(file))} AS {DUCKDB.name(name)} (READ_ONLY)"
         )
+    for name, value in around.session:
+        connection.execute(f"SET {DUCKDB.name(name)} = {DUCKDB.text(value)}")
     connection.execute(f"SET file_search_path = {DUCKDB.text(str(around.folder))}")
     views = (sql for _, sql in connection.execute(VIEWS).fetchall())
     return OutsideFiles(around.folder, settings).permits((*views, *around.queries))
