@@ -143,6 +143,14 @@ def test_a_name_that_is_worked_out(file, text, changed, words):
     assert found() == T and words in repr(troth.breaking())
 
 
+def test_files_that_cannot_be_read_stop_nothing():
+    write("profiles.yml", "shop: [")
+    commit()
+    write("profiles.yml", FILES["profiles.yml"])
+    write("dump.sql", "-" * 21_000_000)
+    assert found() == []
+
+
 def test_files_that_only_move_change_nothing():
     for old, new in (("macros/money.sql", "macros/all.sql"), ("seeds/rates.csv", "seeds/in/rates.csv")):
         write(new, Path(old).read_text())

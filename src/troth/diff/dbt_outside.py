@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from troth.base.errors import TrothError
 from troth.base.textfile import read_existing
 from troth.dbt.former import FormerProject
 from troth.dbt.layout import Layout, Node
@@ -52,7 +54,7 @@ class Outside:
     def sessions(self) -> list[Edit]:
         """A change to what a target sets in each session, such as the time zone."""
         files = (file for file in self.former.changed if file.name == PROFILES)
-        changed = (_has_other_sessions(file, self.former.of(file)) for file in files)
+        changed = (_has_other_sessions(self.former.of(file), file) for file in files)
         return [Edit("a setting of dbt's targets", is_provable=False)] if any(changed) else []
 
     @cached_property
@@ -67,18 +69,26 @@ class Outside:
 
 
 def _statements(file: Path) -> set[tuple[str, str]]:
-    matches = _STATEMENT.finditer(read_existing(file) or "")
-    return {(match[1].casefold(), " ".join(match[2].split())) for match in matches}
+    return {(each[1].casefold(), " ".join(each[2].split())) for each in _STATEMENT.finditer(_text(file))}
 
 
-def _has_other_sessions(*files: Path) -> bool:
+def _text(file: Path) -> str:
+    with suppress(TrothError):  # a dump, say, which is too large to be code
+        return read_existing(file) or ""
+    return ""
+
+
+def _has_other_sessions(before: Path, after: Path) -> bool:
     """Whether a target that both profiles have sets its sessions up otherwise."""
-    old, new = (
-        {
+    old, new = _sessions(before), _sessions(after)
+    return any(old[target] != new[target] for target in old.keys() & new.keys())
+
+
+def _sessions(file: Path) -> dict[tuple[str, str], list[object]]:
+    with suppress(TrothError):  # then dbt could not run with it
+        return {
             (name, target): [mapping(output).get(key) for key in SESSION_KEYS]
-            for name, profile in load_mapping(read_existing(file), file).items()
+            for name, profile in load_mapping(_text(file), file).items()
             for target, output in mapping(mapping(profile).get("outputs")).items()
         }
-        for file in files
-    )
-    return any(old[target] != new[target] for target in old.keys() & new.keys())
+    return {}
