@@ -47,6 +47,11 @@ def base(files=(), tables=TABLES, target=DUCKDB_TARGET, more=""):
     commit()
 
 
+def target_on(engine, request):
+    is_postgres = engine == "postgres"
+    return postgres_target(request.getfixturevalue("postgres"), "compared") if is_postgres else DUCKDB_TARGET
+
+
 def edit(name, old, new):
     text = Path(name).read_text()
     assert old in text
@@ -68,11 +73,7 @@ def _dbt():
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", "1.12", "2"])
 def test_a_refactoring_is_proved_equal_and_a_new_unit_is_red(engine, request):
     use_dbt(engine if engine[0].isdigit() else "current")
-    base(
-        target=postgres_target(request.getfixturevalue("postgres"), "compared")
-        if engine == "postgres"
-        else DUCKDB_TARGET
-    )
+    base(target=target_on(engine, request))
     write(
         "models/staged.sql",
         "with p as (select * from {{ ref('payments') }}) select id, day, {{ money('cents') }} as amount from p",
@@ -92,6 +93,13 @@ def test_a_refactoring_is_proved_equal_and_a_new_unit_is_red(engine, request):
         )
 
 
+def test_the_comment_leads_with_the_table_where_a_change_begins():
+    base(tables=TABLES | {"staged": "{name: id}"})
+    edit("macros/money.sql", "{{ c }}", "{{ c }} * 10")
+    first = troth.ci().to_markdown().splitlines()[2]
+    assert "staged.amount changed by a factor of 10" in first and "the macro money" in first
+
+
 def test_bump_announces_it_all_in_one_command():
     base()
     edit("seeds/payments.csv", "2,2020-01-01,300\n", "")
@@ -104,11 +112,11 @@ def test_bump_announces_it_all_in_one_command():
     assert troth.dbt_sync(check=True)
 
 
-def test_what_differs_by_nature_is_left_out_and_hides_nothing_else():
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_what_differs_by_nature_is_left_out_and_hides_nothing_else(engine, request):
     stamps = "select id, day, amount, now() as at, random() as dice, '{{ invocation_id }}' as run"
-    base(
-        {"models/orders.sql": "{{ config(materialized='table') }}" + stamps + " from {{ ref('passed_on') }}"}
-    )
+    orders = "{{ config(materialized='table') }}" + stamps + " from {{ ref('passed_on') }}"
+    base({"models/orders.sql": orders}, target=target_on(engine, request))
     edit("seeds/payments.csv", "825\n", "825\n4,2020-01-03,5\n")
     edit("models/revenue.sql", "sum(amount)", "max(amount)")
     report = troth.ci()

@@ -90,7 +90,7 @@ def test_a_week_on_a_branch(target):
     )
     by_hand = Path("models/shop.yml").read_text()
     report = pull()
-    assert sorted(each.rule for each in report.differences) == ["description-changed", "promise-added"]
+    assert sorted(each.rule for each in report.differences) == ["promise-added", "table-description-changed"]
     assert not breaks(report)
     assert set(by_hand.splitlines()) <= set(Path("models/shop.yml").read_text().splitlines())
     assert pulled("orders")["schema"][0]["description"] == "One row for each order, paid or not."
