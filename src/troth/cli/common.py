@@ -103,10 +103,13 @@ engine = click.option(
     type=click.Choice(["spark"]),
     help="Read files and catalog tables with Spark: a local one, or SPARK_REMOTE.",
 )
-dbt_target = together(
-    click.option("--target", metavar="NAME", help="Test each table where this dbt target puts it."),
+dbt_folders = together(
     click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml."),
     click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml."),
+)
+dbt_target = together(
+    click.option("--target", metavar="NAME", help="Test each table where this dbt target puts it."),
+    dbt_folders,
 )
 bump = click.option("--bump", is_flag=True, help="Raise each contract's version to what its changes need.")
 fail_on = click.option(

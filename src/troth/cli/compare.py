@@ -1,6 +1,5 @@
 """`troth compare`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -22,8 +21,7 @@ from troth.engines.protocol import DEFAULT_TIMEOUT
 @click.option("--server", metavar="NAME", help="The server that has the new version.")
 @click.option("--data", metavar="SOURCE", help="Or this has: data files, a DuckDB file, or a database's URL.")
 @click.option("--target", metavar="NAME", help="Or this dbt target has.")
-@click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml.")
-@click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml.")
+@common.dbt_folders
 @common.engine
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")
 @common.switch("include-failed-samples", "Show a few rows that differ, without classified columns.")

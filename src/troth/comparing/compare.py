@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from troth.base.credentials import without_credentials
 from troth.base.errors import Changed, TrothError
-from troth.base.findings import Span
 from troth.comparing.model import Comparison
 from troth.comparing.report import CompareReport
 from troth.comparing.sides import Side, engine_for, old_source
@@ -94,11 +93,7 @@ class _Comparer:
                 f"{gap.promise.span}: {gap.reason} `troth lint` lists every fault."
                 for gap in prepared.mistakes
             )
-            return [
-                Comparison(
-                    run.contract_id or run.path, run.path, Span(run.path), error=next(faults, run.error)
-                )
-            ]
+            return [Comparison(run.contract_id or run.path, run.path, error=next(faults, run.error))]
         contract = prepared.compiled.contract
         if not (tables := [each for each in contract.tables if not self.table or each.is_called(self.table)]):
             return []

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from troth.base.findings import Span
 from troth.checks.results import Result
 
 Sample = Mapping[str, str | None]
@@ -41,7 +40,6 @@ class Comparison:
 
     contract: str
     table: str
-    span: Span
     places: tuple[str, str] | None = None
     """Where the old and the new version were read."""
     key: tuple[str, ...] = ()

@@ -11,14 +11,9 @@ from troth.base.text import Style, first_few, markdown, markdown_table, one_line
 from troth.checks.results import RESULTS, Result, worst_of
 from troth.comparing.model import ColumnChange, Comparison
 from troth.report.base import Display, Report
-from troth.report.terminal import sample_lines
+from troth.report.terminal import VERDICTS, sample_lines
 
-_LABELS = {
-    "failed": ("CHANGED", "red"),
-    "error": ("ERROR", "magenta"),
-    "warning": ("WARNING", "yellow"),
-    "passed": ("SAME", "green"),
-}
+_LABELS = {"failed": "CHANGED", "error": "ERROR", "warning": "WARNING", "passed": "SAME"}
 _VERDICTS = {
     "failed": "History changed",
     "error": "Could not tell",
@@ -42,7 +37,7 @@ class CompareReport(Report):
         return "error" if worst == "warning" and not any(each.rows for each in self.tables) else worst
 
     def to_text(self, display: Display) -> str:
-        style, (_, color) = display.style, _LABELS[self.result]
+        style, (_, color) = display.style, VERDICTS[self.result]
         verdict = f"{style(_VERDICTS[self.result] + ':', 'bold', color)} {tally(self.tables)}"
         return "\n\n".join([*details(self.tables, style), verdict])
 
@@ -133,7 +128,7 @@ def details(tables: Sequence[Comparison], style: Style) -> list[str]:
     """A paragraph for each table."""
     blocks = []
     for found in worst_first(tables):
-        label, color = _LABELS[found.result]
+        label, (_, color) = _LABELS[found.result], VERDICTS[found.result]
         label = "GREW" if label == "SAME" and not found.is_same else label
         places = one_line(f"{found.places[1]}, against {found.places[0]}" if found.places else "")
         head = f"{style(label, 'bold', color)} {style(one_line(found.table), 'bold')}  {style(places, 'dim')}"

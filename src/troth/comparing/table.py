@@ -53,7 +53,7 @@ class Scheme:
     @property
     def blank(self) -> Comparison:
         """A comparison that has found nothing yet."""
-        return Comparison(self.contract.id, self.table.label, self.table.node.span)
+        return Comparison(self.contract.id, self.table.label)
 
 
 @dataclass

@@ -14,8 +14,13 @@ def source_aliases(manifest: Manifest) -> dict[str, str]:
     return aliases_among({node.id: node.place for node in own})
 
 
+def seed_aliases(manifest: Manifest) -> dict[str, str]:
+    """Those that are another name for a seed."""
+    return {id: real for id, real in source_aliases(manifest).items() if real.startswith("seed.")}
+
+
 def aliases_among(places: Mapping[str, Place]) -> dict[str, str]:
-    """The same, from each node's place. A table is the node that builds it, else its first source."""
+    """All such sources, from each node's place. A table is the node that builds it, else its first source."""
     tables: dict[tuple[str, ...], str] = {}
     aliases = {}
     for id in sorted(places, key=lambda id: (_is_source(id), id)):

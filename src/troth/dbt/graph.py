@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from graphlib import TopologicalSorter
 
 from troth.base.graph import reachable
-from troth.dbt.aliases import source_aliases
+from troth.dbt.aliases import seed_aliases
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.sync.spelling import needs_quotes
 
@@ -17,9 +17,7 @@ class Graph:
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
-        self._aliases = {
-            id: real for id, real in source_aliases(manifest).items() if real.startswith("seed.")
-        }
+        self._aliases = seed_aliases(manifest)
 
     def parents(self, node: Resource) -> list[Resource]:
         ids = [self._aliases[node.id]] if node.id in self._aliases else self.manifest.parents(node.id)

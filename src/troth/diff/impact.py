@@ -1,6 +1,6 @@
 """What each change reaches: the tables and the consumers downstream of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -19,7 +19,7 @@ from troth.tracing.loading import load_dependencies
 from troth.tracing.model import Trace
 
 
-def is_noticeable(difference: Difference) -> bool:
+def _is_noticeable(difference: Difference) -> bool:
     """Whether a consumer could notice a change. A new contract has none yet."""
     is_harmless = difference.change == "compatible" and RULES[difference.rule].bump != "minor"
     return not is_harmless and difference.rule != "contract-added"
@@ -30,13 +30,14 @@ def with_impact(
     sides: Sides,
     folder: Path | None,
     sources: QuerySources | None = None,
-    manifest: Manifest | None = None,
+    manifest: Callable[[], Manifest | None] | None = None,
 ) -> list[Revision]:
     """The revisions, in which each change that consumers could notice has its traces.
 
-    `folder` is that of the dbt project. Without a `manifest`, the one that lies there is read.
+    `folder` is that of the dbt project. `manifest` is asked only if there is something to trace. Without
+    one, that in the folder is read.
     """
-    if not any(is_noticeable(each) for revision in revisions for each in revision.differences):
+    if not any(_is_noticeable(each) for revision in revisions for each in revision.differences):
         return revisions
     current, former = ([each.contract for each in side] for side in (sides.new, sides.old))
     compared = {contract.id for contract in (*current, *former)}
@@ -47,7 +48,7 @@ def with_impact(
         former=former,
         project_dir=folder,
         sources=sources,
-        manifest=manifest,
+        manifest=manifest() if manifest else None,
     )
     by_id: dict[str, list[Contract]] = {}
     for contract in former:
@@ -70,7 +71,7 @@ def with_impact(
     def traced(difference: Difference) -> Difference:
         return (
             replace(difference, _impact=tuple(impact(difference)))
-            if is_noticeable(difference)
+            if _is_noticeable(difference)
             else difference
         )
 

@@ -70,18 +70,15 @@ class Base:
         self, stages: Sequence[Stage], manifest: "Callable[[], Manifest | None] | None"
     ) -> list[Stage]:
         """The stages, with the changes that each answers for. Versions that were raised are written."""
-        from troth.diff.impact import is_noticeable, with_impact
+        from troth.diff.impact import with_impact
         from troth.diff.versions import write_versions
 
         try:
             revisions = self.changes.revisions()
         except TrothError:
             return list(stages)
-        is_traced = any(is_noticeable(each) for revision in revisions for each in revision.differences)
         folder = self.layout.project.folder if self.layout else None
-        revisions = with_impact(
-            revisions, self.changes.sides, folder, manifest=manifest() if manifest and is_traced else None
-        )
+        revisions = with_impact(revisions, self.changes.sides, folder, manifest=manifest)
         write_versions(revisions, self.workspace, self.layout)
         return [stage if stage.result == "skipped" else self._judged(stage, revisions) for stage in stages]
 

@@ -66,10 +66,9 @@ def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
         if stage.error:
             yield _Item("error", f"{stage.name} could not tell", stage.error, "")
         changes = [each for revision in stage.revisions for each in revision.differences]
+        # Tables are compared parents first, which puts causes before their effects.
         order = {(each.contract, each.table): at for at, each in enumerate(stage.comparisons)}
-        changes.sort(
-            key=lambda each: order.get((each.contract, each.table or ""), 0)
-        )  # causes before effects
+        changes.sort(key=lambda each: order.get((each.contract, each.table or ""), 0))
         for each in (each for each in changes if each.change in ("breaking", "review")):
             text = " ".join(filter(None, (each.message, *differences.impact(each), each.hint)))
             yield _Item(each.severity, each.change.capitalize(), text, str(each.span))

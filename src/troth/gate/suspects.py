@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import PurePosixPath
 
 from troth.base.graph import reachable
-from troth.dbt.aliases import source_aliases
+from troth.dbt.aliases import seed_aliases
 from troth.dbt.jinja import parsed_once
 from troth.dbt.layout import Node
 from troth.dbt.manifest import Manifest, Resource
@@ -18,7 +18,7 @@ class Suspects:
 
     def __init__(self, edits: DbtEdits, manifest: Manifest) -> None:
         self._edits, self._manifest = edits, manifest
-        self._seeds = {id: real for id, real in source_aliases(manifest).items() if real.startswith("seed.")}
+        self._seeds = seed_aliases(manifest)
         self._tables = {id: node for id, node in manifest.nodes.items() if node.identifier}
 
     @cached_property

@@ -106,10 +106,6 @@ def _number(value: Value) -> Value:
     return number
 
 
-def _as_float(number: Value) -> str:
-    return number.flavor.convert(number.sql, "DOUBLE PRECISION")
-
-
 def _one_of(texts: list[str], value: Value) -> str:
     def among(sql: str, literals: Iterable[str | None]) -> str:
         listed = ", ".join(dict.fromkeys(filter(None, literals)))
@@ -240,7 +236,7 @@ def _multiple_of(factor: Decimal, value: Value) -> str:
             else Decimal(f"{(Fraction(factor) * Fraction(10) ** scale).numerator}e{-scale}")
         )
         return divides(step, value.sql)
-    ratio = f"({_as_float(value)} / {decimal(factor)})"
+    ratio = f"({value.as_double} / {decimal(factor)})"
     rounding = "1.2e-7" if value.type.bits == 32 else "1e-15"
     nearly = f"ABS({ratio} - ROUND({ratio})) - {rounding} * ABS({ratio}) <= 1e-9"
     return f"COALESCE({divides(factor, value.exact)}, {nearly})" if value.exact else nearly
@@ -296,7 +292,7 @@ def _unique_items(value: Value) -> str:
 
 def _unit_length(value: Value, tolerance: Decimal) -> str:
     items, item = _elements(value, Step.ITEMS)
-    number = _as_float(_number(item))
+    number = _number(item).as_double
     squares = _sum(value, items, item, f"{number} * {number}")
     return _if_present(value, f"{squares} BETWEEN {(1 - tolerance) ** 2} AND {(1 + tolerance) ** 2}")
 

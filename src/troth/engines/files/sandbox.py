@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,7 @@ class Sandbox:
         self._lists: dict[str, str] = {}
         """For each glob in a call, the files that it matched."""
         self._views: set[str] = set()
-        self._attached: list[Path] = []
+        self._databases = count()
         self._holders: dict[Hashable, Table] = {}
 
     def fetch(self, sql: str) -> list[Row]:
@@ -117,9 +118,8 @@ class Sandbox:
 
     def attach(self, database: Path) -> str:
         """Attach a DuckDB file for reading, and return the name that it has here."""
-        name = f"troth_{len(self._attached)}"
+        name = f"troth_{next(self._databases)}"
         self._connection.execute(f"ATTACH {DUCKDB.text(str(database))} AS {name} (READ_ONLY)")
-        self._attached.append(database)
         return name
 
     def confine(self) -> None:

@@ -44,19 +44,19 @@ def _attached(
     A view is copied by a connection of its own. Its SQL may name its database, and in the sandbox that name
     could lead to the other one.
     """
-    copies, original = sandbox.new_folder() / f"{_COPIES}.duckdb", dict[Source, Relation]()
+    copies, views = sandbox.new_folder() / f"{_COPIES}.duckdb", list[Source]()
     with closing(_writing_to(copies, file, settings)) as engine, engine.snapshot(sources) as located:
         for source, relation in located.items():
             if isinstance(relation, Relation) and relation.kind != "table":
-                original[source] = relation
-                statement = f"CREATE TABLE {DUCKDB.name(_COPIES, str(len(original)))} AS FROM {relation.sql}"
+                views.append(source)
+                statement = f"CREATE TABLE {DUCKDB.name(_COPIES, str(len(views)))} AS FROM {relation.sql}"
                 try:
                     connection = engine.connection
                     within(settings.timeout, partial(connection.execute, statement), connection.interrupt)
                 except duckdb.Error as error:
                     located[source] = classify(error)
     database, copied = sandbox.attach(file.path), sandbox.attach(copies)
-    names = {source: DUCKDB.name(copied, "main", str(at)) for at, source in enumerate(original, 1)}
+    names = {source: DUCKDB.name(copied, "main", str(at)) for at, source in enumerate(views, 1)}
     return {
         source: replace(
             found, sql=names.get(source) or DUCKDB.name(database, found.schema or "", found.name or "")

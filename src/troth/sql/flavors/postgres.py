@@ -66,9 +66,8 @@ POSTGRES = Flavor(
         "vector": ("CAST({0} AS REAL[])", "real[]"),
         "inet": ("abbrev({0})", "text"),  # a cast to text would add /32 to every address
     },
-    as_whole=dict.fromkeys(
-        (Kind.ARRAY, Kind.OTHER), '(CAST({0} AS TEXT) COLLATE "C")'
-    ),  # `=` on boxes is on areas
+    # `=` on two boxes compares their areas.
+    as_whole=dict.fromkeys((Kind.ARRAY, Kind.OTHER), '(CAST({0} AS TEXT) COLLATE "C")'),
     hashing=Hashing("SUM(hashtextextended(CAST(ROW({0}) AS TEXT), 0))"),
     parsed_integer="NUMERIC",
     parsed_number="NUMERIC",
