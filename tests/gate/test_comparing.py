@@ -174,6 +174,29 @@ def test_equal_rows_do_not_settle_what_they_cannot_show():
     )
 
 
+def test_what_cannot_be_compared_is_a_review_though_its_parent_only_grew():
+    python = "def model(dbt, session):\n    return dbt.ref('orders').aggregate('count(*) as id')\n"
+    base({"models/coded.py": python}, {"orders": TABLES["orders"], "coded": "{name: id}"})
+    edit("seeds/payments.csv", "825\n", "825\n4,2020-01-03,5\n")
+    report = troth.ci()
+    assert found(report) == [("coded", "model-sql-changed"), ("orders", "rows-added")], report
+    assert report.exit_code("warning") == 1
+
+
+def test_a_model_that_reads_a_changed_table_with_no_ref_is_a_review():
+    models = {
+        "by_schema": "select id from {{ target.schema }}.loose",
+        "by_word": "select id from loose",
+        "own_word": "with loose as (select 5 as id) select id from loose -- not main.loose",
+    }
+    files = {f"models/{name}.sql": sql for name, sql in models.items()}
+    base(files | {"models/loose.sql": "select 1 as id"}, dict.fromkeys(models, "{name: id}"))
+    assert dbt("run", "--select", "loose").returncode == 0
+    edit("models/loose.sql", "1", "10")
+    report = troth.ci()
+    assert found(report) == [("by_schema", "model-sql-changed"), ("by_word", "model-sql-changed")], report
+
+
 def test_the_base_runs_under_the_target_s_settings():
     files = {
         "models/halved.sql": "{{ config(materialized='table') }} select 7 / 2 as id",
@@ -231,6 +254,7 @@ def test_service_levels_are_left_to_the_monitor_unless_they_are_asked_for():
     assert "FAIL" in dbt("build").stdout
     report = troth.ci()
     assert report.exit_code("warning") == 0 and "1 service level left to `troth monitor`" in repr(report)
+    assert "1 service level left to `troth monitor`" in repr(troth.ci(skip="test"))
     asked = [
         troth.ci(skip="build", **options)
         for options in ({"as_of": "2020-01-03"}, {"checks": "slaProperties"})

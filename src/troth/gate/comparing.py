@@ -53,14 +53,13 @@ class CompareStage:
     suspects: Suspects
     former: FormerBuild
     _subjects: dict[str, list[Subject]] = field(default_factory=dict)
-    _rewritten: set[str] = field(default_factory=set)
 
     def run(self) -> list[Comparison]:
         """Raises `Unreachable` if the database is."""
         self._find_subjects()
         unproved, found = self.former.unproved, []
         for id in dict.fromkeys([*self.suspects.affected, *self._subjects]):
-            if id not in self.suspects.edited and unproved.isdisjoint(self.suspects.parents(id)):
+            if id not in self.suspects.edited and unproved.isdisjoint(self.suspects.read_by(id)):
                 unproved.discard(id)
             is_suspect = id in unproved
             found += [
@@ -99,15 +98,13 @@ class CompareStage:
         reviews, deltas = subject.has(REVIEW), subject.pair.deltas
         deltas[:] = [each for each in deltas if each not in reviews]
         if found.is_rewritten:
-            self._rewritten.add(id)
             first, *others = _breaks(subject, found)
             deltas += [replace(first, message=" ".join(each.message for each in (first, *reviews))), *others]
         if not (doubt := self._doubt(id, found)):
             deltas += [] if found.is_rewritten else [_kept(subject, found)]
             return
-        is_downstream = found.copies or self._rewritten.intersection(reachable([id], self.suspects.parents))
-        if is_downstream and not (reviews or found.is_rewritten):
-            message = f"{subject.now.label} is built from a table whose rows changed."
+        if not (reviews or found.is_rewritten):
+            message = f"{subject.now.label} is built from a table that may have other rows."
             reviews = [subject.delta(REVIEW, message)]
         deltas += (replace(each, message=f"{each.message} {doubt}") for each in reviews)
 

@@ -16,6 +16,7 @@ from troth.diff.constraints import sql_tokens
 from troth.diff.dbt_outside import WRITES
 from troth.engines.protocol import Engine, Typing
 from troth.gate.former_seed import SEED_BYTES, seed_sql
+from troth.gate.table_names import TableNames
 from troth.sql.types import Kind
 from troth.tracing.templates import asks_database
 
@@ -56,8 +57,7 @@ class FormerSql:
 
     def __post_init__(self) -> None:
         self._graph = Graph(self.then)
-        built = (self.built[id] for id in self.suspects if id in self.built)
-        self._by_place = {f"{each.schema}.{each.identifier}".casefold(): each for each in built}
+        self._suspects = TableNames(self.built[id] for id in self.suspects if id in self.built)
 
     def query(self, node: Resource) -> FormerQuery:
         """Raises `NotComparable`. A parent that cannot be had as a query is read as built, with a doubt."""
@@ -135,9 +135,7 @@ class FormerSql:
     def _suspects_named_in(self, sql: str, node: Resource) -> Iterator[Resource]:
         """The tables with other rows that SQL still reads, less the parents for which it has a doubt."""
         doubted = {each.id for each in self._graph.parents(node) if self._obstacle(each)}
-        words = list(filter(None, (token.strip('"`').casefold() for token in sql_tokens(sql))))
-        named = (self._by_place.get("".join(words[at : at + 3])) for at in range(len(words)))
-        return (each for each in named if each and each.id not in doubted)
+        return (each for each in self._suspects.found_in(sql) if each.id not in doubted)
 
     def _stand_in(self, parent: Resource, names: Mapping[Resource, str]) -> str | None:
         """What to read in place of a parent, unless that is where the base's SQL has it."""

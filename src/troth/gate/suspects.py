@@ -11,6 +11,7 @@ from troth.dbt.jinja import parsed_once
 from troth.dbt.layout import Node
 from troth.dbt.manifest import Manifest, Resource
 from troth.diff.dbt_edits import DbtEdits
+from troth.gate.table_names import TableNames
 
 
 class Suspects:
@@ -28,10 +29,10 @@ class Suspects:
 
     @cached_property
     def affected(self) -> list[str]:
-        """Those, and all that is built from them. Parents come first."""
+        """Those, and all that reads them. Parents come first."""
         children: dict[str, list[str]] = {}
         for id in self._tables:
-            for parent in self.parents(id):
+            for parent in self.read_by(id):
                 children.setdefault(parent, []).append(id)
         found = reachable(sorted(self.edited), lambda id: children.get(id, ()))
         return list(
@@ -53,6 +54,19 @@ class Suspects:
             if id in self._seeds
             else [p for p in self._manifest.parents(id) if p in self._tables]
         )
+
+    def read_by(self, id: str) -> set[str]:
+        """Its parents, and the tables that its SQL names with no `ref`."""
+        return {*self.parents(id), *self._named.get(id, ())} - {id}
+
+    @cached_property
+    def _named(self) -> dict[str, set[str]]:
+        names = TableNames(node for node in self._tables.values() if node.is_buildable)
+        models = (node for node in self._tables.values() if node.kind == "model" and node.language == "sql")
+        return {
+            node.id: {each.id for each in names.found_in(node.compiled_code or node.raw_code)}
+            for node in models
+        }
 
     def is_provable(self, id: str) -> bool:
         """Whether equal rows on this target would settle its own edits."""

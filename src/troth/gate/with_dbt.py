@@ -66,7 +66,8 @@ class DbtStages:
             target.build = builder.slim(self.state, self._nodes_of_edited_contracts())
         else:
             target.build = builder.all(self._scope.ends)
-        return _built(target.build, project)
+        stage = _built(target.build, project)
+        return stage if will_test or not left_out else replace(stage, notes=(_untimed(len(left_out)),))
 
     def test(self, built: Stage, options: Options) -> Stage:
         if not self._scope.jobs:
@@ -195,10 +196,7 @@ class DbtStages:
     def _left_to_the_monitor(self, options: Options) -> Iterator[str]:
         count, chosen = sum(map(_service_levels, self.jobs)), options.selection.categories
         if count and chosen and "servicelevel" not in chosen:
-            yield (
-                f"{plural(count, 'service level')} left to `troth monitor`, in dbt's tests too, since the "
-                "data here may be a dated fixture. --as-of or --checks has them checked."
-            )
+            yield f"{_untimed(count)} --as-of or --checks has them checked."
 
     @cached_property
     def _servers(self) -> TargetServers:
@@ -211,6 +209,13 @@ class DbtStages:
         if not self.files:
             return changed.Scope([], set())
         return changed.with_dbt(self.jobs, self.files, self.target.finder, self.workspace.project.servers)
+
+
+def _untimed(count: int) -> str:
+    return (
+        f"{plural(count, 'service level')} left to `troth monitor`, in dbt's tests too, since the data here "
+        "may be a dated fixture."
+    )
 
 
 def _service_levels(job: Prepared) -> int:
