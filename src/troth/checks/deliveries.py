@@ -16,7 +16,6 @@ from troth.checks.measures import ColumnPresent, RowsWhere, Undelivered
 from troth.checks.model import Check, Subject
 from troth.checks.results import Outcome, Status
 
-LOAD_ID = "_dlt_load_id"
 FAILS_BELOW, WARNS_BELOW = 1e-4, 0.05
 """The chance of so long a run of NULLs in a column that is still delivered."""
 
@@ -27,7 +26,7 @@ _DROPPED = (
 )
 _NEVER = (
     "It was never filled, or it was dropped and a load has replaced the rows that would show it. "
-    f"To make that a failure, add {_RULE.format('mustBeLessThan')}. "
+    f"With --record, troth can tell which. To make both a failure, add {_RULE.format('mustBeLessThan')}. "
     "If it may stay empty, add that rule with `mustBeLessOrEqualTo`."
 )
 
@@ -64,12 +63,18 @@ def _allows_all_nulls(check: Check) -> bool:
     )
 
 
-def judge_delivery(check: Check, loads: Sequence[Load]) -> Outcome:
-    """The outcome of such a check, from the table's loads, the oldest first."""
+def judge_delivery(check: Check, loads: Sequence[Load], was_filled: bool) -> Outcome:
+    """The outcome of such a check, from the table's loads, the oldest first.
+
+    `was_filled` is whether a recorded run saw values in it, in rows that a load may have replaced since.
+    """
     total = sum(load.rows for load in loads)
     filled = [number for number, load in enumerate(loads) if load.values]
     if not filled:
         found = f"no value in {plural(total, 'row')} of {plural(len(loads), 'load')}"
+        if was_filled:
+            found += ", although a recorded run saw some"
+            return Outcome(check.promise, "failed", check.expected, found, hint=_DROPPED, rows=total)
         return Outcome(check.promise, "warning", check.expected, found, hint=_NEVER, rows=total)
     # Loads from before its first value say nothing: the column may not have existed.
     before, since = loads[filled[0] : filled[-1] + 1], loads[filled[-1] + 1 :]

@@ -10,21 +10,9 @@ from decimal import Decimal
 from fractions import Fraction
 
 from troth.base.text import plural
-from troth.checks.measures import (
-    TIMELESS,
-    Clock,
-    Duplicates,
-    Newest,
-    Oldest,
-    Orphans,
-    RowCount,
-    RowsWhere,
-    Shape,
-    Undelivered,
-)
-from troth.checks.model import Between, Check, Compare, NoOlderThan, Operator, Threshold
+from troth.checks.measures import Clock, Duplicates, Orphans, RowCount, RowsWhere, Shape, Undelivered
+from troth.checks.model import Between, Check, Compare, Operator, Threshold
 from troth.checks.results import Outcome, Status
-from troth.checks.times import describe_age
 
 _OPERATORS: dict[Operator, Callable[[Fraction, Fraction], bool]] = {
     "=": operator.eq,
@@ -46,7 +34,7 @@ def judge(check: Check, observed: Decimal | None, rows: int | None, as_of: datet
     value = Fraction(observed) if observed is not None and observed.is_finite() else None
     if check.percent and value is not None:
         value = 100 * value / rows if rows else Fraction(0)
-    verdicts = [holds(threshold, value, as_of) for threshold in check.thresholds]
+    verdicts = [holds(threshold, value) for threshold in check.thresholds]
     status: Status = "passed"
     if False in verdicts:
         status = broken(check)
@@ -69,20 +57,17 @@ def broken(check: Check) -> Status:
     return "failed" if check.severity == "error" else "warning"
 
 
-def holds(threshold: Threshold, value: Fraction | None, as_of: datetime) -> bool | None:
+def holds(threshold: Threshold, value: Fraction | None) -> bool | None:
     """Whether a value meets a threshold. None where the contract can be read either way."""
     if value is None:
-        return isinstance(threshold, NoOlderThan) and threshold.when_empty
-    match threshold:
-        case Compare():
-            return _OPERATORS[threshold.operator](value, Fraction(threshold.value))
-        case NoOlderThan():
-            return value >= Fraction(f"{threshold.age.before(as_of).timestamp():.6f}")
-        case Between():
-            low, high = Fraction(threshold.low), Fraction(threshold.high)
-            if threshold.inside and value == low == 0:
-                return True  # no count is below 0, so nobody means to exclude it
-            return None if value in (low, high) else (low < value < high) == threshold.inside
+        return False
+    if isinstance(threshold, Compare):
+        return _OPERATORS[threshold.operator](value, Fraction(threshold.value))
+    assert isinstance(threshold, Between), "`timeliness` judges the others"
+    low, high = Fraction(threshold.low), Fraction(threshold.high)
+    if threshold.inside and value == low == 0:
+        return True  # no count is below 0, so nobody means to exclude it
+    return None if value in (low, high) else (low < value < high) == threshold.inside
 
 
 def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: datetime) -> str:
@@ -91,11 +76,6 @@ def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: d
     match check.measure:
         case Clock():
             return f"that it is {as_of:%Y-%m-%d}"
-        case Oldest() if observed == TIMELESS:
-            return "a value that is no date"
-        case Newest() | Oldest():
-            age = as_of.timestamp() - float(observed)
-            return f"one {describe_age(age)} old" if age > 0 else "one that is not yet past"
         case measure if isinstance(measure, _COUNTS_ROWS) and rows is not None:
             share = f" ({float(100 * observed / rows):.4g}%)" if check.percent and rows else ""
             kind = "surplus" if isinstance(check.measure, Duplicates) else "bad"

@@ -1,12 +1,18 @@
 """The measures that can be taken of a table. Equal ones are one, whichever promises ask for it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from troth.checks.conditions import Condition
+from troth.checks.periods import Period
 from troth.contract.model import Contract, Field, Table
 
 TIMELESS = -62_135_596_800
 """The year 1: what `Oldest` gives if some value is no moment in time."""
+ANY_COLUMN = Field("")
+"""What stands for the time column in an `Untimed` measure."""
+
+TimeOfDay = Literal["start", "noon", "end"]
 
 
 @dataclass(frozen=True)
@@ -24,14 +30,53 @@ class RowsWhere:
 
 @dataclass(frozen=True)
 class Newest:
-    """The latest moment, in seconds since 1970, leaving out what lies over a day in the future."""
+    """The latest moment that is not in the future, in seconds since 1970."""
 
     field: Field
+    dates: TimeOfDay | None = "end"
+    """The moment of its day that a date stands for. None leaves dates out."""
+    zone: str | None = None
+    """The zone whose days its dates are, if the column has none."""
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """1 if some value lies in the future, else 0."""
+
+    field: Field
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
 class Oldest:
     field: Field
+
+
+@dataclass(frozen=True)
+class RowsIn:
+    """Rows of the last complete period, or of the like one so many steps before it."""
+
+    field: Field
+    period: Period
+    back: int = 0
+
+
+@dataclass(frozen=True)
+class LikePeriods:
+    """How many of those like periods ended after the table's first row."""
+
+    field: Field
+    period: Period
+
+
+Timed = Newest | Ahead | Oldest | RowsIn | LikePeriods
+
+
+@dataclass(frozen=True)
+class Untimed:
+    """A measure by the table's time, where the contract names no column for it. A run looks further."""
+
+    measure: Timed
 
 
 @dataclass(frozen=True)
@@ -115,11 +160,11 @@ class ElementType:
     name: str
 
 
-DataMeasure = RowCount | RowsWhere | Newest | Oldest | Duplicates | Orphans | Undelivered | Query
+DataMeasure = RowCount | RowsWhere | Timed | Duplicates | Orphans | Undelivered | Query
 ColumnShape = ColumnPresent | LogicalType | PhysicalType | Zoned | ElementType
 Shape = TablePresent | TableKind | Undeclared | ColumnShape
 """A measure that the catalog answers, unless the engine keeps no type and the values must be judged."""
-Measure = DataMeasure | Shape | Clock
+Measure = DataMeasure | Shape | Clock | Untimed
 
 
 def fields_of(measure: Measure) -> tuple[Field, ...]:
@@ -129,7 +174,7 @@ def fields_of(measure: Measure) -> tuple[Field, ...]:
             return measure.fields
         case Query():
             return (measure.field,) if measure.field else ()
-        case RowCount() | Clock() | TablePresent() | TableKind() | Undeclared():
+        case RowCount() | Clock() | Untimed() | TablePresent() | TableKind() | Undeclared():
             return ()
         case _:
             return (measure.field,)

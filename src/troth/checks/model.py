@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, Literal
 
 from troth.base.errors import Mistake, Unsupported
 from troth.base.findings import Finding, Span
 from troth.base.text import first_few
 from troth.checks.conditions import Condition, IsNull, operands
-from troth.checks.measures import Measure, Newest, Oldest, Orphans, RowsWhere, Undeclared
+from troth.checks.measures import Measure, Orphans, RowsWhere, Timed, Undeclared, Untimed
 from troth.checks.times import Duration
 from troth.contract.model import Column, Contract, Field, Table
 from troth.contract.nodes import Scalar
@@ -20,11 +21,13 @@ GapKind = Literal["unchecked", "waived", "prose", "mistake"]
 Severity = Literal["error", "warning"]
 Operator = Literal["=", "!=", ">", ">=", "<", "<="]
 
+VOLUME = "volume"
+"""The type of a volume rule's promise."""
 _DIMENSIONS = {
     "completeness": ("required", "required_properties", "null_values", "missing_values"),
     "uniqueness": ("unique", "unique_items", "duplicate_values"),
     "consistency": ("relationships",),
-    "timeliness": ("freshness", "frequency"),
+    "timeliness": ("freshness", "frequency", "time_of_availability"),
 }
 
 
@@ -50,6 +53,11 @@ class Promise:
     def subject(self) -> str:
         return ".".join(filter(None, (self.table, self.column)))
 
+    @property
+    def depends_on_the_clock(self) -> bool:
+        """Whether data that keeps it now may break it later, just by standing still."""
+        return self.category == "servicelevel" or self.type == VOLUME
+
 
 @dataclass(frozen=True)
 class Compare:
@@ -71,7 +79,25 @@ class NoOlderThan:
     """The verdict where there is no value to have an age."""
 
 
-Threshold = Compare | Between | NoOlderThan
+@dataclass(frozen=True)
+class Available:
+    """From a time of day on, the newest value is of that day. Until then, the day before is still due."""
+
+    due: int
+    """Seconds after midnight."""
+    offset: int | None
+    """By how many seconds that clock is ahead of UTC. None for the column's zone."""
+    days: int
+    """How many days count as current, for a table that is updated less than daily."""
+
+
+@dataclass(frozen=True)
+class Usual:
+    within: Fraction
+    """The share by which a count may differ from the median of the like periods."""
+
+
+Threshold = Compare | Between | NoOlderThan | Available | Usual
 NONE = (Compare("=", Decimal(0)),)
 """The thresholds of a check that allows no bad row."""
 
@@ -98,7 +124,7 @@ class Check:
         match self.measure:
             case Undeclared():
                 return set()
-            case Newest() | Oldest():  # a stand-in for the age has been multiplied by its unit
+            case _ if isinstance(self.measure, Timed | Untimed):  # an age has been multiplied by its unit
                 parts = self.measure
             case Orphans():
                 parts = self.measure.fields, self.thresholds

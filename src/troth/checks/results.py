@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Literal
 
 from troth.base.findings import Finding
+from troth.checks.memory import Reading
 from troth.checks.model import Gap, Promise
 
 Status = Literal["passed", "warning", "failed", "error", "skipped"]
@@ -82,7 +83,8 @@ class Run:
     """The SQL that measured the data or, in a dry run, that would."""
     filters: Mapping[str, str] = field(default_factory=dict)
     rows_read: int | None = None
-    """The rows in all tables, after `filters`. None if troth itself sent no query."""
+    """The rows that were read of all tables. None if troth itself counted none."""
+    readings: tuple[Reading, ...] = ()
     deselected: int = 0
     dry_run: bool = False
     upstream_failures: tuple[UpstreamFailure, ...] = ()

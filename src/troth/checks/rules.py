@@ -9,10 +9,12 @@ from decimal import Decimal
 from troth.base import limits
 from troth.base.errors import Mistake, Unsupported
 from troth.base.findings import closest, did_you_mean
+from troth.checks import volume
 from troth.checks.columns import matching, one_of
 from troth.checks.conditions import Condition, IsNull, OneOf, any_of, unless
 from troth.checks.measures import Duplicates, Measure, Query, RowCount, RowsWhere
 from troth.checks.model import (
+    VOLUME,
     Between,
     Category,
     Check,
@@ -74,6 +76,8 @@ def compile_rule(subject: Subject, rule: Node) -> Iterator[Check | Gap]:
         type = _METRICS[_metric(rule)][0]
     if type == "field_duplicate_values" and not subject.column:
         type = "model_duplicate_values"
+    if kind == "custom" and volume.is_volume(rule):
+        type = VOLUME
     category: Category = "custom" if kind == "custom" else "quality"
     promise = subject.promise(
         type,
@@ -135,6 +139,8 @@ def _fingerprint(rule: Map, kind: str) -> str:
         return node and node.identity
 
     measured = [canonical(rule.get(key)) for key in (("description",) if kind == "text" else _MEASURED)]
+    if volume.is_volume(rule) and isinstance(stated := rule.get("implementation"), Map):
+        measured = [stated.text("volume")]  # `within` is a threshold, which a key outlasts
     percent = (rule.text("unit") or "").lower() in _PERCENT
     identity = json.dumps([measured, percent, _operators(rule), only_warns(rule)], sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:6]
@@ -143,6 +149,8 @@ def _fingerprint(rule: Map, kind: str) -> str:
 def _read(promise: Promise, subject: Subject, rule: Map, kind: str) -> Check | Gap:
     if kind not in _KINDS:
         raise rule.invalid("type", f"one of {', '.join(_KINDS)}")
+    if promise.type == VOLUME:
+        return volume.compile_volume(promise, subject, rule, _severity(rule))
     if kind == "custom":
         return _custom(promise, rule.text("engine"))
     if kind == "text":
@@ -176,7 +184,7 @@ def _read(promise: Promise, subject: Subject, rule: Map, kind: str) -> Check | G
 
 def _custom(promise: Promise, engine: str | None) -> Gap:
     hint = "Write it with `metric`, or as `type: sql`, to have it checked here."
-    if not engine or engine.lower() == "troth":
+    if not engine or engine.lower() == volume.ENGINE:
         raise Unsupported("It is a custom rule that names no other tool to run it.", hint)
     hint = f"`troth dbt test` and `troth ci` run it. {hint}" if engine == "dbt" else hint
     return Gap(promise, "unchecked", f"It is a rule for {engine}.", hint, severity="warning")

@@ -1,28 +1,48 @@
-"""The promises in `slaProperties`: freshness, frequency, retention, and the ends of support and of life."""
+"""The promises in `slaProperties`: freshness, availability, retention, and the ends of support and life."""
 
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
 from troth.base.errors import Mistake, Unsupported
-from troth.base.findings import closest, did_you_mean
-from troth.checks.measures import Clock, Newest, Oldest
-from troth.checks.model import Check, Compare, Gap, NoOlderThan, Promise, Severity, Subject, gap, read_promise
+from troth.base.findings import Finding, closest, did_you_mean
+from troth.checks.measures import ANY_COLUMN, Clock, Newest, Oldest, Timed, Untimed
+from troth.checks.model import (
+    Available,
+    Check,
+    Compare,
+    Gap,
+    NoOlderThan,
+    Promise,
+    Severity,
+    Subject,
+    Threshold,
+    gap,
+    read_promise,
+)
+from troth.checks.periods import DAY, HOUR
+from troth.checks.time_column import LATENCY, by_time, property_of, subjects_of
 from troth.checks.times import UNITS, Duration, parse_duration, parse_moment
 from troth.contract.model import Contract
 from troth.contract.nodes import Map, Node
-from troth.contract.references import dangling, find_element, match_name
 
 _CHECKED = {
-    **dict.fromkeys(("latency", "ly", "freshness"), "freshness"),
+    **dict.fromkeys(LATENCY, "freshness"),
     **dict.fromkeys(("frequency", "fy", "frequencyofupdate"), "frequency"),
+    **dict.fromkeys(("timeofavailability", "td"), "time_of_availability"),
     **dict.fromkeys(("retention", "re"), "retention"),
     **dict.fromkeys(("endofsupport", "es"), "end_of_support"),
     **dict.fromkeys(("endoflife", "el"), "end_of_life"),
 }
-_SPELLINGS = ("latency", "freshness", "frequency", "retention", "endOfSupport", "endOfLife")
+_SPELLINGS = (
+    *("latency", "freshness", "frequency", "timeOfAvailability"),
+    *("retention", "endOfSupport", "endOfLife"),
+)
 _AGES = ("freshness", "frequency", "retention")
+_OF_ROWS = (*_AGES, "time_of_availability")
 
 
 def compile_service_level(contract: Contract, entry: Node) -> Iterator[Check | Gap]:
@@ -40,18 +60,32 @@ def compile_service_level(contract: Contract, entry: Node) -> Iterator[Check | G
         )
 
     try:
-        subjects = _subjects(contract, entry, meaning in _AGES)
+        subjects = subjects_of(contract, entry, meaning in _OF_ROWS)
+        if meaning in _AGES:
+            _age_of(entry)  # a mistake is one mistake, however many tables it is about
     except Mistake as mistake:
         yield gap(promise_of(whole), mistake)
         return
-    for subject in subjects if meaning in _AGES else [whole]:
-        read = _age if meaning in _AGES else _deadline if meaning else _prose
-        # The others only warn, but for a retention, which with no column has nothing to measure.
-        severity: Severity = "error" if meaning == "freshness" else "warning"
+    if meaning not in _OF_ROWS:
+        subjects = [whole]
+    elif subjects == [whole]:
+        subjects = [Subject(contract, table) for table in contract.tables] or subjects
+    read = (
+        _age
+        if meaning in _AGES
+        else _availability
+        if meaning in _OF_ROWS
+        else _deadline
+        if meaning
+        else _prose
+    )
+    # The others only warn, but for a retention, which with no column has nothing to measure.
+    severity: Severity = "error" if meaning in ("freshness", "time_of_availability") else "warning"
+    for subject in subjects:
         yield from read_promise(promise_of(subject), read, subject, entry, meaning, severity=severity)
 
 
-def stated_age(entry: Map) -> Duration | None:
+def _stated_age(entry: Map) -> Duration | None:
     """The length of time in a latency, frequency or retention."""
     # Nobody keeps data for minutes, or promises it fresh within months.
     m_stands_for = "mo" if _meaning(entry) == "retention" else "min"
@@ -60,50 +94,88 @@ def stated_age(entry: Map) -> Duration | None:
     return parse_duration(entry.string("value") or "", entry.string("unit"), m_stands_for)
 
 
+def ambiguous_units(contract: Contract) -> Iterator[Finding]:
+    """A warning for each retention in `m`, which is months there and minutes everywhere else."""
+    for entry in contract.service_levels:
+        if _meaning(entry) == "retention" and re.fullmatch(r"[^a-z]*m", _written(entry), re.IGNORECASE):
+            message = "The unit `m` may be minutes or months. For a retention it is taken as months."
+            span = entry.span_of("unit" if entry.get("unit") else "value")
+            yield Finding("ambiguous-unit", "warning", message, span, "Write `months` or `minutes`.")
+
+
 def _meaning(entry: Map) -> str | None:
-    return _CHECKED.get("".join(filter(str.isalpha, (entry.text("property") or "").lower())))
+    return _CHECKED.get(property_of(entry))
 
 
-def _subjects(contract: Contract, entry: Map, use_default: bool) -> list[Subject]:
-    """What the entry's element names: columns, tables, or with no element the whole contract."""
-    element = entry.scalar("element") or (contract.node.scalar("slaDefaultElement") if use_default else None)
-    if not element:
-        return [Subject(contract)]
-    whole = element.resolved().strip()
-    subjects = []
-    for text in [whole] if find_element(whole, contract) else map(str.strip, whole.split(",")):
-        found = [Subject(contract, target.table, target.column) for target in find_element(text, contract)]
-        found = found or [
-            Subject(contract, t) for t in match_name(text, ((t.name, t) for t in contract.tables))
-        ]
-        if not found:
-            raise dangling("dangling-sla-element", element, text, contract)
-        subjects += found
-    return subjects
+def _written(entry: Map) -> str:
+    return " ".join(filter(None, (entry.text("value"), entry.text("unit"))))
+
+
+def _age_of(entry: Map) -> Duration:
+    if age := _stated_age(entry):
+        return age
+    hint = (
+        did_you_mean(entry.text("unit") or "", UNITS) or "Write `value: 4` with `unit: h`, or `value: PT4H`."
+    )
+    message = f"`{_written(entry)}` is not a length of time."
+    raise Mistake("invalid-duration", message, entry.span_of("value"), hint)
 
 
 def _age(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
-    if not subject.column:
-        reason = f"`{entry.text('property')}` names no column to take the time from."
-        raise Unsupported(reason, "Add `element: table.column`.")
-    age = stated_age(entry)
-    written = " ".join(filter(None, (entry.text("value"), entry.text("unit"))))
-    if age is None:
-        hint = (
-            did_you_mean(entry.text("unit") or "", UNITS)
-            or "Write `value: 4` with `unit: h`, or `value: PT4H`."
-        )
-        raise Mistake(
-            "invalid-duration", f"`{written}` is not a length of time.", entry.span_of("value"), hint
-        )
     oldest = meaning == "retention"
-    return subject.check(
+    check = _of_rows(
         promise,
-        Oldest(subject.column.field) if oldest else Newest(subject.column.field),
-        f"the {'oldest' if oldest else 'newest'} value to be no older than {written}",
-        thresholds=(NoOlderThan(age, when_empty=oldest),),
-        severity="warning" if meaning == "frequency" else "error",
+        subject,
+        Oldest(ANY_COLUMN) if oldest else Newest(ANY_COLUMN),
+        f"to be no older than {_written(entry)}",
+        NoOlderThan(_age_of(entry), when_empty=oldest),
     )
+    return replace(check, severity="warning") if meaning == "frequency" else check
+
+
+def _availability(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check | Gap:
+    text = entry.string("value") or ""
+    due = parse_moment(re.sub(r"\s*(UTC|GMT)$", "Z", text.strip(), flags=re.IGNORECASE))
+    if not isinstance(due, time):
+        reason, hint = (
+            f"`{entry.text('value')}` is not a time of day.",
+            "Write it as '06:00' or '06:00+02:00'.",
+        )
+        return Gap(promise, "unchecked", reason, hint, severity="warning")
+    offset = None if (ahead := due.utcoffset()) is None else int(ahead.total_seconds())
+    # A date with no zone of its own is one of this zone. Whole hours are near enough to tell its day.
+    zone = f"Etc/GMT{-min(max(math.ceil(offset / HOUR), -12), 14):+}" if offset else None
+    days = _days_between_updates(subject)
+    return _of_rows(
+        promise,
+        subject,
+        Newest(ANY_COLUMN, dates="noon", zone=zone),
+        f"to be of {'the day' if days == 1 else f'the last {days} days'} from {entry.text('value')} on",
+        Available(due.hour * HOUR + due.minute * 60 + due.second, offset, days),
+    )
+
+
+def _days_between_updates(subject: Subject) -> int:
+    """The days in the table's `frequency`, and at least one."""
+    days = []
+    for entry in subject.contract.service_levels:
+        if _meaning(entry) == "frequency" and (age := _stated_age(entry)):
+            named = subjects_of(subject.contract, entry, use_default=True)
+            if any(each.table in (None, subject.table) for each in named):
+                days.append(31 * age.months + math.ceil(age.seconds / DAY))
+    return min(days, default=1) or 1
+
+
+def _of_rows(promise: Promise, subject: Subject, measure: Timed, words: str, threshold: Threshold) -> Check:
+    """The check of a service level, by the column that it names or else by its table's time."""
+    if not subject.table:
+        raise Unsupported("The contract has no table to take the time from.", "Describe one under `schema`.")
+    which = "oldest" if isinstance(measure, Oldest) else "newest"
+    if subject.column:
+        named = replace(measure, field=subject.column.field)
+        return subject.check(promise, named, f"the {which} value {words}", thresholds=(threshold,))
+    untimed = subject.check(promise, Untimed(measure), f"the {which} data {words}", thresholds=(threshold,))
+    return by_time(subject, untimed)
 
 
 def _deadline(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
@@ -124,5 +196,4 @@ def _prose(promise: Promise, subject: Subject, entry: Map, meaning: None) -> Gap
     if (match := closest(name, _SPELLINGS)) and abs(len(match) - len(name)) <= 2:
         span = entry.span_of("property")
         raise Mistake("invalid-value", f"`{name}` is not a service level.", span, f"Did you mean `{match}`?")
-    value = " ".join(filter(None, (entry.text("value"), entry.text("unit"))))
-    return Gap(replace(promise, dimension=None), "prose", f"{name}: {value}")
+    return Gap(replace(promise, dimension=None), "prose", f"{name}: {_written(entry)}")

@@ -162,6 +162,10 @@ class Column(Element):
         return bool(self._flag("primaryKey")) and not self.is_measure
 
     @property
+    def is_partitioned(self) -> bool:
+        return bool(self._flag("partitioned"))
+
+    @property
     def is_optional(self) -> bool:
         """Whether it is certain that it may be NULL."""
         return self._flag("required") is False and self._flag("primaryKey") is False

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
@@ -16,7 +16,17 @@ from typing import Any
 from troth.checks import conditions as c
 from troth.checks import measures as m
 from troth.checks.judge import holds
-from troth.checks.model import NONE, Between, Check, Compare, NoOlderThan, Promise, Threshold
+from troth.checks.model import (
+    NONE,
+    Available,
+    Between,
+    Check,
+    Compare,
+    NoOlderThan,
+    Promise,
+    Threshold,
+    Usual,
+)
 from troth.checks.times import Duration
 from troth.contract.model import Field, Logical, Table
 from troth.contract.nodes import as_number
@@ -28,9 +38,6 @@ Naming = Callable[[Table, Field | None], str]
 _SQL_TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?\*/|'(?:\\.|[^']|'')*'|"(?:[^"]|"")*"|\$(\w*)\$.*?\$\1\$|\w+|\S""", re.DOTALL
 )
-
-
-_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,13 @@ class Constraint:
     promise: Promise
     expected: str
 
+    @property
+    def is_of_time(self) -> bool:
+        return any(isinstance(each, NoOlderThan | Available | Usual) for each in self.thresholds)
+
     def level(self, value: Fraction) -> int:
         """The verdict of a run on this measurement: 0 passes, 1 warns, 2 fails."""
-        verdicts = [holds(threshold, value, _ANY_TIME) for threshold in self.thresholds]
+        verdicts = [holds(threshold, value) for threshold in self.thresholds]
         if False in verdicts:
             return 2 if self.fails else 1
         return 1 if None in verdicts else 0
@@ -80,7 +91,7 @@ def _measured(
     check: Check, table: Table, columns: tuple[str, ...], name: Naming
 ) -> Iterator[tuple[str, tuple[str, ...], Hashable]]:
     """The kind, columns and detail of each constraint that a check imposes."""
-    match measure := check.measure:
+    match measure := check.measure.measure if isinstance(check.measure, m.Untimed) else check.measure:
         case m.RowsWhere(field, condition):
             # To forbid any of several things is to forbid each.
             parts: Sequence[c.Condition] = [condition]
@@ -101,6 +112,10 @@ def _measured(
             filled = re.sub(r"\$?\{(\w+)\}", lambda match: spelt.get(match[1], match[0]), sql)
             own_name = {table.name.lower(): name(table, None).lower()}
             yield "query", (), " ".join(own_name.get(token, token) for token in sql_tokens(filled))
+        case m.Newest() if isinstance(check.thresholds[0], Available):
+            yield "availability", columns, None
+        case m.RowsIn(_, period):
+            yield "volume", columns, period.name
         case m.RowCount() | m.Newest() | m.Oldest():
             yield type(measure).__name__, columns, None
         case m.Zoned(_, detail) | m.ElementType(_, detail) | m.TableKind(detail):
@@ -141,13 +156,13 @@ def _whole(bound: c.Bound, low: bool) -> c.Bound:
 
 def implied(constraint: Constraint, others: Sequence[Constraint]) -> bool:
     """Whether, whenever the constraint would warn or fail, one of the others would do at least as much."""
-    if ages := _ages(constraint):
-        alike = (
-            other
+    if constraint.is_of_time:  # one that names no column is still promised once it names one
+        return any(
+            _measures_the_same(other, replace(constraint, columns=constraint.columns or other.columns))
+            and other.fails >= constraint.fails
+            and _is_as_strict(other.thresholds[0], constraint.thresholds[0])
             for other in others
-            if _measures_the_same(other, constraint) and other.fails >= constraint.fails
         )
-        return any(_within(age, ages[0]) for other in alike for age in _ages(other))
     # A count that is never smaller can stand in for this one, if all that this forbids is too many.
     bounded = _rises(constraint)
     stand_ins = [
@@ -164,8 +179,15 @@ def implied(constraint: Constraint, others: Sequence[Constraint]) -> bool:
     )
 
 
-def _ages(constraint: Constraint) -> list[Duration]:
-    return [threshold.age for threshold in constraint.thresholds if isinstance(threshold, NoOlderThan)]
+def _is_as_strict(one: Threshold, other: Threshold) -> bool:
+    match one, other:
+        case NoOlderThan(age), NoOlderThan(limit):
+            return _within(age, limit)
+        case Available(), Available():
+            return one.offset == other.offset and one.due <= other.due and one.days <= other.days
+        case Usual(ours), Usual(theirs):
+            return ours <= theirs
+    return False
 
 
 def regardless_of_severity(constraints: Sequence[Constraint]) -> list[Constraint]:

@@ -7,8 +7,7 @@ from troth.base.findings import Span
 from troth.checks import conditions as c
 from troth.checks.compiler import Compiled
 from troth.checks.measures import Clock
-from troth.checks.model import NoOlderThan, Promise, Subject
-from troth.checks.service_levels import stated_age
+from troth.checks.model import Promise, Subject
 from troth.contract.nodes import Map
 from troth.diff import metadata, pairing
 from troth.diff.constraints import Constraint, implied, regardless_of_severity
@@ -35,7 +34,7 @@ def _grouped(constraints: Sequence[Constraint]) -> dict[Hashable, list[Constrain
     """Constraints in the groups within which one can imply another, to keep a wide table's work linear."""
     groups: dict[Hashable, list[Constraint]] = {}
     for each in constraints:
-        columns = () if each.kind == "duplicates" else each.columns
+        columns = () if each.kind == "duplicates" or each.is_of_time else each.columns
         groups.setdefault((each.kind, columns), []).append(each)
     return groups
 
@@ -149,22 +148,6 @@ class _Entry:
 
 def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
     """The deltas in the promises that no check stands for."""
-    # One that now names its column is still promised, and its check is reported as new.
-    measured = [
-        _age_limit(check.promise, t, "")
-        for check in new.checks
-        for t in check.thresholds
-        if isinstance(t, NoOlderThan)
-    ]
-    ages = list(_unmeasured_ages(new))
-    lost = [
-        constraint
-        for constraint in _unmeasured_ages(old)
-        if implied(constraint, ages) or not _is_measured_now(constraint, measured)
-    ]
-    whole = new.contract.node.span_of("slaProperties")
-    yield from compare(lost, ages, lambda constraint: whole)
-
     labels = {was.label: now.label for was, now in pairing.tables(old.contract, new.contract).pairs}
     before = (
         _on(entry, labels.get(entry.promise.table or "", entry.promise.table)) for entry in _entries(old)
@@ -198,26 +181,6 @@ def _entry_delta(entry: _Entry, what: str, span: Span, otherwise: str = "uncheck
     return Delta(rule, message, span, promise.table, promise.column)
 
 
-def _age_limit(promise: Promise, threshold: NoOlderThan, expected: str) -> Constraint:
-    return Constraint(
-        promise.type, (promise.table or "",), None, (threshold,), False, True, promise, expected
-    )
-
-
-def _is_measured_now(constraint: Constraint, measured: list[Constraint]) -> bool:
-    if not constraint.promise.table:
-        measured = [replace(each, columns=("",)) for each in measured]
-    return implied(constraint, measured)
-
-
-def _unmeasured_ages(compiled: Compiled) -> Iterator[Constraint]:
-    """The latencies that name no column. They cannot be measured, but they can be compared."""
-    nodes = {node.span: node for node in compiled.contract.service_levels}
-    for promise in (gap.promise for gap in compiled.gaps if gap.kind == "unchecked"):
-        if (node := nodes.get(promise.span)) and (age := stated_age(node)):
-            yield _age_limit(promise, NoOlderThan(age, False), f"{node.text('property')} of {_value(node)}")
-
-
 def _entries(compiled: Compiled) -> Iterator[_Entry]:
     contract = compiled.contract
     gaps = {gap.promise.span: gap.promise for gap in compiled.gaps if gap.kind != "mistake"}
@@ -237,7 +200,7 @@ def _entries(compiled: Compiled) -> Iterator[_Entry]:
             # With neither a check nor a gap in its place, it has a mistake.
             promise = check.promise if check else gaps.get(node.span) or subject.promise("mistake", node.span)
             is_checked = check is not None and not isinstance(check.measure, Clock)
-            yield from _of_listed(promise, node, is_checked or bool(node.span in gaps and stated_age(node)))
+            yield from _of_listed(promise, node, is_checked)
 
 
 def _of_listed(promise: Promise, node: Map, is_compared: bool) -> Iterator[_Entry]:

@@ -131,7 +131,8 @@ class Session:
         own = (
             f"{_MARIADB_SETTINGS}, max_statement_time = {limit}"
             if self.is_mariadb
-            else f"max_execution_time = {round(limit * 1000)}"
+            # By default a table's UPDATE_TIME is that of up to a day ago.
+            else f"max_execution_time = {round(limit * 1000)}, information_schema_stats_expiry = 0"
         )
         self.run(f"SET SESSION sql_mode = '{','.join(modes)}', {_SETTINGS}, {own}")
         self.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")

@@ -18,6 +18,16 @@ Located = Relation | Absent | TrothError
 
 
 @dataclass(frozen=True)
+class Covered:
+    """The files of a table that an earlier run has read, as its `Parts` named them."""
+
+    stamps: frozenset[str] = frozenset()
+    layout: str = ""
+    may_stay_closed: bool = False
+    """Whether they need not even be opened, where that would mean reading them."""
+
+
+@dataclass(frozen=True)
 class Source:
     """A table of a contract, on a server."""
 
@@ -31,6 +41,8 @@ class Source:
     """A DuckDB query in brackets that stands for the table, as for a dbt source that is a file."""
     note: str | None = None
     """Where it was looked for, if the contract does not say."""
+    covered: Covered | None = None
+    """Given if the run wants to know the table's `Parts`."""
 
 
 @dataclass(frozen=True)

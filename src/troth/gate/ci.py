@@ -21,7 +21,7 @@ from troth.gate.without_dbt import test_as_it_is
 from troth.project import git
 from troth.project.discovery import find_contracts
 from troth.project.workspace import StrPath, Workspace
-from troth.run.options import CATEGORIES, Options, Selection
+from troth.run.options import Options, Selection
 from troth.testing.source import DataSource
 from troth.testing.test import categories_of, moment_of, selected
 
@@ -31,7 +31,6 @@ if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
 
 
 STAGES = ("lint", "drift", "breaking", "build", "test", "compare")
-_TIMELESS = frozenset(CATEGORIES.values()) - {"servicelevel"}
 _NO_BASE = "there is no git base; give --base"
 
 
@@ -88,9 +87,10 @@ def ci(
 
     def options() -> Options:
         """Those for a stage that starts now. In a dbt project, service levels are checked only on request."""
-        is_timeless = layout and not (as_of or asked.selection.categories)
-        selection = Selection(categories=_TIMELESS) if is_timeless else asked.selection
-        return replace(asked, as_of=moment_of(as_of), selection=selection)
+        is_timeless = bool(layout) and not (as_of or asked.selection.categories)
+        return replace(
+            asked, as_of=moment_of(as_of), selection=replace(asked.selection, is_timeless=is_timeless)
+        )
 
     contracts = find_contracts(paths, workspace.project, workspace.project.root)
     pipeline, files = (

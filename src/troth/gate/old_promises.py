@@ -63,7 +63,9 @@ def _broken(
     others = {promise.key for promise in pair.old.promises}.difference(keys)
     selection = replace(options.selection, without=options.selection.without | others)
     # The old promises are held against the very tables that were just tested.
-    there = Access(lambda _: access.servers_of(new), access.connections, lambda _: access.locator_of(new))
+    there = replace(
+        access, servers_of=lambda _: access.servers_of(new), locator_of=lambda _: access.locator_of(new)
+    )
     job = prepared_from(new.path, pair.old, (), workspace)
     spans = {promise.key: promise.span for promise in pair.new.promises}
     for run in run_contracts([job], workspace, replace(options, selection=selection, samples=False), there):

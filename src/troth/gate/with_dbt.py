@@ -156,7 +156,9 @@ class DbtStages:
         deferral = slim.Deferral(locator, self._scope.jobs)
         route = partial(target.route, manifest=locator.finder.manifest)
         with Connections(target.settings, route=route) as connections:
-            access = Access(self._servers.of, connections, lambda contract: locator)
+            access = Access(
+                self._servers.of, connections, lambda contract: locator, target.resolver.loaded_at
+            )
             runs = run_contracts(
                 deferral.jobs,
                 workspace,
@@ -194,8 +196,7 @@ class DbtStages:
             yield f"{self.target.database.label} was tested, in {first_few(places, 4)}."
 
     def _left_to_the_monitor(self, options: Options) -> Iterator[str]:
-        count, chosen = sum(map(_service_levels, self.jobs)), options.selection.categories
-        if count and chosen and "servicelevel" not in chosen:
+        if options.selection.is_timeless and (count := sum(map(_service_levels, self.jobs))):
             yield f"{_untimed(count)} --as-of or --checks has them checked."
 
     @cached_property
@@ -219,13 +220,11 @@ def _untimed(count: int) -> str:
 
 
 def _service_levels(job: Prepared) -> int:
-    """How many of a contract's service levels the gate would check, or warn of."""
+    """How many of a contract's service levels and volume rules the gate would check, or warn of."""
     if not (compiled := job.compiled):
         return 0
     unchecked = (gap.promise for gap in compiled.gaps if gap.kind == "unchecked")
-    return sum(
-        each.category == "servicelevel" for each in (*(c.promise for c in compiled.checks), *unchecked)
-    )
+    return sum(each.depends_on_the_clock for each in (*(c.promise for c in compiled.checks), *unchecked))
 
 
 def _may_be_dbt_rule(gap: Gap) -> bool:

@@ -14,6 +14,7 @@ from troth.checks import conditions as c
 from troth.checks.compiler import Compiled, compile_contract
 from troth.checks.measures import Query, RowsWhere
 from troth.checks.model import Check
+from troth.checks.service_levels import ambiguous_units
 from troth.contract import validity
 from troth.contract.model import Contract
 from troth.contract.nodes import Map, Node, Seq
@@ -174,6 +175,12 @@ def _minimum_above_maximum(compiled: Compiled) -> Iterator[_Fault]:
                         f"{first.promise.subject} cannot have both {first.expected} and {second.expected}."
                     )
                     yield message, first.promise.span, None
+
+
+@_rule("ambiguous-unit", "warning")
+def _ambiguous_unit(compiled: Compiled) -> Iterator[_Fault]:
+    """A retention has the unit `m`, which may be minutes or months."""
+    return ((each.message, each.span, each.hint) for each in ambiguous_units(compiled.contract))
 
 
 @_rule("invalid-sql", "error")

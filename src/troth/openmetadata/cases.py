@@ -16,11 +16,14 @@ from troth.base.errors import Mistake, QueryError, Unsupported
 from troth.checks import conditions as c
 from troth.checks import measures as m
 from troth.checks.model import NONE, Check, Compare, Gap, gap
+from troth.checks.time_column import LOAD_ID, by_undeclared
+from troth.checks.timeliness import ONLY_DATES, companions
 from troth.contract.model import Contract, Table
 from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS, VARIABLE, conceal
 from troth.openmetadata import columns, marks
 from troth.openmetadata.model import CatalogTable, Json, Place
 from troth.sql.assertions import assertion, now
+from troth.sql.assumed import with_time_columns
 from troth.sql.flavor import Flavor
 from troth.sql.lowering import Scope, lower
 from troth.sql.plan import Statement
@@ -144,14 +147,21 @@ class CaseWriter:
     """The contract's other tables, and the parents of this one's relationships."""
     find: Callable[[Place], CatalogTable | None]
     secrets: Mapping[str, str]
+    loaded_at: str | None
+    """The `loaded_at_field` of its dbt source."""
 
     def table_cases(self, checks: Sequence[Check]) -> TableCases:
         result, alike = TableCases(), dict[CaseSpec, list[Check]]()
-        for check in checks:
+        for check in (
+            by_undeclared(each, self.loaded_at, bool(self.listed.find(LOAD_ID))) for each in checks
+        ):
+            if isinstance(check, Gap):
+                result.gaps.append(check)
+                continue
             try:
                 alike.setdefault(self._spec(check), []).append(check)
-                if self._is_type_assumed(check):
-                    result.gaps.append(Gap(check.promise, "unchecked", _TYPE_ASSUMED, _LEAVE_TO_TROTH))
+                if doubt := self._doubt(check):
+                    result.gaps.append(Gap(check.promise, "unchecked", *doubt))
             except Blocked as error:
                 result.blocked.append((check, error))
             except (Unsupported, Mistake) as error:
@@ -178,12 +188,21 @@ class CaseWriter:
             raise Blocked("Its SQL would show a credential to all who can read the catalog.", _LEAVE_TO_TROTH)
         return zero_count(place, sql)
 
-    def _is_type_assumed(self, check: Check) -> bool:
-        """Whether the check is of a type that is only assumed. Values can disprove that, but not prove it."""
-        if not isinstance(check.measure, m.ColumnShape) or _is_presence(check):
-            return False
+    def _doubt(self, check: Check) -> tuple[str, str] | None:
+        """Why a test case can disprove the promise, but not prove it."""
+        measure = check.measure
+        if isinstance(measure, m.Newest) and companions(check):
+            return ONLY_DATES if self._timed(measure).timeline(measure).has_only_dates else None
+        if not isinstance(measure, m.ColumnShape) or _is_presence(check):
+            return None
         relation = self._scope.relation
-        return relation.columns[relation.find(str(check.measure.field.lineage[0])) or ""].assumed
+        is_assumed = relation.columns[relation.find(str(measure.field.lineage[0])) or ""].assumed
+        return (_TYPE_ASSUMED, _LEAVE_TO_TROTH) if is_assumed else None
+
+    def _timed(self, measure: m.Timed) -> Scope:
+        scope = self._scope
+        relation = with_time_columns(scope.relation, [measure], lambda name: self.listed.find(name) or name)
+        return replace(scope, relation=relation)
 
     def _presence(self) -> str:
         """SQL that reads no row, and fails once the table or a column has gone. `*` hides system columns."""
@@ -199,6 +218,9 @@ class CaseWriter:
             raise Unsupported(f"{measure.parent.label} is in another database.")
         if isinstance(measure, m.Query):
             scope = self._for_rule(measure)
+        elif isinstance(measure, m.Timed):
+            scope = self._timed(measure)
+        assert not isinstance(measure, m.Untimed)
         found = assertion(check, self._by_values(measure) if isinstance(measure, m.Shape) else measure, scope)
         return f"SELECT COUNT(*) FROM ({found.sql}) AS _faults" + (" WHERE level = 2" if found.graded else "")
 

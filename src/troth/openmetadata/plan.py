@@ -11,15 +11,17 @@ from troth.base.errors import Mistake, TrothError, Unreachable
 from troth.base.findings import Finding
 from troth.checks.compiler import Compiled
 from troth.checks.conditions import operands
-from troth.checks.measures import Orphans, Query
+from troth.checks.measures import Orphans, Query, Untimed
 from troth.checks.model import Check, Gap
 from troth.checks.results import Run
 from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import Values, conceal
 from troth.dbt.finding import find_dbt_project
+from troth.dbt.layout import find_layout
 from troth.dbt.manifest import MANIFEST, Manifest, read_manifest
 from troth.dbt.project import DbtProject
+from troth.dbt.sync.resolve import Resolver
 from troth.engines import protocol
 from troth.engines.addresses import setting
 from troth.engines.registry import flavor_for
@@ -190,6 +192,11 @@ class Plan:
     def variables(self) -> dict[str, str]:
         return self.workspace.variables
 
+    @cached_property
+    def _resolver(self) -> Resolver | None:
+        layout = find_layout(self.workspace.project)
+        return layout and Resolver(layout, by_physical_name=False)
+
     def concealed(self, text: str) -> str:
         """Text for a report. A variable's value may go to the catalog, in a name or in SQL, but not there."""
         return conceal(text, self.variables)
@@ -208,9 +215,10 @@ class Plan:
             self.catalog.engine or job.server.type or "no server",
         )
         secrets = _secrets(self.workspace, self.settings)
-        table_cases = CaseWriter(contract, table, listed, flavor, engine, others, find, secrets).table_cases(
-            checks
-        )
+        is_untimed = any(isinstance(check.measure, Untimed) for check in checks)
+        loaded_at = self._resolver.loaded_at(table, contract) if is_untimed and self._resolver else None
+        writer = CaseWriter(contract, table, listed, flavor, engine, others, find, secrets, loaded_at)
+        table_cases = writer.table_cases(checks)
         hint = "Either the table breaks the contract, or the service's metadata ingestion has not run since."
         differences = columns.differences(table, listed, flavor)
         job.add(

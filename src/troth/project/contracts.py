@@ -10,6 +10,7 @@ from troth.base.findings import Finding, did_you_mean
 from troth.checks.compiler import Compiled, compile_contract
 from troth.checks.model import Gap
 from troth.checks.results import Run
+from troth.checks.service_levels import ambiguous_units
 from troth.contract.validity import validate
 from troth.project.workspace import Workspace
 
@@ -55,7 +56,9 @@ def prepared_from(
     reported = {gap.promise.span.line for gap in compiled.gaps if gap.kind == "mistake"}
     silenced = {rule for rule, level in workspace.project.lint.items() if level in ("off", "info")}
     form = (
-        f for f in findings if f not in misspelt and f.span.line not in reported and f.rule not in silenced
+        f
+        for f in (*findings, *ambiguous_units(compiled.contract))
+        if f not in misspelt and f.span.line not in reported and f.rule not in silenced
     )
     run = replace(
         _empty_run(path),

@@ -11,13 +11,16 @@ from troth.checks.judge import broken, judge
 from troth.checks.measures import Orphans
 from troth.checks.model import Check, Gap, gap
 from troth.checks.results import Outcome, Status
+from troth.checks.time_column import by_column, without_time
+from troth.checks.timeliness import companions, remarks
 from troth.contract.model import Contract, Field, Server, Table
 from troth.contract.variables import SERVER_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.engines.protocol import Located
 from troth.run.options import Options
 from troth.sql.flavor import Flavor
 from troth.sql.inexact import require_exact
-from troth.sql.lowering import Lowered, Scope, lower
+from troth.sql.lowering import Lowered, Scope, lower, lower_timed
+from troth.sql.plan import Aggregate
 from troth.sql.reach import reach
 from troth.sql.relation import Absent, Relation
 from troth.sql.shape import ByValues, Seen, inspect
@@ -29,16 +32,42 @@ _PRECONDITIONS = (m.TablePresent, m.ColumnPresent, m.PhysicalType, m.LogicalType
 """What other checks rest on, in the order in which it is established."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
-    """A check that needs a query."""
+    """A number that a check needs a query for."""
 
     check: Check
+    measure: m.DataMeasure | ByValues | None
     lowered: Lowered
+    scope: Scope
+    others: tuple["Task", ...] = ()
+    """The further numbers of a check of time."""
+
+    def measuring(self, measure: m.DataMeasure, scope: Scope) -> "Task":
+        return Task(self.check, measure, lower(measure, scope), scope)
+
+    def aside(self, aggregate: Aggregate, scope: Scope | None = None) -> "Task":
+        """A task for a number that is no measure's."""
+        return Task(self.check, None, Lowered(aggregate, ""), scope or self.scope)
+
+    @property
+    def relations(self) -> list[Relation]:
+        """The tables that it may read."""
+        if isinstance(self.measure, m.Query):
+            return list(self.scope.relations.values())
+        parents = [self.scope.relations[self.measure.parent]] if isinstance(self.measure, m.Orphans) else []
+        return [self.scope.relation, *parents]
+
+
+@dataclass(frozen=True)
+class Undated:
+    """A check of time on a table that has no time column."""
+
+    check: Check
     scope: Scope
 
 
-Bound = Outcome | Gap | Task
+Bound = Outcome | Gap | Task | Undated
 """What a check has become: decided, unchecked, or in need of a query."""
 _Place = tuple[Table | None, Field | None]
 """A field of a table or, with no field, the table itself."""
@@ -65,6 +94,8 @@ class Binder:
     predicates: Mapping[Table, str]
     options: Options
     redirect: Redirect = lambda schema, name: None
+    time_of: Callable[[Table, Scope], Field | None] = lambda table, scope: None
+    """Finds a table's time column."""
 
     def bind(self, checks: Sequence[Check], selected: Sequence[Check]) -> list[Bound]:
         """The selected checks, bound. An unselected one is added if they rest on it and it may fail."""
@@ -102,6 +133,8 @@ class Binder:
         try:
             if isinstance(measure, m.Orphans) and (outcome := self._without_parent(check, measure)):
                 return outcome
+            if isinstance(measure, m.Untimed):
+                return self._untimed(check, measure, scope)
             answer = (
                 inspect(measure, scope.relation, self.flavor) if isinstance(measure, m.Shape) else measure
             )
@@ -110,11 +143,21 @@ class Binder:
                 status = "passed" if answer.holds else broken(check)
                 return Outcome(check.promise, status, check.expected, answer.found, hint=answer.hint)
             assert isinstance(answer, m.DataMeasure | ByValues)
-            return Task(check, lower(answer, scope), scope)
+            task = Task(check, answer, lower(answer, scope), scope)
+            others = lower_timed([*companions(check), *remarks(check)], scope)
+            return replace(task, others=tuple(task.measuring(each, scope) for each in others))
         except Unsupported as error:
             return gap(check.promise, error, check.severity)
         except TrothError as error:
             return undecided(check, "error", error)
+
+    def _untimed(self, check: Check, measure: m.Untimed, scope: Scope) -> Bound:
+        assert check.table
+        if time := self.time_of(check.table, scope):
+            return self._bind(by_column(check, time), scope)
+        if isinstance(measure.measure, m.Oldest):
+            return without_time(check)
+        return Undated(check, scope)
 
     def _without_parent(self, check: Check, measure: m.Orphans) -> Outcome | None:
         parent = self.located[measure.parent]
@@ -142,6 +185,7 @@ class Binder:
             f"{self.options.as_of.timestamp():.6f}",
             names,
             self.redirect,
+            self.options.as_of,
         )
 
 

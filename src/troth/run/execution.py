@@ -14,7 +14,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 from troth.base.errors import Changed, QueryError, TrothError, Unreachable
 from troth.contract.variables import conceal
 from troth.engines.protocol import Engine, Row, why_hidden
-from troth.sql.plan import Measurement, Scan, Statement
+from troth.sql.plan import Aggregate, Measurement, Scan, Statement
 
 log = logging.getLogger("troth")
 
@@ -103,6 +103,14 @@ class Executor:
                     self.run(half, plain)
             else:
                 self.measured |= dict.fromkeys(measurements, error)
+
+    def number(self, aggregate: Aggregate) -> Decimal | None:
+        """One number, which is measured now unless it has been. Raises what its query raised."""
+        if aggregate not in self.measured:
+            self.run(Scan((aggregate,)), [aggregate])
+        if isinstance(number := self.measured[aggregate], TrothError):
+            raise number
+        return number
 
     def fetch(self, sql: str) -> list[Row]:
         if self.lost:

@@ -25,7 +25,9 @@ def with_waivers(run: Run, waivers: Sequence[Waiver]) -> Run:
 
     def excuse(gap: Gap) -> Gap:
         key = gap.promise.key
-        covering = [waiver for waiver in waivers if waiver.covers(UNCHECKED, run.contract_id or "", key)]
+        # A service level that names no table has a key for each, and one for all.
+        keys = {key, key.removeprefix(f"{gap.promise.table}__")} if _is_of_whole_tables(gap) else {key}
+        covering = [w for w in waivers if any(w.covers(UNCHECKED, run.contract_id or "", k) for k in keys)]
         if valid := next((waiver for waiver in covering if waiver.holds_on(today)), None):
             return replace(gap, kind="waived", reason=f"{gap.reason} Waived: {valid.reason}", hint=None)
         if covering:
@@ -33,6 +35,10 @@ def with_waivers(run: Run, waivers: Sequence[Waiver]) -> Run:
         return replace(gap, severity="warning") if gap.promise.table in waiting else gap
 
     return replace(run, gaps=tuple(excuse(gap) if gap.kind == "unchecked" else gap for gap in run.gaps))
+
+
+def _is_of_whole_tables(gap: Gap) -> bool:
+    return gap.promise.category == "servicelevel" and not gap.promise.column
 
 
 def unless_all_pending(runs: Sequence[Run]) -> list[Run]:

@@ -13,7 +13,7 @@ from troth.engines.registry import Connections
 from troth.project.contracts import Prepared
 from troth.project.workspace import Workspace
 from troth.run.options import Options
-from troth.run.runner import Gone, Locator, Runner
+from troth.run.runner import Gone, LoadedAt, Locator, Runner
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Access:
     connections: Connections
     locator_of: Callable[[Contract], Locator | None] = lambda contract: None
     """What finds a contract's tables, if they may not be where it says."""
+    loaded_at: LoadedAt = lambda table, contract: None
 
 
 def run_contracts(
@@ -64,10 +65,11 @@ def run_contracts(
         for server in servers:
             own = options_for(compiled.contract, server) if options_for else options
             tell = partial(advance, done)
+            runner = Runner(
+                compiled, server, access.connections, own, variables, tell, locator, access.loaded_at
+            )
             try:
-                runs.append(
-                    Runner(compiled, server, access.connections, own, variables, tell, locator).run(run)
-                )
+                runs.append(runner.run(run))
             except Gone:
                 gone.append(run.path)
     if gone and runs:

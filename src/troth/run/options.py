@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from troth.base.errors import TrothError
 from troth.checks.model import Promise
 from troth.contract.model import Contract, Table
 from troth.project.waivers import Waiver
+from troth.run.past import PastOf
 
 CATEGORIES = {
     "properties": "schema",
@@ -32,6 +33,8 @@ class Selection:
     tags: frozenset[str] = frozenset()
     without: frozenset[str] = frozenset()
     """Keys that are left out."""
+    is_timeless: bool = False
+    """Whether to leave out what depends on the clock."""
 
     def tables(self, contract: Contract) -> list[Table]:
         return [table for table in contract.tables if self.table is None or table.is_called(self.table)]
@@ -44,6 +47,7 @@ class Selection:
             and (not self.quality_ids or promise.quality_id in self.quality_ids)
             and (not self.tags or not self.tags.isdisjoint(promise.tags))
             and promise.key not in self.without
+            and not (self.is_timeless and promise.depends_on_the_clock)
         )
 
 
@@ -60,6 +64,11 @@ class Options:
     samples: bool = False
     threads: int = 1
     waivers: Sequence[Waiver] = ()
+    past: PastOf | None = None
+    is_recorded: bool = False
+    """Whether the run is of whole tables as they are now, and leaves what it saw to the next."""
+    full_every: timedelta | None = None
+    """If given, only new rows are read, unless the last full read is this old."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.threads <= MAX_THREADS:

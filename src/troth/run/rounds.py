@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from troth.base.errors import TrothError
-from troth.checks.measures import Query, RowCount
+from troth.checks.measures import Query, RowCount, Timed
+from troth.checks.timeliness import earliest
 from troth.run.binding import Task
 from troth.run.execution import Executor
 from troth.sql import passes
@@ -18,19 +19,26 @@ Progress = Callable[[float], None]
 """Told what share of a run's queries is done."""
 
 
+def numbers_of(tasks: Sequence[Task]) -> list[Task]:
+    """A task for every number that these need: first the row count of each table that is scanned anyway."""
+    scanning = {task.scope.source: task for task in tasks if _scans(task)}
+    counts = (task.measuring(RowCount(), task.scope) for task in scanning.values())
+    return [*counts, *(each for task in tasks for each in (task, *task.others))]
+
+
+def _scans(task: Task) -> bool:
+    return task.measure is not None and not isinstance(task.measure, Query | Timed)
+
+
 def routes_of(tasks: Sequence[Task], with_passes: bool) -> list[Route]:
-    """A route for each distinct number to measure, row counts first. Only passes find a cheaper one."""
-    counted = [task for task in tasks if not isinstance(task.check.measure, Query)]
-    scanned = frozenset(task.scope.source for task in counted)
-    wanted = [
-        *((task.scope.row_count, RowCount(), task) for task in counted),
-        *((task.lowered.measurement, task.check.measure, task) for task in tasks),
-    ]
+    """A route for each distinct number to measure. Only passes find a cheaper one."""
+    scanned = frozenset(task.scope.source for task in tasks if _scans(task))
     goals: dict[Measurement, Goal] = {}
-    for measurement, measure, task in wanted:
-        if measurement not in goals:
-            assert task.check.table
-            goals[measurement] = Goal(measurement, measure, task.check.table, task.scope, scanned)
+    for task in tasks:
+        if (wanted := task.lowered.measurement) not in goals:
+            assert task.check.table and task.scope.as_of
+            since = earliest(task.check, task.scope.as_of)
+            goals[wanted] = Goal(wanted, task.measure, task.check.table, task.scope, scanned, since)
     if with_passes:
         return list(passes.routes(list(goals.values())))
     return [Route(each, each) for each in goals]

@@ -1,30 +1,33 @@
 """One contract against one server: bind, plan, execute, judge."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache, partial
 from typing import Protocol
 
 from troth.base.errors import Changed, Mistake, TrothError, Unreachable, Unreadable, Unsupported
 from troth.checks.compiler import Compiled
-from troth.checks.deliveries import LOAD_ID, delivery_checks
+from troth.checks.deliveries import delivery_checks
 from troth.checks.measures import Orphans, Query, RowCount
 from troth.checks.model import Check, Compare, Gap, Subject
 from troth.checks.results import Outcome, Run
-from troth.contract.model import Contract, Server, Table
-from troth.engines.protocol import Located, Metered, Source
+from troth.checks.time_column import LOAD_ID, declared_time, undeclared_time
+from troth.contract.model import Contract, Field, Server, Table
+from troth.engines.protocol import Covered, Located, Metered, Placed, Source
 from troth.engines.registry import Connections, flavor_of
-from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, skipped, tables_read
+from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
 from troth.run.execution import Executor
 from troth.run.finishing import concealed, with_waivers
+from troth.run.measuring import Measuring, Unopened
 from troth.run.options import Options
-from troth.run.rounds import Progress, Rounds, planned_queries, routes_of
-from troth.run.verdicts import decide, hidden_row_gaps, judge_deliveries, rows_read
+from troth.run.past import Past
+from troth.run.rounds import Progress, numbers_of, planned_queries, routes_of
 from troth.sql.assumed import assume
 from troth.sql.flavor import Flavor
-from troth.sql.passes import Route
+from troth.sql.lowering import Scope
 from troth.sql.relation import Absent, Relation
 from troth.sql.rule_sql import tables_named
 
@@ -34,6 +37,9 @@ _MAY_FOLLOW = (
     "Of {path}'s queries, the last {count} will be sent only if the earlier ones leave a doubt, "
     "and a key may be counted in a cheaper form that depends on their answers."
 )
+
+LoadedAt = Callable[[Table, Contract], str | None]
+"""Finds the `loaded_at_field` of a table's dbt source."""
 
 
 class Gone(Exception):
@@ -63,7 +69,8 @@ class Runner:
     variables: Mapping[str, str]
     """Values that must not appear in what is reported."""
     progress: Progress
-    locator: Locator | None = None
+    locator: Locator | None
+    loaded_at: LoadedAt
 
     def run(self, run: Run) -> Run:
         """Complete a run that so far names only its contract, and what is wrong with that."""
@@ -113,9 +120,22 @@ class Runner:
         return self._on_server(run, selected)
 
     def _on_server(self, run: Run, selected: list[Check]) -> Run:
+        past = cache(partial(self.options.past or (lambda run: None), run))
+        if self.options.full_every is not None and not self.options.samples:
+            with suppress(Unopened):
+                return self._in_snapshot(run, selected, past, may_stay_closed=True)
+        return self._in_snapshot(run, selected, past, may_stay_closed=False)
+
+    def _in_snapshot(
+        self, run: Run, selected: list[Check], past: Callable[[], Past | None], may_stay_closed: bool
+    ) -> Run:
         predicates = self.options.predicates(self.compiled.contract)
         run = replace(run, filters={table.name: sql for table, sql in predicates.items()})
         sources = self._sources(selected)
+        if self.options.is_recorded:
+            sources = [
+                replace(each, covered=self._covered(each.table, past(), may_stay_closed)) for each in sources
+            ]
         try:
             engine = self.connections.engine(self.server)
         except Unreachable as error:
@@ -142,10 +162,31 @@ class Runner:
             )
             run, bound = replace(run, notes=notes), self._bind(selected, located, engine.flavor)
             if not run.dry_run:
-                return self._check(run, bound, executor)
+                return self._check(
+                    run,
+                    Measuring(
+                        *(self.compiled.contract, bound, executor, self.options, self.progress),
+                        *(self._with_passes, past, lambda table: self._place(places[table]), self._time_of),
+                    ),
+                )
             run = self._dry_run(run, bound, engine.flavor)
             costs = engine.estimate(run.queries) if isinstance(engine, Metered) else ()
             return replace(run, notes=(*run.notes, *costs))
+
+    def _covered(self, table: Table, past: Past | None, may_stay_closed: bool) -> Covered:
+        is_wanted = self.options.full_every is not None and table in self.compiled.contract.tables
+        memory = past.memory(table.label) if past and is_wanted and self.server.holds_files else None
+        if not (coverage := memory and memory.coverage):
+            return Covered()
+        return Covered(frozenset(coverage.files), coverage.layout, may_stay_closed)
+
+    def _place(self, source: object) -> str:
+        """Where a table is looked for, in words that stay the same from run to run and hold no secret."""
+        assert isinstance(source, Source)
+        if self.server.holds_files:
+            return source.server.written("path") or source.server.written("location") or ""
+        address = self.connections.address(self.server)
+        return address.place if isinstance(address, Placed) else repr(address)
 
     def _places(self, sources: Sequence[Source]) -> dict[Table, Source | Absent | TrothError]:
         """Where to look for each table, or why not to. What the locator finds is within its reach."""
@@ -238,8 +279,16 @@ class Runner:
         implied = [check for table in tested for check in self._implied_checks(table, located[table])]
         checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
         predicates = self.options.predicates(contract)
-        binder = Binder(flavor, contract, self.server, located, predicates, self.options, self._redirect)
+        binder = Binder(
+            flavor, contract, self.server, located, predicates, self.options, self._redirect, self._time_of
+        )
         return binder.bind([*checks, *implied], [*selected, *implied])
+
+    def _time_of(self, table: Table, scope: Scope) -> Field | None:
+        contract = self.compiled.contract
+        if column := declared_time(contract, table):
+            return column.field
+        return undeclared_time(table, self.loaded_at(table, contract), bool(scope.relation.find(LOAD_ID)))
 
     def _implied_checks(self, table: Table, found: Located) -> Iterator[Check]:
         """Checks of what the contract takes for granted, such as that a file parses."""
@@ -259,7 +308,9 @@ class Runner:
             yield from (c for c in checks if self.options.selection.admits(c.promise, subject.contract))
 
     def _dry_run(self, run: Run, bound: list[Bound], flavor: Flavor) -> Run:
-        def not_run(entry: Outcome | Task) -> Outcome:
+        def not_run(entry: Outcome | Task | Undated) -> Outcome:
+            if isinstance(entry, Undated):
+                return skipped(entry.check, "This is a dry run.")
             if isinstance(entry, Task):
                 return replace(skipped(entry.check, "This is a dry run."), sql=entry.lowered.evidence)
             return (
@@ -268,7 +319,8 @@ class Runner:
                 else entry
             )
 
-        first, later = planned_queries(self._routes(bound), flavor.max_columns)
+        tasks = [] if self.options.metadata_only else [entry for entry in bound if isinstance(entry, Task)]
+        first, later = planned_queries(routes_of(numbers_of(tasks), self._with_passes), flavor.max_columns)
         notes = [_MAY_FOLLOW.format(path=run.path, count=len(later))] if later else []
         return replace(
             run,
@@ -278,42 +330,17 @@ class Runner:
             queries=(*first, *later),
         )
 
-    def _routes(self, bound: list[Bound]) -> list[Route]:
-        tasks = [] if self.options.metadata_only else [entry for entry in bound if isinstance(entry, Task)]
-        setting = self.connections.settings.environment.get("TROTH_PLAIN_PLAN", "")
-        return routes_of(tasks, with_passes=setting.lower() not in ("1", "true"))
+    @property
+    def _with_passes(self) -> bool:
+        return self.connections.settings.environment.get("TROTH_PLAIN_PLAN", "").lower() not in ("1", "true")
 
-    def _check(self, run: Run, bound: list[Bound], executor: Executor) -> Run:
+    def _check(self, run: Run, measuring: Measuring) -> Run:
         """Measure and judge, and do so again if the data may have changed between the queries."""
-        first = self._measure_and_judge(run, bound, executor, self.progress)
-        if not _is_in_doubt(first, [entry for entry in bound if isinstance(entry, Task)]):
+        first = measuring.complete(run)
+        if not _is_in_doubt(first, [entry for entry in measuring.bound if isinstance(entry, Task)]):
             return first
-        executor.measured.clear()
-        return _worse_of(first, self._measure_and_judge(run, bound, executor, lambda share: None))
-
-    def _measure_and_judge(self, run: Run, bound: list[Bound], executor: Executor, progress: Progress) -> Run:
-        Rounds(executor, executor.engine.flavor.max_columns, progress).follow(self._routes(bound))
-        tasks = [entry for entry in bound if isinstance(entry, Task)]
-        of_deliveries, outcomes = judge_deliveries(tasks, executor), []
-        for entry in bound:
-            if isinstance(entry, Task):
-                outcome = of_deliveries.get(entry.check.promise.key)
-                outcomes.append(outcome or decide(entry, executor, self.options))
-            elif isinstance(entry, Outcome):
-                outcomes.append(entry)
-        if isinstance(executor.lost, Changed):
-            raise executor.lost
-        unseen = hidden_row_gaps(
-            self.compiled.contract, () if self.options.metadata_only else tasks, executor.hidden
-        )
-        return replace(
-            run,
-            outcomes=tuple(outcomes),
-            gaps=(*run.gaps, *(entry for entry in bound if isinstance(entry, Gap)), *unseen),
-            queries=tuple(executor.queries),
-            rows_read=rows_read(tasks, executor),
-            error=str(executor.lost) if executor.lost else None,
-        )
+        measuring.executor.measured.clear()
+        return _worse_of(first, replace(measuring, progress=lambda share: None).complete(run))
 
 
 def _is_in_doubt(run: Run, tasks: Sequence[Task]) -> bool:
@@ -330,6 +357,6 @@ def _is_in_doubt(run: Run, tasks: Sequence[Task]) -> bool:
 
 
 def _worse_of(first: Run, second: Run) -> Run:
-    pairs = zip(first.outcomes, second.outcomes, strict=True)
-    outcomes = tuple(before if after.status == "passed" else after for before, after in pairs)
-    return replace(first, outcomes=outcomes, error=second.error)
+    worse = {outcome.promise.key: outcome for outcome in second.outcomes if outcome.status != "passed"}
+    outcomes = tuple(worse.pop(outcome.promise.key, outcome) for outcome in first.outcomes)
+    return replace(first, outcomes=(*outcomes, *worse.values()), readings=second.readings, error=second.error)

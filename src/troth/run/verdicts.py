@@ -1,15 +1,18 @@
 """From what a query measured, or how it failed, to a check's outcome."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from typing import cast
 
 from troth.base.errors import BadValue, TrothError, Unreadable
 from troth.checks.deliveries import Load, judge_delivery
 from troth.checks.judge import judge
-from troth.checks.measures import Orphans, Query, Shape, Undelivered, fields_of
+from troth.checks.measures import Ahead, Orphans, Query, Shape, Timed, Undelivered, fields_of
 from troth.checks.model import Gap, Subject
 from troth.checks.results import Outcome, Status
+from troth.checks.time_column import name_of
+from troth.checks.timeliness import Numbers, judge_time
 from troth.contract.model import Contract, Field, Table
 from troth.run.binding import READABLE, Task, skipped, undecided
 from troth.run.execution import Executor
@@ -24,12 +27,16 @@ SAMPLE_ROWS = 5
 SAMPLE_COLUMNS = 12
 SAMPLE_CHARACTERS = 100
 
+Filled = Callable[[Table], Collection[str]]
+"""Gives the columns of a table in which recorded runs have seen values."""
 
-def decide(task: Task, executor: Executor, options: Options) -> Outcome:
-    check = task.check
-    if options.metadata_only:
-        return skipped(check, "It reads rows, and --metadata-only was given.")
-    observed = executor.measured[task.lowered.measurement]
+
+def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
+    check, evidence = task.check, None if task.scope.relation.is_partial else task.lowered.evidence
+    numbers = {each.measure: executor.measured[each.lowered.measurement] for each in (task, *task.others)}
+    observed = next(
+        (each for each in numbers.values() if isinstance(each, TrothError)), numbers[task.measure]
+    )
     rows = executor.measured.get(task.scope.row_count)
     if isinstance(rows, Unreadable) and check.promise.type != READABLE:
         return skipped(check, f"{check.promise.table} does not parse.")
@@ -41,22 +48,33 @@ def decide(task: Task, executor: Executor, options: Options) -> Outcome:
             isinstance(observed, BadValue) and isinstance(check.measure, Shape) and isinstance(rows, Decimal)
         )
         status: Status = "failed" if mistyped or isinstance(observed, Unreadable) else "error"
-        return replace(undecided(check, status, observed), sql=task.lowered.evidence)
-    outcome = judge(check, observed, int(rows) if isinstance(rows, Decimal) else None, options.as_of)
+        return replace(undecided(check, status, observed), sql=evidence)
+    count = int(rows) if isinstance(rows, Decimal) else None
+    if isinstance(check.measure, Timed):
+        if isinstance(judged := judge_time(check, cast(Numbers, numbers), options.as_of), Gap):
+            return judged
+        outcome = replace(judged, rows=count)
+    else:
+        outcome = judge(check, observed, count, options.as_of)
     is_vacuous = rows == 0 and task.scope.is_filtered and not isinstance(check.measure, Query)
     if is_vacuous and outcome.status == "passed":
         return skipped(check, f"The filter leaves no row of {check.promise.table}.")
     samples = _samples(task, executor) if options.samples and outcome.status != "passed" else ()
-    return replace(outcome, sql=task.lowered.evidence, samples=samples)
+    return replace(outcome, sql=evidence, samples=samples)
 
 
-def rows_read(tasks: Sequence[Task], executor: Executor) -> int:
-    """The rows of all tested tables. What a rule's own SQL reads is not known, and not counted."""
-    counts = map(executor.measured.get, {task.scope.row_count for task in tasks})
-    return sum(int(count) for count in counts if isinstance(count, Decimal))
+def future_notes(tasks: Sequence[Task], executor: Executor) -> Iterator[str]:
+    ahead = (
+        f"{task.check.promise.table}: {name_of(each.measure.field)}"
+        for task in tasks
+        for each in task.others
+        if isinstance(each.measure, Ahead) and executor.measured[each.lowered.measurement] == 1
+    )
+    for column in dict.fromkeys(ahead):
+        yield f"{column} has values in the future, which do not count. Is its `defaultTimezone` right?"
 
 
-def judge_deliveries(tasks: Sequence[Task], executor: Executor) -> dict[str, Outcome]:
+def judge_deliveries(tasks: Sequence[Task], executor: Executor, filled: Filled) -> dict[str, Outcome]:
     """Outcomes for the columns that have no value in their table's latest load, by the promise's key.
 
     It takes one more query for each table that has such columns.
@@ -68,10 +86,11 @@ def judge_deliveries(tasks: Sequence[Task], executor: Executor) -> dict[str, Out
             and executor.measured.get(task.lowered.measurement) == 1
         ):
             suspects.setdefault(task.scope.source, []).append(task)
-    return {each.promise.key: each for table in suspects.values() for each in _judge_loads(table, executor)}
+    outcomes = (each for table in suspects.values() for each in _judge_loads(table, executor, filled))
+    return {each.promise.key: each for each in outcomes}
 
 
-def _judge_loads(tasks: Sequence[Task], executor: Executor) -> Iterator[Outcome]:
+def _judge_loads(tasks: Sequence[Task], executor: Executor, filled: Filled) -> Iterator[Outcome]:
     scope = tasks[0].scope
     columns = [scope.reach(field).value for task in tasks for field in fields_of(task.check.measure)]
     try:
@@ -81,7 +100,9 @@ def _judge_loads(tasks: Sequence[Task], executor: Executor) -> Iterator[Outcome]
         return
     for position, task in enumerate(tasks, start=2):
         history = [Load(row[0], row[1], row[position]) for row in reversed(rows)]
-        yield replace(judge_delivery(task.check, history), sql=task.lowered.evidence)
+        assert task.check.table and isinstance(task.measure, Undelivered)
+        was_filled = not scope.is_filtered and str(task.measure.field) in filled(task.check.table)
+        yield replace(judge_delivery(task.check, history, was_filled), sql=task.lowered.evidence)
 
 
 def hidden_row_gaps(

@@ -156,7 +156,7 @@ def _unbound(compiled: Compiled, server: Server) -> Iterator[tuple[str, str]]:
     # As written, since a variable for the server's schema need not be set where the catalog is built.
     names = {key: text for key in SERVER_PLACEHOLDERS if (text := server.written(key) or server.custom(key))}
     options = Options(datetime.now(UTC))
-    binder = Binder(flavor, contract, pinned_server(names), located, {}, options, lambda schema, name: None)
+    binder = Binder(flavor, contract, pinned_server(names), located, {}, options)
     for bound in binder.bind(compiled.checks, compiled.checks):
         if isinstance(bound, Gap) or (isinstance(bound, Outcome) and bound.status == "error"):
             yield bound.promise.key, bound.reason

@@ -10,15 +10,16 @@ from functools import partial
 
 from troth.checks import conditions as c
 from troth.checks import measures as m
-from troth.checks.model import NONE, Between, Check, Compare, NoOlderThan, Operator, Threshold
+from troth.checks.model import NONE, Between, Check, Compare, Operator, Threshold
 from troth.contract.model import Field
 from troth.contract.variables import is_deferred
 from troth.sql.flavor import Flavor
-from troth.sql.literals import decimal, exactly
+from troth.sql.literals import exactly
 from troth.sql.lowering import Scope, lower
 from troth.sql.plan import Aggregate, Statement
 from troth.sql.predicates import predicate
 from troth.sql.shape import ByValues
+from troth.sql.time_assertions import time_assertion
 from troth.sql.values import Value
 
 Comparison = Callable[[Operator, Decimal], str]
@@ -31,7 +32,7 @@ class Assertion:
 
     sql: str
     graded: bool = False
-    """Its one row has a column `level`: 1 for a value exactly on a bound, which only warns, else 2."""
+    """Its one row has a column `level`: 1 for what only warns, such as a value exactly on a bound, else 2."""
 
 
 def now(flavor: Flavor) -> str:
@@ -42,6 +43,8 @@ def assertion(check: Check, measure: m.DataMeasure | m.Clock | ByValues, scope: 
     compare = partial(_in_percent if check.percent else _plainly, scope.flavor)
     if isinstance(measure, m.Clock):
         return _judged(check, f"SELECT {scope.now} AS observed", compare, scope.flavor)
+    if isinstance(measure, m.Timed):
+        return Assertion(*time_assertion(check, measure, scope))
     lowered = lower(measure, scope)
     if isinstance(lowered.measurement, Statement):
         return _of_a_query(check, lowered.measurement, lowered.evidence, scope.flavor)
@@ -102,10 +105,7 @@ def _judged(check: Check, measured: str, compare: Comparison, flavor: Flavor) ->
         _holds(threshold, compare, flavor, strictly=False) for threshold in check.thresholds
     )
     holds = " AND ".join(_holds(threshold, compare, flavor, strictly=True) for threshold in check.thresholds)
-    when_empty = any(
-        isinstance(threshold, NoOlderThan) and threshold.when_empty for threshold in check.thresholds
-    )
-    where = f"WHERE NOT ({holds})" if when_empty else f"WHERE observed IS NULL OR NOT ({holds})"
+    where = f"WHERE observed IS NULL OR NOT ({holds})"
     if holds == tolerable:
         return Assertion(f"SELECT *\n{source}\n{where}")
     return Assertion(
@@ -130,9 +130,5 @@ def _holds(threshold: Threshold, compare: Comparison, flavor: Flavor, strictly: 
             return (
                 f"({compare('<' if strictly else '<=', low)} OR {compare('>' if strictly else '>=', high)})"
             )
-        case NoOlderThan(age):
-            start = now(flavor)
-            if age.months:
-                start = flavor.epoch.format(flavor.months_ago.format(str(age.months)))
-            seconds = decimal(Decimal(age.seconds.numerator) / age.seconds.denominator)
-            return f"observed >= {start}" + (f" - {seconds}" if age.seconds else "")
+        case _:
+            raise AssertionError("`time_assertions` writes the others")

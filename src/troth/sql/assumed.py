@@ -4,8 +4,10 @@ A declared physical type is taken at its word. Without one, the type is `assumed
 right for every type that the logical one allows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
+from troth.checks.measures import Measure, Timed
 from troth.contract.model import Column, Logical, Step, Table
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
@@ -31,6 +33,15 @@ def assume(table: Table, schema: str | None, flavor: Flavor) -> Relation:
         str(column.field): type_of(column, flavor) for column in table.columns if not column.is_measure
     }
     return Relation(flavor.name(*parts), columns, schema=parts[-2] if len(parts) > 1 else None, name=name)
+
+
+def with_time_columns(
+    relation: Relation, measures: Iterable[Measure], spelt: Callable[[str], str]
+) -> Relation:
+    """The relation, with any time column that the contract does not declare."""
+    names = (str(each.field.lineage[0]) for each in measures if isinstance(each, Timed))
+    undeclared = {spelt(name): _ANYTHING for name in names if not relation.find(name)}
+    return replace(relation, columns={**relation.columns, **undeclared})
 
 
 def type_of(column: Column, flavor: Flavor) -> Type:

@@ -13,6 +13,7 @@ from troth.base.errors import Unsupported
 from troth.contract.model import Step
 from troth.sql.regex import substitution, translate
 from troth.sql.regex_syntax import RegexSyntax
+from troth.sql.relation import Relation
 from troth.sql.types import Kind, Type, parse_type
 
 ALL_DDL = frozenset({"not null", "check", "unique", "references", "comment on"})
@@ -22,6 +23,11 @@ NOT_SQL = frozenset(
 )
 """Spellings of types that a contract may use, and that neither DuckDB nor PostgreSQL knows."""
 TIMES = frozenset({"timestamp", "timestamptz", "time", "timetz"})
+DELTA_WRITES = (
+    "'WRITE', 'MERGE', 'UPDATE', 'DELETE', 'TRUNCATE', 'STREAMING UPDATE', 'COPY INTO', 'RESTORE', 'CLONE', "
+    "'CREATE TABLE AS SELECT', 'REPLACE TABLE AS SELECT', 'CREATE OR REPLACE TABLE AS SELECT'"
+)
+"""The operations in a Delta table's history that change its rows, as OPTIMIZE and VACUUM do not."""
 _USUAL = {"array": "{0}[]", "map": "map({0}, {1})", "struct": "struct({0})", "member": "{0} {1}"}
 
 
@@ -96,6 +102,18 @@ class Hashing:
     """The aggregate: the exact sum of a 64-bit hash of each row's values, which `{0}` lists."""
     unusual: str = "{0}"
     """A value that is over 64 bits wide, or of another type than its counterpart, made fit for that hash."""
+
+
+@dataclass(frozen=True)
+class WriteLog:
+    """Where an engine keeps the time at which a table was last written."""
+
+    name: str
+    """What a report calls it, to follow "by"."""
+    query: Callable[["Flavor", Relation], str]
+    """A SELECT of that time in seconds since 1970. It may fail or give NULL where there is no such log."""
+    proves_fresh: bool = True
+    """False if maintenance moves it too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -264,7 +282,11 @@ class Flavor:
     has_infinity: bool = False
     """Whether a date can be `infinity` or `-infinity`."""
     now: str = "CURRENT_TIMESTAMP"
+    utc_now: str = "(CURRENT_TIMESTAMP AT TIME ZONE 'UTC')"
+    """What clocks in UTC show, as `in_zone` takes it."""
     months_ago: Template = "((CURRENT_TIMESTAMP AT TIME ZONE 'UTC') - INTERVAL '{0}' MONTH)"
+    write_logs: tuple[WriteLog, ...] = ()
+    """The ways to learn when a table was last written. The first that answers counts."""
 
     member: Template = "({0}).{1}"
     struct_present: Template = "{0} IS NOT NULL"

@@ -1,11 +1,12 @@
 """A contract's numbers and dates as literals of a column's own type, so that no cast can round them."""
 
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from troth.base.errors import Unsupported
 from troth.checks.columns import FLOAT_LIMITS
 from troth.checks.conditions import Bound, Point
+from troth.checks.periods import zone_named
 from troth.checks.times import parse_moment
 from troth.contract.nodes import as_number
 from troth.contract.variables import is_deferred
@@ -108,7 +109,7 @@ def _moment(moment: date, value: Value) -> str:
         if value.type.kind is Kind.DATE:
             return value.flavor.literal(moment, "DATE")
         moment = datetime.combine(moment, time.min)
-    zone = _zone(value.field.zone)
+    zone = zone_named(value.field.zone)
     if value.type.zoned:
         return value.flavor.literal(moment.replace(tzinfo=moment.tzinfo or zone), "TIMESTAMPTZ")
     try:
@@ -116,11 +117,3 @@ def _moment(moment: date, value: Value) -> str:
     except OverflowError:  # within hours of the year 1 or 10,000
         local = datetime.min if moment.year == 1 else datetime.max
     return value.flavor.literal(local, "TIMESTAMP")
-
-
-def _zone(name: str | None) -> tzinfo:
-    if name is None:
-        return UTC
-    from zoneinfo import ZoneInfo
-
-    return ZoneInfo(name)

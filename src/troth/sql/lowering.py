@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain
 from operator import attrgetter
 from typing import assert_never
 
 from troth.base.errors import QueryError, Unsupported
 from troth.checks import measures as m
-from troth.checks.deliveries import LOAD_ID
-from troth.contract.model import Field, Logical, Table
+from troth.checks.periods import Period
+from troth.checks.time_column import LOAD_ID
+from troth.contract.model import Field, Table
 from troth.contract.references import match_name
 from troth.contract.variables import COLUMN_PLACEHOLDERS, TABLE_PLACEHOLDERS
 from troth.sql import rule_sql
@@ -19,13 +21,11 @@ from troth.sql.predicates import either
 from troth.sql.reach import Reach, reach
 from troth.sql.relation import Relation
 from troth.sql.shape import ByValues
+from troth.sql.timeline import Timeline, dates_in
 from troth.sql.types import NUMERIC, Kind
 from troth.sql.values import Value
 
 LOAD = Field(LOAD_ID)
-"""The column with the id of dlt's load: its time in seconds, as text that sorts in the order of time."""
-
-_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ class Scope:
     """What `{table}`, `{schema}` and the like stand for."""
     redirect: Callable[[str, str], str | None] = lambda schema, name: None
     """What to write for a table that a rule's SQL names and the contract does not. None leaves it alone."""
+    as_of: datetime | None = None
+    """The time, if it is known as the SQL is written."""
 
     @property
     def source(self) -> str:
@@ -85,6 +87,10 @@ class Scope:
             return found
         raise QueryError(f"There is no column {field}.")
 
+    def timeline(self, measure: m.Timed) -> Timeline:
+        zone = measure.zone if isinstance(measure, m.Newest | m.Ahead) else None
+        return Timeline(self.reach(measure.field).value, zone)
+
 
 def source_of(relation: Relation, flavor: Flavor) -> str:
     needs_alias = flavor.aliases_tables or relation.sql.startswith("(")
@@ -99,11 +105,10 @@ def lower(measure: m.DataMeasure | ByValues, scope: Scope) -> Lowered:
             return _rows_where([measure], scope)
         case ByValues(faults):
             return _rows_where(faults, scope)
-        case m.Newest(field) | m.Oldest(field):
-            source, (value,) = _flatten([field], scope.relation, scope)
-            return _measured(Aggregate(source, _extreme(value, isinstance(measure, m.Newest), scope.now)))
+        case m.Newest() | m.Ahead() | m.Oldest() | m.RowsIn() | m.LikePeriods():
+            return _measured(_timed(measure, scope))
         case m.Duplicates(fields):
-            return _duplicates(fields, scope)
+            return duplicates(fields, scope)
         case m.Orphans():
             return _orphans(measure, scope)
         case m.Undelivered(field):
@@ -125,7 +130,7 @@ def _rows_where(measures: Sequence[m.RowsWhere], scope: Scope) -> Lowered:
     return Lowered(Aggregate(rows.source, f"COUNT(CASE WHEN {rows.where} THEN 1 END)"), rows.select(), rows)
 
 
-def _flatten(fields: Sequence[Field], relation: Relation, scope: Scope) -> tuple[str, list[Value]]:
+def flatten(fields: Sequence[Field], relation: Relation, scope: Scope) -> tuple[str, list[Value]]:
     """A source with one row for each value of these fields, and the fields in it."""
     reached = [scope.reach(field, relation) for field in fields]
     if len({each.collections for each in reached}) > 1:
@@ -150,12 +155,17 @@ def _among(query: str, keys: Sequence[str], flavor: Flavor) -> str:
     return flavor.among.format(query, equal, *keys)
 
 
-def _duplicates(fields: Sequence[Field], scope: Scope) -> Lowered:
-    source, values = _flatten(fields, scope.relation, scope)
+def duplicates(fields: Sequence[Field], scope: Scope, among: Scope | None = None) -> Lowered:
+    """The surplus rows of every key, or only of the keys that some other rows have."""
+    source, values = flatten(fields, scope.relation, scope)
     keys = [value.key for value in values]
     positions = ", ".join(str(number + 1) for number in range(len(keys)))
+    counted = _complete(values)
+    if among:
+        theirs, _ = flatten(fields, among.relation, among)
+        counted += f" AND {_among(f'SELECT {_keys(keys)} FROM {theirs}', keys, scope.flavor)}"
     repeats = (
-        f"SELECT {_keys(keys)}, COUNT(*) AS _copies FROM {source} WHERE {_complete(values)} "
+        f"SELECT {_keys(keys)}, COUNT(*) AS _copies FROM {source} WHERE {counted} "
         f"GROUP BY {positions} HAVING COUNT(*) > 1"
     )
     rows = Rows(source, _among(repeats, keys, scope.flavor))
@@ -164,8 +174,8 @@ def _duplicates(fields: Sequence[Field], scope: Scope) -> Lowered:
 
 
 def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
-    source, children = _flatten(measure.fields, scope.relation, scope)
-    parent_source, parents = _flatten(measure.parent_fields, scope.relations[measure.parent], scope)
+    source, children = flatten(measure.fields, scope.relation, scope)
+    parent_source, parents = flatten(measure.parent_fields, scope.relations[measure.parent], scope)
     ours, theirs = zip(*chain.from_iterable(map(_joinable, children, parents)), strict=True)
     missing = f"NOT {_among(f'SELECT {_keys(theirs)} FROM {parent_source}', ours, scope.flavor)}"
     rows = Rows(source, " AND ".join([*(child.present for child in children), missing]))
@@ -215,32 +225,57 @@ def _midnight(moment: Value) -> str:
     return moment.flavor.coerce(moment.sql, "TIMESTAMP") if moment.type.kind is Kind.DATE else moment.sql
 
 
-def _extreme(value: Value, newest: bool, now: str) -> str:
-    moment = value.read(Logical.MOMENT)
-    if moment.type.kind not in (Kind.DATE, Kind.TIMESTAMP):
-        hint = "Name a date or timestamp column as the `element`."
-        raise Unsupported(f"The column is of type {moment.type}, which tells no time.", hint)
-    seconds = _seconds(moment)
-    if moment.source and moment.meant is not Logical.TIMESTAMP:  # text that may hold dates or timestamps
-        is_date = moment.flavor.matches(moment.source, r"^[^:]*$")
-        end_of_day = _seconds(value.parse(Logical.DATE, value.field.format))
-        seconds = f"CASE WHEN {is_date} THEN {end_of_day} ELSE {seconds} END"
-    if newest:
-        return f"MAX(CASE WHEN {seconds} <= {now} + {_DAY} THEN {seconds} END)"
-    # Neither '-infinity' nor text that is no date may pass for an empty table.
-    timeless = f"{moment.sql} < DATE '0001-01-01'" if moment.flavor.has_infinity else "FALSE"
-    timeless += f" OR ({value.present} AND {moment.absent})" if moment.source else ""
-    return f"MIN(CASE WHEN {timeless} THEN {m.TIMELESS} ELSE {seconds} END)"
+def lower_timed(measures: Sequence[m.Timed], scope: Scope) -> dict[m.Timed, Aggregate]:
+    """Measures of one column's time. One that ignores dates is left out if there is nothing else."""
+    return {
+        measure: _timed(measure, scope)
+        for measure in measures
+        if not (
+            isinstance(measure, m.Newest) and not measure.dates and scope.timeline(measure).has_only_dates
+        )
+    }
 
 
-def _seconds(moment: Value) -> str:
-    """Seconds since 1970. A date counts as the end of that day."""
-    flavor, sql = moment.flavor, moment.sql
-    if moment.type.kind is Kind.DATE:
-        sql = flavor.next_day.format(sql)
-    if not moment.type.zoned and (moment.field.zone or not flavor.epoch_takes_local):
-        sql = flavor.in_zone.format(sql, flavor.text(moment.field.zone or "UTC"))
-    return flavor.epoch.format(sql)
+def _timed(measure: m.Timed, scope: Scope) -> Aggregate:
+    (source, _), line = flatten([measure.field], scope.relation, scope), scope.timeline(measure)
+    match measure:
+        case m.Newest(_, dates):
+            return Aggregate(
+                source, f"MAX(CASE WHEN {line.is_past(scope.now)} THEN {line.seconds(dates)} END)"
+            )
+        case m.Ahead():
+            assert scope.as_of, "only a run takes notes"
+            return Aggregate(source, f"COALESCE(MAX(CASE WHEN {line.is_ahead(scope.as_of)} THEN 1 END), 0)")
+        case m.Oldest():
+            return Aggregate(source, f"MIN({line.oldest()})")
+        case _:
+            return _by_period(measure, line, source, scope)
+
+
+def _by_period(measure: m.RowsIn | m.LikePeriods, line: Timeline, source: str, scope: Scope) -> Aggregate:
+    """A run knows the time, and compares with literals. Other tools must work each row's period out."""
+    period, dates = measure.period, dates_in(measure.period)
+    if line.has_only_dates and not dates:
+        raise Unsupported("The column holds dates, which tell no hour.", "Write `volume: day`.")
+    if as_of := scope.as_of:
+        if isinstance(measure, m.LikePeriods):
+            return Aggregate(source, f"COALESCE(MAX({periods_since(line, period, as_of)}), 0)")
+        end = period.end(as_of, measure.field.zone, measure.back)
+        within = f"{line.since(end - period.seconds, dates)} AND {line.before(end, dates)}"
+        return Aggregate(source, f"COUNT(CASE WHEN {within} THEN 1 END)")
+    source = f"(SELECT {line.periods_ago(period, scope.now)} AS _ago FROM {source}) AS _periods"
+    stride = period.step // period.seconds
+    if isinstance(measure, m.RowsIn):
+        return Aggregate(source, f"COUNT(CASE WHEN _ago = {1 + measure.back * stride} THEN 1 END)")
+    cases = (f"WHEN MAX(_ago) > {back * stride} THEN {back}" for back in range(period.like, 0, -1))
+    return Aggregate(source, f"CASE {' '.join(cases)} ELSE 0 END")
+
+
+def periods_since(line: Timeline, period: Period, as_of: datetime) -> str:
+    """How many of the like periods ended after a value."""
+    ends = {back: period.end(as_of, line.value.field.zone, back) for back in range(period.like, 0, -1)}
+    cases = (f"WHEN {line.before(end, dates_in(period))} THEN {back}" for back, end in ends.items())
+    return f"CASE {' '.join(cases)} ELSE 0 END"
 
 
 def _query(measure: m.Query, scope: Scope) -> Lowered:
@@ -272,6 +307,18 @@ def _undelivered(load: Value, column: Value) -> str:
     return (
         f"CASE WHEN {load.flavor.differs.format(f'MAX({_load_id(load)})', last_with_value)} THEN 1 ELSE 0 END"
     )
+
+
+def fingerprint(scope: Scope) -> list[Aggregate]:
+    """Numbers that change with a table's rows: their count and, where the engine has one, their hash."""
+    flavor, columns = scope.flavor, scope.relation.columns
+    if not flavor.hashing:
+        return [scope.row_count]
+    values = (Value.stored(flavor, flavor.name(name), columns[name], Field(name)) for name in sorted(columns))
+    return [
+        scope.row_count,
+        Aggregate(scope.source, flavor.hashing.digest.format(", ".join(v.sql for v in values))),
+    ]
 
 
 def by_load(source: str, load: Value, columns: Sequence[Value]) -> str:

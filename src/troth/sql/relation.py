@@ -32,6 +32,30 @@ Steady = Literal["run", "query", "never"]
 """For how long a table is sure to show one whole state of its rows."""
 
 
+@dataclass(frozen=True)
+class Written:
+    """When a store says that a table was last written."""
+
+    seconds: float
+    by: str
+    """What a report calls the source of that time."""
+    proves_fresh: bool = True
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The files of a table, for a run that may read only those that an earlier one has not."""
+
+    stamps: frozenset[str]
+    """A hash of each file's name and version."""
+    layout: str
+    """How they are read, in the engine's own words. Numbers of files read otherwise do not add up."""
+    added: "Relation | None" = None
+    """The rows of the new files, if there are any and they read as the others do."""
+    is_partial: bool = False
+    """Whether the other files were left unopened, so that the table's `sql` has only the new rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Relation:
     sql: str
@@ -60,6 +84,15 @@ class Relation:
     not_null: frozenset[str] = frozenset()
     unique: frozenset[frozenset[str]] = frozenset()
     """Columns and keys for which the engine itself vouches, on every row. Checks pass on its word."""
+    written: Callable[[], Written | None] | None = None
+    """For files, when they were last written. A database is asked by its flavor's `write_logs`."""
+    parts: Parts | None = None
+    generation: object = None
+    """What changes when the table is built anew, if the engine tells."""
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.parts and self.parts.is_partial)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

@@ -235,6 +235,14 @@ def plain_count(query: str, relation: Relation) -> Count | None:
     return Count(parts) if parts and _is_simple(parts["predicate"], relation) else None
 
 
+def own_count(query: str, relation: Relation) -> str | None:
+    """The predicate of a `plain_count` of this very relation's rows."""
+    # Each engine has its own way to write a table, so one letter stands in for it.
+    table = relation.view or relation.sql
+    count, start = plain_count(query.replace(table, "t", 1), relation), query.find(table)
+    return count.predicate if count and count.table == (start, start + 1) else None
+
+
 def _is_simple(predicate: str, relation: Relation) -> bool:
     depth = 0
     for token in _TOKEN.finditer(predicate):

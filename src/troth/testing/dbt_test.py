@@ -12,8 +12,10 @@ from pathlib import Path
 from troth.base.errors import TrothError
 from troth.base.text import plural
 from troth.checks.judge import ON_A_BOUND, broken
+from troth.checks.measures import Newest, RowsIn
 from troth.checks.model import NONE, Check
 from troth.checks.results import Outcome, Run, Status
+from troth.checks.timeliness import ONLY_DATES, TOO_EARLY
 from troth.dbt.build import Build, Result
 from troth.dbt.command import open_dbt
 from troth.dbt.generic import spelt, tested_by
@@ -124,10 +126,7 @@ def service_level_tests(scope: DbtScope) -> list[str]:
         for table in (rendering := plan.renderings[path]).tables if path in plan.renderings else ():
             for test in (each for each in table.tests if isinstance(each, Singular)):
                 file = singular_path(plan.layout, rendering, table, test, plan.is_plain)
-                if (
-                    test.checks[0].promise.category == "servicelevel"
-                    and file.name in plan.layout.singular_tests
-                ):
+                if test.checks[0].promise.depends_on_the_clock and file.name in plan.layout.singular_tests:
                     names.append(file.stem)
     return names
 
@@ -307,6 +306,15 @@ def _loosened(test: Test, config: Json) -> str | None:
     return key and f"The project sets `{key}` on this test, which changes what it checks."
 
 
+def _only_warned_of(check: Check) -> tuple[str, str]:
+    """What a graded test has found at its lower level, and a hint."""
+    if isinstance(check.measure, RowsIn):
+        return TOO_EARLY
+    if isinstance(check.measure, Newest):
+        return "only a date, which cannot prove it", ONLY_DATES[1]
+    return "a value on a bound", ON_A_BOUND
+
+
 def _outcome(check: Check, test: Test, result: Result) -> Outcome:
     sql = re.sub(r"\A(\s|--.*)*", "", result.compiled_code or "").strip() or None
     if result.status not in ("pass", "warn", "fail"):
@@ -318,9 +326,8 @@ def _outcome(check: Check, test: Test, result: Result) -> Outcome:
     if result.status == "pass":
         return Outcome(check.promise, "passed", check.expected, "no failure in dbt", sql=sql)
     if isinstance(test, Singular) and test.graded and (result.status, failures) == ("warn", 1):
-        return Outcome(
-            check.promise, "warning", check.expected, "a value on a bound", hint=ON_A_BOUND, sql=sql
-        )
+        found, hint = _only_warned_of(check)
+        return Outcome(check.promise, "warning", check.expected, found, hint=hint, sql=sql)
     status: Status = broken(check) if result.status == "fail" else "warning"
     if isinstance(test, Authored | AuthoredFile):  # what these count, and when they only warn, is their own
         return Outcome(

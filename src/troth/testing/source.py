@@ -4,13 +4,13 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from troth.base.errors import TrothError
-from troth.contract.model import Contract, Server
+from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import standard_type
 from troth.dbt.finding import find_dbt_project, require_dbt_project
 from troth.engines.addresses import setting
@@ -69,6 +69,9 @@ class Places:
 
     def access(self) -> Access:
         """How each contract's servers are chosen, and how they are reached. It connects to nothing yet."""
+        return replace(self._access(), loaded_at=self._loaded_at)
+
+    def _access(self) -> Access:
         source, project, settings = self.source, self.project, self._settings
         if source.may_ask_dbt:
             return Access(self._servers, Connections(settings, route=self._route), self._locator)
@@ -178,6 +181,11 @@ class Places:
             self._fault = TrothError(why + error.message, error.hint)
         if self._fault:
             raise self._fault
+
+    def _loaded_at(self, table: Table, contract: Contract) -> str | None:
+        with suppress(TrothError):  # with no one dbt project to ask, the next source of time counts
+            return self._target.resolver.loaded_at(table, contract) if self._target else None
+        return None
 
     def _locator(self, contract: Contract) -> Locator | None:
         return target.locator if (target := self.target_of(contract)) else None

@@ -8,6 +8,7 @@ from typing import Any
 
 from troth.checks.measures import Newest
 from troth.checks.model import Check, NoOlderThan
+from troth.checks.time_column import is_load_id
 from troth.contract.model import Column, Element, Field, Logical, Table
 from troth.contract.nodes import plain
 from troth.dbt.layout import Entry
@@ -143,7 +144,9 @@ def _freshness(table: Table, checks: Sequence[Check], adapters: Adapters) -> dic
     if not ages:
         return {}
     ages.sort(key=lambda age: age[:2])
-    column = next(column for column in table.columns if column.field == ages[0][2])
+    column = next((column for column in table.columns if column.field == ages[0][2]), None)
+    if not column or is_load_id(column.field):  # only the test can read it
+        return {}
     loaded_at = _loaded_at(column, adapters.main) if adapters.are_usual else _timestamp(column, adapters)
     if not loaded_at:
         return {}

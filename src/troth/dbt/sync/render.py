@@ -8,7 +8,9 @@ from pathlib import Path
 
 from troth.base.errors import Mistake, Unsupported
 from troth.checks.compiler import Compiled
+from troth.checks.measures import Untimed
 from troth.checks.model import Check, Gap
+from troth.checks.time_column import LOAD_ID, by_undeclared, is_load_id
 from troth.contract.model import Contract, Server, Table
 from troth.dbt.layout import Node
 from troth.dbt.sync import markers
@@ -16,6 +18,7 @@ from troth.dbt.sync.adapters import Adapters
 from troth.dbt.sync.adoption import ADOPTED, Adoption, leave_to_project, no_tests_for
 from troth.dbt.sync.describe import wanted_for
 from troth.dbt.sync.enforce import LEFT_TO_THE_RUNNER, Enforcement
+from troth.dbt.sync.properties import column_finder
 from troth.dbt.sync.resolve import Model, Resolver
 from troth.dbt.sync.spelling import Template, with_hash
 from troth.dbt.sync.tests import TestWriter
@@ -138,6 +141,9 @@ def _table(
     node = resolver.node(table, writer.contract)
     described = resolver.layout.find(node)
     model = Model.of(node, resolver)
+    timed = _by_time(table, model, checks, writer)
+    gaps += [each for each in timed if isinstance(each, Gap)]
+    checks = [each for each in timed if isinstance(each, Check)]
 
     wanted = wanted_for(
         table, model, described.parent if described else {}, checks, writer, bool(options.enforce)
@@ -164,6 +170,17 @@ def _table(
         else:
             enforced.append(check)
     return RenderedTable(table, node, model.code, wanted, tests, enforced)
+
+
+def _by_time(table: Table, model: Model, checks: list[Check], writer: TestWriter) -> Sequence[Check | Gap]:
+    """The checks, with the time column that dbt's files give a table whose contract names none."""
+    if not any(isinstance(check.measure, Untimed) for check in checks):
+        return checks
+    loaded_at = writer.resolver.loaded_at(table, writer.contract)
+    has_load_id = any(is_load_id(each.field) for each in table.columns) or any(
+        column_finder(entry)(LOAD_ID) for entry in model.entries
+    )
+    return [by_undeclared(check, loaded_at, has_load_id) for check in checks]
 
 
 def _enforce(enforcement: Enforcement, options: SyncOptions) -> tuple[str, str] | None:

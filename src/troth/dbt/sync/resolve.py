@@ -75,6 +75,15 @@ class Resolver:
                 return self._only(found, table, contract)
         return None
 
+    def loaded_at(self, table: Table, contract: Contract) -> str | None:
+        """The `loaded_at_field` that the project's authors gave the table's source."""
+        with suppress(Mistake):  # which sync reports
+            node = self.existing(table, contract)
+            if node and node.source and (described := self.layout.find(node)):
+                own = markers.original_setting(described.entry, "loaded_at_field")
+                return str(own or markers.get(described.parent, "loaded_at_field") or "") or None
+        return None
+
     def named(self, schema: str, name: str, own_schemas: list[str]) -> Node | None:
         """What a rule's SQL means by a table that its contract does not have."""
         sources = self._sources(name)

@@ -27,7 +27,7 @@ from troth.dbt.sync.spelling import Template, fold, marker_key, needs_quotes, re
 from troth.dbt.sync.wanted import Generic, Singular, Test
 from troth.engines.registry import flavor_named
 from troth.sql.assertions import Assertion, assertion, now
-from troth.sql.assumed import assume, type_of
+from troth.sql.assumed import assume, type_of, with_time_columns
 from troth.sql.flavor import Flavor
 from troth.sql.lowering import Scope
 from troth.sql.relation import Relation
@@ -183,6 +183,7 @@ class TestWriter:
 
     def _assertion(self, check: Check, scope: Scope) -> Assertion | None:
         measure = check.measure
+        assert not isinstance(measure, m.Untimed)
         if not isinstance(measure, m.Shape):
             return assertion(check, measure, scope)
         if (
@@ -262,6 +263,7 @@ class TestWriter:
         if any(isinstance(measure, m.Query) for measure in measures):
             tables |= dict.fromkeys(self.contract.tables, self.contract)
         relations = {each: self._relation(each, contract, node, flavor) for each, contract in tables.items()}
+        relations[table] = with_time_columns(relations[table], measures, partial(_folded, flavor=flavor))
         schema, database = self._part(node, "schema", flavor), self._part(node, "database", flavor)
         spelt = {name: schema if name in ("schema", "dataset") else database for name in SERVER_PLACEHOLDERS}
         spelt |= dict.fromkeys(TABLE_PLACEHOLDERS, self._part(node, "identifier", flavor))

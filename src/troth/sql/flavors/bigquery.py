@@ -3,8 +3,9 @@
 from decimal import Decimal
 
 from troth.contract.model import Step
-from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Tuning, backslashed
+from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Tuning, WriteLog, backslashed
 from troth.sql.regex_syntax import RE2
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
 
@@ -37,6 +38,16 @@ _KEY = """IF(STARTS_WITH(_key, '"'), JSON_VALUE(SAFE.PARSE_JSON(_key)), _key)"""
 _KEYS = "FROM UNNEST(JSON_KEYS({0}, 1)) AS _key"
 _ONE_WIDTH = {Kind.INTEGER: COMMON_TYPES["bigint"], Kind.FLOAT: COMMON_TYPES["double"]}
 _NO_TIMETZ = Lacking("BigQuery has no time of day with a zone.")
+
+
+def _last_write(flavor: Flavor, table: Relation) -> str:
+    """A table's own time of modification also moves with its description. That of its partitions does not."""
+    dataset = table.sql.removesuffix(flavor.name(table.name or ""))
+    return (
+        f"SELECT {flavor.epoch.format('MAX(last_modified_time)')} "
+        f"FROM {dataset}INFORMATION_SCHEMA.PARTITIONS WHERE table_name = {flavor.text(table.name or '')}"
+    )
+
 
 BIGQUERY = Flavor(
     dialect="bigquery",
@@ -117,6 +128,8 @@ BIGQUERY = Flavor(
     in_zone="TIMESTAMP({0}, {1})",
     next_day="SAFE.DATETIME_ADD(CAST({0} AS DATETIME), INTERVAL 1 DAY)",  # 9999-12-31 has none
     now="CURRENT_TIMESTAMP()",
+    utc_now="CURRENT_DATETIME('UTC')",
+    write_logs=(WriteLog("BigQuery's time of the last write", _last_write),),
     months_ago="TIMESTAMP(DATETIME_SUB(CURRENT_DATETIME('UTC'), INTERVAL {0} MONTH), 'UTC')",
     to_json="TO_JSON({0})",
     json_member="({0})[{1}]",

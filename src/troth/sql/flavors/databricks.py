@@ -2,6 +2,19 @@
 
 from dataclasses import replace
 
+from troth.sql.flavor import DELTA_WRITES, Flavor, WriteLog
 from troth.sql.flavors.spark import SPARK
+from troth.sql.relation import Relation
 
-DATABRICKS = replace(SPARK, dialect="databricks", opaque_key="GREATEST({0}, {0})")
+
+def _last_commit(flavor: Flavor, table: Relation) -> str:
+    history = f"(DESCRIBE HISTORY {table.sql})"
+    return f"SELECT unix_seconds(MAX(`timestamp`)) FROM {history} WHERE operation IN ({DELTA_WRITES})"
+
+
+DATABRICKS = replace(
+    SPARK,
+    dialect="databricks",
+    opaque_key="GREATEST({0}, {0})",
+    write_logs=(WriteLog("the Delta table's last commit", _last_commit),),
+)

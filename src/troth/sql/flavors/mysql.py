@@ -15,8 +15,20 @@ from zoneinfo import ZoneInfo
 
 from troth.base.errors import QueryError
 from troth.contract.model import Step
-from troth.sql.flavor import TIMES, Computed, DbtTraits, Flavor, Lacking, Quotes, Template, Tuning, doubled
+from troth.sql.flavor import (
+    TIMES,
+    Computed,
+    DbtTraits,
+    Flavor,
+    Lacking,
+    Quotes,
+    Template,
+    Tuning,
+    WriteLog,
+    doubled,
+)
 from troth.sql.regex_syntax import ICU, PCRE
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
 _START = datetime(1970, 1, 1)
@@ -144,6 +156,15 @@ def _types() -> dict[str, Type]:
     return types | {"serial": types["bigint unsigned"]}
 
 
+def _last_write(flavor: Flavor, table: Relation) -> str:
+    """InnoDB forgets it when the server restarts."""
+    return (
+        "SELECT MAX(UNIX_TIMESTAMP(UPDATE_TIME)) FROM information_schema.TABLES "
+        f"WHERE TABLE_SCHEMA = {flavor.text(table.schema or '')} "
+        f"AND TABLE_NAME = {flavor.text(table.name or '')}"
+    )
+
+
 MYSQL = Flavor(
     dialect="mysql",
     dbt=DbtTraits(
@@ -216,6 +237,8 @@ MYSQL = Flavor(
     next_day=f"(LEAST(CAST({_REAL_DAY} AS DATE), DATE '9999-12-29') + INTERVAL 1 DAY)",
     has_infinity=True,  # in that 0000-00-00 lies before every day
     now="UTC_TIMESTAMP(6)",
+    utc_now="UTC_TIMESTAMP(6)",
+    write_logs=(WriteLog("the table's UPDATE_TIME", _last_write),),
     months_ago="(UTC_TIMESTAMP(6) - INTERVAL {0} MONTH)",
     to_json="JSON_EXTRACT(JSON_ARRAY({0}), '$[0]')",
     json_member="JSON_EXTRACT({0}, {1})",

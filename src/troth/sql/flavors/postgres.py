@@ -1,12 +1,22 @@
 """PostgreSQL's SQL."""
 
 from troth.contract.model import Step
-from troth.sql.flavor import ALL_DDL, NOT_SQL, DbtTraits, Flavor, Hashing, Tuning
+from troth.sql.flavor import ALL_DDL, NOT_SQL, DbtTraits, Flavor, Hashing, Tuning, WriteLog
 from troth.sql.regex_syntax import POSTGRES as POSTGRES_REGEX
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
 _ELEMENTS = "FROM (SELECT {0} AS {1}) AS _elements"
 _OF_REALS = (("", COMMON_TYPES["real"]),)
+
+
+def _last_commit(flavor: Flavor, table: Relation) -> str:
+    """The commit of the newest row. Unless the server keeps those times, no row is read."""
+    return (
+        f"SELECT EXTRACT(EPOCH FROM MAX(pg_catalog.pg_xact_commit_timestamp(xmin))) FROM {table.sql} "
+        "WHERE pg_catalog.current_setting('track_commit_timestamp') = 'on'"
+    )
+
 
 POSTGRES = Flavor(
     dialect="postgres",
@@ -82,6 +92,7 @@ POSTGRES = Flavor(
     exact_text='({0} COLLATE "C")',
     has_infinity=True,
     epoch="EXTRACT(EPOCH FROM {0})",
+    write_logs=(WriteLog("PostgreSQL's commit times", _last_commit),),
     struct_present="{0} IS DISTINCT FROM NULL",  # IS NOT NULL is false for a row with any NULL in it
     to_json="to_jsonb({0})",
     json_source="CAST(to_jsonb({0}) AS TEXT)",

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from troth.contract.model import Step
-from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Quotes, Tuning
+from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Quotes, Tuning, WriteLog
 from troth.sql.regex import translate
 from troth.sql.regex_syntax import POSIX
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, LOOSE_JSON, LOOSE_TEXT, Kind, Type, spelt
 
 _PLAIN = "COLLATE({0}, '')"  # the regex functions refuse a text that has a collation
@@ -47,6 +48,15 @@ def _sum(elements: str, name: str, term: str) -> str:
     if term == "1":
         return f"COALESCE(ARRAY_SIZE({elements}), 0)"
     return f"COALESCE(REDUCE({elements}, CAST(0 AS DOUBLE), (_sum, {name}) -> _sum + COALESCE({term}, 0)), 0)"
+
+
+def _last_altered(flavor: Flavor, table: Relation) -> str:
+    database = table.sql.removesuffix(flavor.name(table.schema or "", table.name or ""))
+    return (
+        f"SELECT {flavor.epoch.format('MAX(LAST_ALTERED)')} FROM {database}INFORMATION_SCHEMA.TABLES "
+        f"WHERE TABLE_SCHEMA = {flavor.text(table.schema or '')} "
+        f"AND TABLE_NAME = {flavor.text(table.name or '')}"
+    )
 
 
 SNOWFLAKE = Flavor(
@@ -124,6 +134,8 @@ SNOWFLAKE = Flavor(
     epoch="(DATE_PART(EPOCH_MICROSECOND, {0}) * 0.000001)",
     in_zone="TO_TIMESTAMP_TZ(DATE_PART(EPOCH_MICROSECOND, CONVERT_TIMEZONE({1}, 'UTC', {0})), 6)",
     next_day="DATEADD(DAY, 1, CAST({0} AS TIMESTAMP_NTZ))",
+    utc_now="SYSDATE()",
+    write_logs=(WriteLog("Snowflake's LAST_ALTERED", _last_altered, proves_fresh=False),),
     months_ago="DATEADD(MONTH, -{0}, SYSDATE())",
     to_json="CAST({0} AS VARIANT)",
     json_member="GET({0}, {1})",

@@ -166,6 +166,7 @@ SPARK = Flavor(
     ),
     in_zone="timestamp_seconds(" + _NAIVE_EPOCH.format("convert_timezone({1}, 'UTC', {0})") + ")",
     next_day="(CAST({0} AS TIMESTAMP_NTZ) + INTERVAL '1' DAY)",
+    utc_now="convert_timezone(current_timezone(), 'UTC', localtimestamp())",
     months_ago="(convert_timezone(current_timezone(), 'UTC', localtimestamp()) - INTERVAL '{0}' MONTH)",
     to_json=f"variant_get(parse_json({_AS_JSON_TEXT}), '$[0]')",
     json_member=Computed(_json_member),

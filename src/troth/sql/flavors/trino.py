@@ -4,8 +4,9 @@ import re
 
 from troth.base.errors import QueryError
 from troth.contract.model import Step
-from troth.sql.flavor import TIMES, Computed, DbtTraits, Flavor, Tuning
+from troth.sql.flavor import DELTA_WRITES, TIMES, Computed, DbtTraits, Flavor, Tuning, WriteLog
 from troth.sql.regex_syntax import JONI
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\r\n]*|/\*.*?\*/""", re.DOTALL)
@@ -29,6 +30,21 @@ def _vet(query: str) -> None:
 
 def _number(digits: str) -> str:
     return digits if "." in digits or len(digits) < 19 else f"DECIMAL '{digits}'"
+
+
+def _log_of(flavor: Flavor, table: Relation, log: str) -> str:
+    return table.sql.removesuffix(flavor.name(table.name or "")) + flavor.name(f"{table.name}${log}")
+
+
+def _last_snapshot(flavor: Flavor, table: Relation) -> str:
+    """A `replace` only compacts files."""
+    log = _log_of(flavor, table, "snapshots")
+    return f"SELECT to_unixtime(MAX(committed_at)) FROM {log} WHERE operation <> 'replace'"
+
+
+def _last_commit(flavor: Flavor, table: Relation) -> str:
+    log = _log_of(flavor, table, "history")
+    return f'SELECT to_unixtime(MAX("timestamp")) FROM {log} WHERE operation IN ({DELTA_WRITES})'
 
 
 TRINO = Flavor(
@@ -87,6 +103,11 @@ TRINO = Flavor(
     rewrite="regexp_replace({0}, {1}, {2})",
     trim="TRIM(' ' FROM {0})",
     epoch=f"to_unixtime({_INSTANT})",
+    utc_now="CAST(CURRENT_TIMESTAMP AT TIME ZONE 'UTC' AS TIMESTAMP(6))",
+    write_logs=(
+        WriteLog("the Iceberg table's last snapshot", _last_snapshot),
+        WriteLog("the Delta table's last commit", _last_commit),
+    ),
     in_zone="with_timezone({0}, {1})",
     next_day="(CAST({0} AS TIMESTAMP(6)) + INTERVAL '1' DAY)",
     to_json="CAST({0} AS JSON)",

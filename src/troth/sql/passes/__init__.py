@@ -8,11 +8,12 @@ plain plan takes over, so errors are the plain plan's too.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from troth.sql.passes import keys, proofs, rewrites
+from troth.sql.passes import keys, proofs, rewrites, times
 from troth.sql.passes.goal import Goal, Rewrite, Shortcut, Steps
 from troth.sql.plan import Measurement
 
 SHORTCUTS: tuple[Shortcut, ...] = (
+    times.pruned,
     proofs.enforced,
     proofs.screens,
     proofs.extremes,

@@ -4,12 +4,13 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from troth.checks.measures import Measure, RowsWhere
+from troth.checks.measures import DataMeasure, RowsWhere
 from troth.contract.model import Field, Table
 from troth.sql.flavor import Tuning
 from troth.sql.lowering import Scope
 from troth.sql.plan import Aggregate, Measurement
 from troth.sql.relation import Relation
+from troth.sql.shape import ByValues
 from troth.sql.types import Kind
 from troth.sql.values import Value
 
@@ -25,11 +26,14 @@ class Goal:
     """One number of the plain plan."""
 
     plain: Measurement
-    measure: Measure
+    measure: DataMeasure | ByValues | None
+    """None for a number that no check asks for, and that no pass knows."""
     table: Table
     scope: Scope
     scanned: frozenset[str]
     """The sources that the run scans in any case."""
+    earliest: float | None = None
+    """For the newest moment, the earliest one that would meet its check."""
 
     @property
     def tuning(self) -> Tuning:

@@ -5,7 +5,7 @@ from troth.checks.measures import RowsWhere
 from troth.sql.passes.goal import Goal, is_text
 from troth.sql.plan import Aggregate, Statement
 from troth.sql.predicates import predicate
-from troth.sql.rule_sql import plain_count
+from troth.sql.rule_sql import own_count
 from troth.sql.values import Value
 
 
@@ -19,10 +19,7 @@ def folded(goal: Goal) -> Aggregate | None:
         return None
     if goal.scope.source not in goal.scanned:  # with no scan to join, its own query may find an index
         return None
-    # Each engine has its own way to write a table, so one letter stands in for it.
-    table = relation.view or relation.sql
-    count, start = plain_count(query.replace(table, "t", 1), relation), query.find(table)
-    return goal.count(f"({count.predicate})") if count and count.table == (start, start + 1) else None
+    return goal.count(f"({counted})") if (counted := own_count(query, relation)) else None
 
 
 def bytes_first(goal: Goal) -> Aggregate | None:

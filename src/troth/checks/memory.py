@@ -1,0 +1,83 @@
+"""What one recorded run leaves to the next about a table. Times are seconds since 1970.
+
+The history stores a `Memory` as JSON, under the names of these fields.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+
+@dataclass(frozen=True)
+class Change:
+    """When runs saw a table's rows change."""
+
+    digest: str
+    """A hash of the rows as they last were."""
+    seen: float
+    """When a run first saw them so."""
+    before: float | None
+    """When a run last saw them otherwise. None if none ever did."""
+    looked: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The rows that need not be read again, and what was measured of them."""
+
+    shape: str
+    """A hash of all that decides how the rows are read."""
+    numbers: Mapping[str, str | None]
+    """The numbers of those rows, by a hash of each measure."""
+    read_whole: float
+    """When every row was last read."""
+    parents: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each relationship, what shows that its parent has lost no key since."""
+    files: Sequence[str] = ()
+    """For files, a hash of each one's name and version."""
+    layout: str = ""
+    """For files, how they were read."""
+    until: float = 0
+    """For a database, the rows are those before this time."""
+    look_back: float = 0
+    """By how long that was before its newest row."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    place: str
+    """A hash of where the table is. What was seen in one place says nothing of another."""
+    change: Change | None = None
+    coverage: Coverage | None = None
+    filled: Sequence[str] = ()
+    """The columns that dlt has been seen to deliver."""
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Memory":
+        stored = json.loads(text)
+        change, coverage = stored["change"], stored["coverage"]
+        return cls(
+            stored["place"], change and Change(**change), coverage and Coverage(**coverage), stored["filled"]
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a run read of one table."""
+
+    table: str
+    rows: int | None
+    """None if they were not counted."""
+    rows_read: int | None
+    read_whole: float | None
+    """When every row was last read, in this run or an earlier one."""
+    memory: Memory | None = None
+    """None unless the run is to be recorded."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
