@@ -84,6 +84,8 @@ class Run:
     filters: Mapping[str, str] = field(default_factory=dict)
     rows_read: int | None = None
     """The rows that were read of all tables. None if troth itself counted none."""
+    is_server_named: bool | None = None
+    """Whether the contract or troth.toml names the server, as they do not a dbt target."""
     readings: tuple[Reading, ...] = ()
     deselected: int = 0
     dry_run: bool = False

@@ -85,7 +85,7 @@ def compile_service_level(contract: Contract, entry: Node) -> Iterator[Check | G
         yield from read_promise(promise_of(subject), read, subject, entry, meaning, severity=severity)
 
 
-def _stated_age(entry: Map) -> Duration | None:
+def stated_age(entry: Map) -> Duration | None:
     """The length of time in a latency, frequency or retention."""
     # Nobody keeps data for minutes, or promises it fresh within months.
     m_stands_for = "mo" if _meaning(entry) == "retention" else "min"
@@ -112,7 +112,7 @@ def _written(entry: Map) -> str:
 
 
 def _age_of(entry: Map) -> Duration:
-    if age := _stated_age(entry):
+    if age := stated_age(entry):
         return age
     hint = (
         did_you_mean(entry.text("unit") or "", UNITS) or "Write `value: 4` with `unit: h`, or `value: PT4H`."
@@ -159,7 +159,7 @@ def _days_between_updates(subject: Subject) -> int:
     """The days in the table's `frequency`, and at least one."""
     days = []
     for entry in subject.contract.service_levels:
-        if _meaning(entry) == "frequency" and (age := _stated_age(entry)):
+        if _meaning(entry) == "frequency" and (age := stated_age(entry)):
             named = subjects_of(subject.contract, entry, use_default=True)
             if any(each.table in (None, subject.table) for each in named):
                 days.append(31 * age.months + math.ceil(age.seconds / DAY))

@@ -21,6 +21,10 @@ from troth.report.base import exit_code
     "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
 )
 @common.dbt_target
+@click.option("--incremental", is_flag=True, help="Read only what is new since the last run.")
+@click.option(
+    "--full-every", metavar="AGE", help="With --incremental, how often to read all rows. By default 1d."
+)
 @common.history
 @common.timeout(DEFAULT_TIMEOUT)
 @common.config_file
@@ -28,8 +32,8 @@ from troth.report.base import exit_code
 def command(paths: tuple[str, ...], **options: Any) -> int:
     """Test contracts on a schedule, record each run, and alert on a change.
 
-    When a contract breaks, recovers or cannot be judged, a message for Slack is posted to the address in
-    TROTH_WEBHOOK_URL. It runs until SIGTERM or Ctrl-C.
+    When a contract breaks, is late, recovers, disappears or cannot be judged, a message for Slack is posted
+    to the address in TROTH_WEBHOOK_URL. It runs until SIGTERM or Ctrl-C.
 
     Example: troth monitor --server prod --cron '*/15 * * * *'
     """

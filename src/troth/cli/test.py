@@ -1,19 +1,16 @@
 """`troth test`."""
 
 import json
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from troth.base.errors import TrothError
 from troth.cli import common
-from troth.cli.delivery import Delivery, attempt, progress_bar, say
+from troth.cli.delivery import Delivery, complain, progress_bar, say
 from troth.engines.protocol import DEFAULT_TIMEOUT
+from troth.testing.recording import NotRecorded
 from troth.testing.test import test
-
-if TYPE_CHECKING:
-    from troth.history.writer import Recorder
 
 
 @click.command("test")
@@ -38,38 +35,31 @@ if TYPE_CHECKING:
 @common.timeout(DEFAULT_TIMEOUT)
 @common.threads
 @click.option("--record", is_flag=True, help="Add the runs to the history. --history implies it.")
+@click.option(
+    "--incremental",
+    is_flag=True,
+    help="Read only what is new since the last recorded run. It implies --record.",
+)
 @common.history
 @common.run_outputs
 @common.config_file
 @common.debug
-def command(
-    paths: tuple[str, ...],
-    filters: str | None,
-    record: bool,
-    history: Path | None,
-    delivery: Delivery,
-    **options: Any,
-) -> int:
+def command(paths: tuple[str, ...], filters: str | None, delivery: Delivery, **options: Any) -> int:
     """Check live data against contracts.
 
     A PATH is a file, a folder or a glob. With none, the project's contracts.
 
     Example: troth test orders.odcs.yaml --server prod --output report.xml
     """
-    recorder = _recorder(history, options) if record or history else None
-    with progress_bar() as progress:
-        report = test(*paths, filters=_filters(filters), progress=progress, **options)
-    recording_failed = recorder and not attempt(lambda: recorder.record(report.runs, report.asked_server))
-    return delivery.deliver(report) or (2 if recording_failed else 0)
-
-
-def _recorder(file: Path | None, options: dict[str, Any]) -> "Recorder | None":
-    if options["dry_run"]:
+    if options["dry_run"] and (options["record"] or options["history"] or options["incremental"]):
         say("A dry run is not recorded.", err=True)
-        return None
-    from troth.history.writer import Recorder
-
-    return Recorder.open(file, options)
+    try:
+        with progress_bar() as progress:
+            report = test(*paths, filters=_filters(filters), progress=progress, **options)
+    except NotRecorded as error:
+        complain(error)
+        return delivery.deliver(error.report) or 2
+    return delivery.deliver(report)
 
 
 def _filters(text: str | None) -> dict[str, str] | None:

@@ -75,7 +75,31 @@ _VERSION_1 = (
 )""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_VERSION_1,)
+_VERSION_2 = (
+    "ALTER TABLE series ADD COLUMN named INTEGER",
+    "ALTER TABLE series ADD COLUMN watcher TEXT",
+    "ALTER TABLE checks ADD COLUMN type TEXT",
+    "ALTER TABLE checks ADD COLUMN announced INTEGER NOT NULL DEFAULT 0",
+    """UPDATE checks SET announced = 1
+    WHERE status = 'failed' AND series IN (SELECT id FROM series WHERE announced = 'red')""",
+    """CREATE TABLE readings (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    place TEXT NOT NULL,
+    rows INTEGER NOT NULL,
+    rows_read INTEGER NOT NULL,
+    PRIMARY KEY (run, name)
+) WITHOUT ROWID""",
+    """CREATE TABLE memories (
+    series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    started TEXT NOT NULL,
+    PRIMARY KEY (series, name)
+)""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_VERSION_1, _VERSION_2)
 """The statements that take a file from version N to N + 1, at index N. An empty file has version 0."""
 
 

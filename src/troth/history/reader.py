@@ -40,6 +40,8 @@ class Series:
     """The contract's result as a whole. None while only parts of it have been tested."""
     judged: datetime | None
     """When the last full or scheduled run started."""
+    was_named: bool | None
+    """Whether the contract or troth.toml named its server when it was last tested. None if not known."""
 
     @property
     def name(self) -> str:
@@ -68,6 +70,8 @@ class CheckState:
     """A check, and its latest outcome on whole tables."""
 
     key: str
+    type: str | None
+    """None if it was last run by a troth that did not record it."""
     category: str
     subject: str
     description: str | None
@@ -116,17 +120,6 @@ class Attainment:
         """The share of the known time in which it was met. None if troth could never tell."""
         known = self.met + self.missed
         return self.met / known if known else None
-
-
-@dataclass(frozen=True)
-class SeriesHistory:
-    """All that is known of one series."""
-
-    series: Series
-    runs: Sequence[PastRun]
-    checks: Sequence[CheckState]
-    incidents: Sequence[Incident]
-    service_levels: Sequence[Attainment]
 
 
 @contextmanager
@@ -182,6 +175,7 @@ class HistoryReader:
         return [
             CheckState(
                 row["key"],
+                row["type"],
                 row["category"],
                 row["subject"],
                 row["description"],
@@ -221,6 +215,17 @@ class HistoryReader:
             for started, status, observed, expires in rows
         ]
 
+    def row_counts(self, series: Series, since: datetime | None) -> dict[str, list[tuple[datetime, float]]]:
+        """For each table, when its rows were counted and how many there were, oldest first."""
+        counts: dict[str, list[tuple[datetime, float]]] = {}
+        for name, started, rows in self.connection.execute(
+            """SELECT name, started, rows FROM runs JOIN readings ON run = id
+            WHERE series = ? AND started >= ? ORDER BY started, id""",
+            [series.id, _lower_bound(since)],
+        ):
+            counts.setdefault(name, []).append((moment(started), rows))
+        return counts
+
     def service_levels(
         self, series: Series, since: datetime | None = None, now: datetime | None = None
     ) -> list[Attainment]:
@@ -230,18 +235,17 @@ class HistoryReader:
             if check.category == "servicelevel"
         ]
 
-    def summary(self, series: Series, since: datetime | None, limit: int, now: datetime) -> SeriesHistory:
-        return SeriesHistory(
-            series,
-            self.runs(series, since, limit),
-            self.checks(series),
-            self.incidents(series, since),
-            self.service_levels(series, since, now),
-        )
-
     def _series(self, row: sqlite3.Row) -> Series:
         path, judged = self.file.path_of(row["path"]), row["judged"] and moment(row["judged"])
-        return Series(row["id"], row["contract"], row["server"], path, row["standing"], judged)
+        return Series(
+            row["id"],
+            row["contract"],
+            row["server"],
+            path,
+            row["standing"],
+            judged,
+            None if row["named"] is None else bool(row["named"]),
+        )
 
 
 def _lower_bound(since: datetime | None) -> str:

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from troth.checks.compiler import Compiled
 from troth.checks.measures import Query, RowCount
-from troth.checks.model import Check
+from troth.checks.model import VOLUME, Check
 from troth.checks.results import Result
 from troth.contract.variables import conceal
 from troth.history.file import HistoryFile
+from troth.history.former import former_series
 from troth.history.reader import CheckState, HistoryReader, PastRun, Series, read
 from troth.project.contracts import Prepared
+from troth.project.settings import Project
 
 _RUNS = 60
 _MOST_TRENDS = 6
@@ -85,7 +87,9 @@ class TrackRecord:
         return "outdated" if self.is_outdated and self.standing in ("passed", "warning") else self.standing
 
 
-def read_records(file: HistoryFile, prepared: Mapping[Path, Prepared]) -> dict[Path, list[TrackRecord]]:
+def read_records(
+    file: HistoryFile, prepared: Mapping[Path, Prepared], project: Project
+) -> dict[Path, list[TrackRecord]]:
     """For each contract, a record for each server on which it has a result."""
     with read(file) as history:
         everything = history.series()
@@ -96,7 +100,9 @@ def read_records(file: HistoryFile, prepared: Mapping[Path, Prepared]) -> dict[P
     for path, each in prepared.items():
         if each.compiled and (own := _series_of(path, by_id.get(each.compiled.contract.id, ()))):
             with read(file) as history:  # anew each time, so that a monitor is not kept waiting
-                records[path] = list(filter(None, (_record(history, s, each.compiled) for s in own)))
+                former = former_series(history, own, each.compiled.contract, project)
+                found = (_record(history, series, each.compiled) for series in own if series not in former)
+                records[path] = list(filter(None, found))
     return records
 
 
@@ -160,7 +166,9 @@ def _trends(
     had_incident = {incident.key for incident in history.incidents(series)}
     for check in sorted(checks, key=lambda check: check.promise.key not in had_incident):
         key = check.promise.key
-        is_informative = key in had_incident or isinstance(check.measure, RowCount | Query)
+        is_informative = (
+            key in had_incident or isinstance(check.measure, RowCount | Query) or check.promise.type == VOLUME
+        )
         if is_informative and check.promise.category != "servicelevel":  # whose value is a point in time
             outcomes = history.outcomes(series, key)[-_RUNS:]
             values = [Decimal(each.observed) for each in outcomes if each.observed is not None]

@@ -1,6 +1,7 @@
 """`troth history`: choosing the series, and showing them to a person or as JSON."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,8 +13,11 @@ from troth.base.text import Style, one_line, plural
 from troth.checks.results import Result
 from troth.checks.times import describe_age, parse_duration
 from troth.history import writer
+from troth.history.curves import Curve, curves
 from troth.history.file import HistoryFile
-from troth.history.reader import Attainment, CheckState, Incident, PastRun, Series, SeriesHistory, read
+from troth.history.former import former_series
+from troth.history.reader import Attainment, CheckState, HistoryReader, Incident, PastRun, Series, read
+from troth.project.workspace import Workspace
 from troth.report.base import Display, Report
 from troth.report.terminal import VERDICTS
 
@@ -25,6 +29,20 @@ _SCOPES = {
     "filtered": "only some rows",
     "as-of": "as of another time",
 }
+
+
+@dataclass(frozen=True)
+class SeriesHistory:
+    """All that is known of one series."""
+
+    series: Series
+    runs: Sequence[PastRun]
+    checks: Sequence[CheckState]
+    incidents: Sequence[Incident]
+    service_levels: Sequence[Attainment]
+    curves: Sequence[Curve]
+    why_former: str | None
+    """Why it no longer speaks for its contract, if it does not."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +93,31 @@ def show_history(
         if server not in (None, "all", *servers):
             raise TrothError(f"No run on `{server}` is recorded.", did_you_mean(server or "", servers))
         chosen = [each for each in chosen if server in (None, "all", each.server)]
-        return HistoryReport([history.summary(each, start, limit, now) for each in chosen], now)
+        former = _former(history, known, {each.path for each in chosen}) if server in (None, "all") else {}
+        histories = [
+            SeriesHistory(
+                each,
+                history.runs(each, start, limit),
+                history.checks(each),
+                history.incidents(each, start),
+                history.service_levels(each, start, now),
+                [curve for curve in curves(history, each, start) if len(curve.points) > 1],
+                former.get(each),
+            )
+            for each in chosen
+        ]
+        return HistoryReport(histories, now)
+
+
+def _former(history: HistoryReader, known: Sequence[Series], paths: set[Path]) -> dict[Series, str]:
+    former: dict[Series, str] = {}
+    with suppress(TrothError):  # a history can be read where its contracts cannot
+        workspace = Workspace.here(None)
+        for path in paths:
+            with suppress(TrothError):
+                own = [each for each in known if each.path == path]
+                former |= former_series(history, own, workspace.library.load(path), workspace.project)
+    return former
 
 
 def prune_history(file: HistoryFile, age: str, now: datetime) -> PruneReport:
@@ -135,10 +177,14 @@ def _series_lines(
     name = style(one_line(label(series) + (f" ({series.path.name})" if shares_label else "")), "bold")
     standing = verdict(series.standing, style) if series.standing else "No verdict"
     age = f"tested {_duration(now - series.judged)} ago" if series.judged else "never tested in full"
+    if history.why_former:
+        yield f"{name}: No longer counts, since {history.why_former} ({age})"
+        return
     yield f"{name}: {standing} ({age})"
     sections = {
         "Failing": [_failing(check, style) for check in history.checks if check.failing_since],
         "Service levels": [_level(level, style) for level in history.service_levels],
+        "Over time": list(_drawn(history.curves, style)) if in_detail else [],
         "Past incidents": list(_past_incidents(history.incidents, style)) if in_detail else [],
         "Runs": [_run(run, style) for run in history.runs] if in_detail else [],
     }
@@ -165,6 +211,13 @@ def _level(level: Attainment, style: Style) -> str:
     if level.unknown:
         parts.append(f"could not tell for {_duration(level.unknown)}")
     return style(one_line(f"{level.check.key}: {'; '.join(parts)}"))
+
+
+def _drawn(curves: Sequence[Curve], style: Style) -> Iterator[str]:
+    for curve in curves:
+        start, end = (f"{at.astimezone(UTC):%Y-%m-%d %H:%M}" for at, _ in (curve.points[0], curve.points[-1]))
+        yield style(one_line(f"{curve.title}: {curve.summary}"))
+        yield f"  {style(start, 'dim')} {style(curve.bars)} {style(end, 'dim')}"
 
 
 def _past_incidents(incidents: Sequence[Incident], style: Style) -> Iterator[str]:
@@ -194,7 +247,8 @@ def _series_as_json(history: SeriesHistory) -> dict[str, Any]:
         "dataContractId": series.contract_id,
         "server": series.server,
         "location": series.path.as_posix(),
-        "result": series.standing,
+        "result": None if history.why_former else series.standing,
+        "noLongerCounts": history.why_former,
         "lastTested": _iso(series.judged),
         "checks": [
             {
@@ -225,6 +279,10 @@ def _series_as_json(history: SeriesHistory) -> dict[str, Any]:
                 "ended": _iso(each.ended),
             }
             for each in history.incidents
+        ],
+        "overTime": [
+            {"name": each.name, "kind": each.kind, "points": [[_iso(at), value] for at, value in each.points]}
+            for each in history.curves
         ],
         "runs": list(map(_run_as_json, history.runs)),
     }

@@ -2,26 +2,21 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 
 from troth.base.version import __version__
 from troth.checks.model import Promise
 from troth.checks.results import RESULTS, Result, Run, worst_of
-from troth.history.file import HistoryFile, locate
+from troth.history.file import HistoryFile
 from troth.history.format import stamp
 from troth.history.reader import CheckStatus, Scope
-from troth.project.workspace import StrPath
 
-_DATA = "data"
+DATA = "data"
 """The server's name in a run with `--data`."""
 
 _WHOLE: tuple[Scope, ...] = ("full", "scheduled")
-
-_SELECTING = ("checks", "dimension", "quality_id", "tag", "metadata_only")
-"""The arguments of `troth.test` that select some of the checks."""
 
 
 @dataclass(frozen=True)
@@ -36,37 +31,6 @@ class Entry:
     """The keys of the checks that were not due."""
     expires: Mapping[str, datetime] = field(default_factory=dict)
     """For each key, by when the monitor should have looked again."""
-
-
-@dataclass(frozen=True)
-class Recorder:
-    """What `troth test --record` hands its runs to."""
-
-    file: HistoryFile
-    arguments: Mapping[str, Any]
-    """The arguments of `troth.test`, which say how much its runs cover."""
-
-    @classmethod
-    def open(cls, file: StrPath | None, arguments: Mapping[str, Any]) -> "Recorder":
-        """A recorder whose file is ready, so that one that cannot be written costs no run."""
-        recorder = cls(locate(file), arguments)
-        recorder.file.prepare()
-        return recorder
-
-    def record(self, runs: Sequence[Run], asked_server: str | None) -> None:
-        with self.file.writing() as connection:
-            for run in runs:
-                if not run.dry_run:
-                    append(connection, self.file, Entry(run, self._scope(run), asked_server))
-
-    def _scope(self, run: Run) -> Scope:
-        given = self.arguments.get
-        if run.filters or given("filter"):
-            return "filtered"
-        if given("as_of"):
-            return "as-of"
-        is_partial = any(map(given, _SELECTING)) or given("schema_name") not in (None, "all")
-        return "partial" if is_partial else "full"
 
 
 def append(connection: sqlite3.Connection, file: HistoryFile, entry: Entry) -> list[int]:
@@ -86,28 +50,38 @@ def _series_of(
     """
     path = file.name_of(run.path)
     server = run.server or (None if asked_server == "all" else asked_server)
-    related = connection.execute(
-        "SELECT * FROM series WHERE path = ? OR contract = ? ORDER BY judged DESC", [path, run.contract_id]
-    ).fetchall()
-    here = [row for row in related if row["path"] == path and _same_id(row["contract"], run.contract_id)]
-    if server is None and here:
+    if server is None and (here := _here(connection, path, run.contract_id)):
         latest = {row["server"]: row["id"] for row in reversed(here)}
-        return [id for name, id in latest.items() if name != _DATA] or list(latest.values())
+        return [id for name, id in latest.items() if name != DATA] or list(latest.values())
+    id = continued(connection, file, run, server)
+    id = id or connection.execute("INSERT INTO series (path) VALUES (?)", [path]).lastrowid or 0
+    connection.execute(
+        """UPDATE series SET contract = coalesce(?, contract), server = ?, path = ?,
+        named = coalesce(?, named) WHERE id = ?""",
+        [run.contract_id, server, path, run.is_server_named, id],
+    )
+    return [id]
+
+
+def continued(connection: sqlite3.Connection, file: HistoryFile, run: Run, server: str | None) -> int | None:
+    """The series that a run on this server continues, if there is one yet."""
+    path = file.name_of(run.path)
+    here = _here(connection, path, run.contract_id)
+    namesakes = connection.execute(
+        "SELECT * FROM series WHERE contract = ? AND server IS ? ORDER BY judged DESC",
+        [run.contract_id, server],
+    )
     candidates = (
         *(row for row in here if row["server"] == server),
-        *(row for row in here if row["server"] is None and server != _DATA),
-        *(row for row in related if row["server"] == server and _has_moved(row, path, file)),
+        *(row for row in here if row["server"] is None and server != DATA),
+        *(row for row in namesakes if _has_moved(row, path, file)),
     )
-    if not candidates:
-        added = connection.execute(
-            "INSERT INTO series (contract, server, path) VALUES (?, ?, ?)", [run.contract_id, server, path]
-        )
-        return [added.lastrowid or 0]
-    connection.execute(
-        "UPDATE series SET contract = coalesce(?, contract), server = ?, path = ? WHERE id = ?",
-        [run.contract_id, server, path, candidates[0]["id"]],
-    )
-    return [candidates[0]["id"]]
+    return candidates[0]["id"] if candidates else None
+
+
+def _here(connection: sqlite3.Connection, path: str, id: str | None) -> list[sqlite3.Row]:
+    rows = connection.execute("SELECT * FROM series WHERE path = ? ORDER BY judged DESC", [path])
+    return [row for row in rows if _same_id(row["contract"], id)]
 
 
 def _same_id(stored: str | None, id: str | None) -> bool:
@@ -153,6 +127,7 @@ class _RunWriter:
         run_id = self._add_run(standing)
         for key, each in seen.items():
             self._add_outcome(run_id, key, self._save_check(each), each.status, each.reason, each.observed)
+        self._add_readings(run_id)
         if is_whole:
             self._retire_missing(run_id, seen)
             self._update_series(standing, self.at)
@@ -198,20 +173,41 @@ class _RunWriter:
         )
         return added.lastrowid or 0
 
+    def _add_readings(self, run_id: int) -> None:
+        """A run that was cut short changes no memory, unless it found something broken."""
+        for each in self.run.readings if not self.run.error or self.run.counts["failed"] else ():
+            if not each.memory:
+                continue
+            if each.rows is not None:
+                counts = [run_id, each.table, each.memory.place, each.rows, each.rows_read]
+                self.execute("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?)", counts)
+            self.execute(
+                """INSERT INTO memories VALUES (?, ?, ?, ?) ON CONFLICT (series, name) DO UPDATE
+                SET memory = excluded.memory, started = excluded.started
+                WHERE NOT (started > ? AND started <= ?)""",
+                [self.series, each.table, each.memory.to_json(), self.at, *self.since_start],
+            )
+
     def _save_check(self, seen: _CheckResult) -> int:
         """Add or update the check's row, and return its id."""
         promise = seen.promise
-        words = [promise.category, promise.subject, _storable(promise.description), _storable(seen.expected)]
+        words = [
+            promise.type,
+            promise.category,
+            promise.subject,
+            _storable(promise.description),
+            _storable(seen.expected),
+        ]
         if row := self.known.get(promise.key):
             self.execute(
-                """UPDATE checks SET category = ?, subject = ?, description = ?, expected = ?, digest = ?
-                WHERE id = ?""",
+                """UPDATE checks SET type = ?, category = ?, subject = ?, description = ?, expected = ?,
+                digest = ? WHERE id = ?""",
                 [*words, promise.digest, row["id"]],
             )
             return int(row["id"])
         added = self.execute(
-            """INSERT INTO checks (series, key, category, subject, description, expected, digest, status,
-            checked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO checks (series, key, type, category, subject, description, expected, digest,
+            status, checked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             [self.series, promise.key, *words, promise.digest, seen.status, self.at],
         )
         return added.lastrowid or 0

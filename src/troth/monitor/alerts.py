@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from html import escape
 
 import httpx
@@ -14,8 +15,9 @@ from troth.history.file import HistoryFile
 from troth.history.reader import CheckState, PastRun, Series
 from troth.history.report import format_time, label
 from troth.monitor.process import Stopper
-from troth.monitor.state import HEALTH, Health, MonitorState
+from troth.monitor.state import Health, MonitorState
 
+_HEALTH: dict[str, Health] = {"failed": "red", "error": "unknown"}
 _MOST_CHECKS = 5
 _LONGEST_LINE = 400
 
@@ -29,39 +31,66 @@ _LONGEST_PAUSE = 300.0
 def announce_if_changed(
     state: MonitorState, series: Series, run: PastRun, checks: Sequence[CheckState]
 ) -> None:
-    """Queue an alert if the contract's health is not the one that was last announced."""
-    before, health = state.announced(series.id), HEALTH[series.standing or run.result]
-    if series.standing and health != before:
-        state.announce(series.id, health, _body(series, before, run, checks))
+    """Queue an alert if the contract's health has changed, or a check has gone wrong that none has named."""
+    if not series.standing:
+        return
+    wrong = [check for check in checks if check.status == "failed" or _is_late(check)]
+    before, told = state.announced(series.id), state.announced_checks(series.id)
+    health = _HEALTH.get(series.standing, "late" if wrong else "green")
+    news = [check for check in wrong if check.key not in told]
+    if health != before:
+        state.announce(series.id, health, _body(_changed(series, before, run, checks, wrong), run.started))
+    elif news:
+        is_failure = any(check.status == "failed" for check in news)
+        title = "🔴 Still broken, with a new failure" if is_failure else "🟡 Late"
+        state.announce(series.id, health, _body([f"{title}: {label(series)}", *_listed(news)], run.started))
+    in_doubt = (check.key for check in checks if check.status in ("error", "skipped", "unchecked"))
+    state.set_announced_checks(series.id, {*told.intersection(in_doubt), *(check.key for check in wrong)})
 
 
-def _body(series: Series, before: Health, run: PastRun, checks: Sequence[CheckState]) -> str:
+def announce_gone(state: MonitorState, series: Series, now: datetime) -> None:
+    lines = [f"⚪ No longer watched: {label(series)}", f"The contract in {series.path.name} is gone."]
+    state.announce(series.id, "unknown", _body(lines, now))
+
+
+def _is_late(check: CheckState) -> bool:
+    """A missed `frequency` only warns, but it is what a team sets a watch for."""
+    return (check.type, check.status) == ("servicelevel_frequency", "warning")
+
+
+def _body(lines: Iterable[str], checked: datetime) -> str:
     """An alert as the JSON that Slack's incoming webhooks take."""
-    lines = [*_lines(series, before, run, checks), f"Checked at {format_time(run.started)}."]
-    return json.dumps({"text": "\n".join(map(_plain, lines)), "mrkdwn": False})
+    text = "\n".join(map(_plain, [*lines, f"Checked at {format_time(checked)}."]))
+    return json.dumps({"text": text, "mrkdwn": False})
 
 
-def _lines(series: Series, before: Health, run: PastRun, checks: Sequence[CheckState]) -> Iterator[str]:
-    match series.standing:
-        case "failed":
-            yield f"🔴 Broken: {label(series)}"
-            yield from _listed(checks, "failed")
-        case "error":
-            yield f"⚪ Could not tell: {label(series)}"
-            yield from [run.error] if run.error else _listed(checks, "error")
-            if before == "red":
-                yield "It was broken when troth could last tell."
-        case _:
-            yield f"🟢 Recovered: {label(series)}"
-            yield "It is kept, with warnings." if series.standing == "warning" else "It is kept."
+def _changed(
+    series: Series, before: Health, run: PastRun, checks: Sequence[CheckState], wrong: Sequence[CheckState]
+) -> Iterator[str]:
+    if series.standing == "failed":
+        yield f"🔴 Broken: {label(series)}"
+        yield from _listed(sorted(wrong, key=_is_late))
+    elif series.standing == "error":
+        yield f"⚪ Could not tell: {label(series)}"
+        errors = [check for check in checks if check.status == "error"]
+        yield from [run.error] if run.error else _listed([*errors, *wrong])
+        if before == "red":
+            yield "It was broken when troth could last tell."
+    elif wrong:
+        yield f"🟡 Late: {label(series)}"
+        yield from _listed(wrong)
+        if before == "red":
+            yield "It is no longer broken."
+    else:
+        yield f"🟢 Recovered: {label(series)}"
+        yield "It is kept, with warnings." if series.standing == "warning" else "It is kept."
 
 
-def _listed(checks: Sequence[CheckState], status: str) -> Iterator[str]:
-    found = [check for check in checks if check.status == status]
-    for check in found[:_MOST_CHECKS]:
+def _listed(checks: Sequence[CheckState]) -> Iterator[str]:
+    for check in checks[:_MOST_CHECKS]:
         yield f"• {' '.join(filter(None, (f'{check.key}:', check.description, check.reason)))}"
-    if len(found) > _MOST_CHECKS:
-        yield f"and {len(found) - _MOST_CHECKS} more"
+    if len(checks) > _MOST_CHECKS:
+        yield f"and {len(checks) - _MOST_CHECKS} more"
 
 
 def _plain(text: str) -> str:

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from time import sleep
 
 from troth.base.cron import Cron
 from troth.base.errors import TrothError
 from troth.base.text import Style, one_line, plural
 from troth.checks.results import Result, worst_of
+from troth.checks.times import parse_duration
 from troth.engines.protocol import require_timeout
 from troth.history.file import HistoryFile, locate
 from troth.history.reader import CheckState, HistoryReader, PastRun, Series
 from troth.history.report import format_time, label, tally, verdict
 from troth.history.writer import Entry, append
-from troth.monitor.alerts import VARIABLE, AlertSender, Delivery, Webhook, announce_if_changed
+from troth.monitor.alerts import VARIABLE, AlertSender, Delivery, Webhook, announce_gone, announce_if_changed
 from troth.monitor.process import Stopper, exclusive_lock
 from troth.monitor.state import MonitorState
 from troth.monitor.watchlist import Tester, Watched, Watchlist, with_schedule_mistakes
@@ -32,6 +33,7 @@ _LONGEST_SLEEP = 30.0
 _SHORTEST_SLEEP = 0.2
 """The shortest pause in seconds, which is long enough for another monitor to take the lock."""
 _RETRIES_OF_ONCE = 2
+_FULL_EVERY = "1d"
 
 
 def monitor(
@@ -45,6 +47,8 @@ def monitor(
     profiles_dir: StrPath | None = None,
     project_dir: StrPath | None = None,
     history: StrPath | None,
+    incremental: bool = False,
+    full_every: str | None = None,
     timeout: float,
     config_file: StrPath | None,
 ) -> Result:
@@ -56,8 +60,11 @@ def monitor(
         workspace = Workspace.here(config_file)
         webhook = Webhook.from_environment(workspace.library.environment)
         watchlist = Watchlist(paths, None if cron is None else Cron.parse(cron), workspace)
-        file, watched = locate(history), watchlist.read()
-        tester = Tester(watchlist, file, source, timeout)
+        file = locate(history)
+        tester = Tester(watchlist, file, source, timeout, _full_every(incremental, full_every))
+        sender = AlertSender(webhook, file, stopper) if webhook else None
+        running = _Monitor(watchlist, tester, file, sender, stopper, log)
+        watched = running.first_reading(timeout)
         tester.places(watched).require_valid()
         if not once:
             _require_schedule(watched)
@@ -65,13 +72,23 @@ def monitor(
         file.prepare()
         if not webhook:
             log.warn(f"{VARIABLE} is not set, so runs are recorded and nobody is alerted.")
-        sender = AlertSender(webhook, file, stopper) if webhook else None
-        running = _Monitor(watchlist, tester, file, sender, stopper, log)
         if once:
             return running.once(timeout)
         running.forever()
     log.note("Stopped.")
     return "error" if once else "passed"
+
+
+def _full_every(incremental: bool, text: str | None) -> timedelta | None:
+    if not incremental:
+        if text is not None:
+            raise TrothError("--full-every goes with --incremental. Without that, every run reads all rows.")
+        return None
+    age = parse_duration(_FULL_EVERY if text is None else text, None, m_stands_for="")
+    if not age:
+        raise TrothError(f"--full-every does not understand `{text}`.", "Write an age, such as 6h, 1d or 1w.")
+    now = datetime.now(UTC)
+    return now - age.before(now)
 
 
 def _require_schedule(watched: Sequence[Watched]) -> None:
@@ -94,6 +111,17 @@ class _Monitor:
     stopper: Stopper
     log: "Log"
 
+    def first_reading(self, timeout: float) -> list[Watched]:
+        """Raises `TrothError` if a path leads to no contract, after an alert for any that it once led to."""
+        try:
+            return self.watchlist.read()
+        except TrothError:
+            if self.file.path.exists():
+                with exclusive_lock(self.file.path, timeout, self.log.waiting):
+                    self._note_gone(None)
+                    self._deliver()
+            raise
+
     def once(self, timeout: float) -> Result:
         """Run every check now. An alert that cannot be delivered is an error."""
         results: list[Result] = []
@@ -103,6 +131,7 @@ class _Monitor:
                 for each in watched:
                     entries = self.tester.test(each.prepared, frozenset(), access)
                     results += self._record(entries)
+            self._note_gone(watched)
             for _ in range(_RETRIES_OF_ONCE + 1):
                 sleep(self._seconds_to_retry() or 0)
                 if not (delivery := self._deliver()).left:
@@ -118,6 +147,7 @@ class _Monitor:
                 self.log.watching({each.path.as_posix(): _schedules(each) for each in watched})
                 with self.tester.connected(watched) as access:
                     upcoming = [self._run_due(each, access) for each in watched]
+                self._note_gone(watched)
                 self._deliver()
             self.stopper.check()
             sleep(self._pause(filter(None, upcoming)))
@@ -147,11 +177,27 @@ class _Monitor:
                 for series in map(history.series_by_id, ids)
             ]
             if self.sender:
-                for each in recorded:
-                    announce_if_changed(MonitorState(connection), *each)
+                state = MonitorState(connection)
+                for series, run, checks in recorded:
+                    announce_if_changed(state, series, run, checks)
+                    state.set_watcher(series.id, self.watchlist.name(self.file))
         for each in recorded:
             self.log.ran(*each)
         return [series.standing or run.result for series, run, _ in recorded]
+
+    def _note_gone(self, watched: Sequence[Watched] | None) -> None:
+        """Alert on each contract that has left the list. One that has only moved has been tested by now."""
+        if not self.sender:
+            return
+        listed, name = {each.path.resolve() for each in watched or ()}, self.watchlist.name(self.file)
+        with self.file.writing() as connection:
+            history, state = HistoryReader(self.file, connection), MonitorState(connection)
+            for id, watcher in state.watchers().items():
+                series = history.series_by_id(id)
+                is_missed = not series.path.exists() or (watched is not None and watcher == name)
+                if is_missed and series.path not in listed:
+                    announce_gone(state, series, datetime.now(UTC))
+                    state.set_watcher(id, None)
 
     def _deliver(self) -> Delivery:
         delivery = self.sender.deliver() if self.sender else Delivery()

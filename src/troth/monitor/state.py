@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from troth.checks.results import Result
 from troth.history.format import moment, stamp
 from troth.run.timetable import Round
 
-Health = Literal["green", "red", "unknown"]
-HEALTH: dict[Result, Health] = {"passed": "green", "warning": "green", "failed": "red", "error": "unknown"}
+Health = Literal["green", "late", "red", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,26 @@ class MonitorState:
         """Queue an alert in the run's own transaction, so that no kill can part it from the change."""
         self.connection.execute("UPDATE series SET announced = ? WHERE id = ?", [health, series])
         self.connection.execute("INSERT INTO alerts (series, body) VALUES (?, ?)", [series, body])
+
+    def announced_checks(self, series: int) -> set[str]:
+        """The keys of the checks that an alert has named, and that have not passed since."""
+        rows = self.connection.execute("SELECT key FROM checks WHERE series = ? AND announced", [series])
+        return {key for (key,) in rows}
+
+    def set_announced_checks(self, series: int, keys: Iterable[str]) -> None:
+        self.connection.execute("UPDATE checks SET announced = 0 WHERE series = ? AND announced", [series])
+        self.connection.executemany(
+            "UPDATE checks SET announced = 1 WHERE series = ? AND key = ?", [(series, key) for key in keys]
+        )
+
+    def watchers(self) -> dict[int, str]:
+        """The series that a monitor watches, each with the name of that monitor's list."""
+        return dict(
+            self.connection.execute("SELECT id, watcher FROM series WHERE watcher NOT NULL").fetchall()
+        )
+
+    def set_watcher(self, series: int, watcher: str | None) -> None:
+        self.connection.execute("UPDATE series SET watcher = ? WHERE id = ?", [watcher, series])
 
     def undelivered(self) -> list[Alert]:
         rows = self.connection.execute("SELECT id, series, body FROM alerts ORDER BY id")

@@ -4,14 +4,17 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from troth.base.cron import Cron
 from troth.base.errors import TrothError
+from troth.checks.memory import digest
 from troth.checks.results import Run
 from troth.contract.model import Contract, Server
 from troth.history.file import HistoryFile
+from troth.history.past import RecordedPast
 from troth.history.writer import Entry
 from troth.monitor.state import MonitorState
 from troth.project.contracts import Prepared, prepare
@@ -56,6 +59,10 @@ class Watchlist:
                 # Otherwise its last files stay on the list, and each says that it cannot be read.
         return [self._watched(path, prepare(path, self.workspace)) for path in self._files()]
 
+    def name(self, file: HistoryFile) -> str:
+        """What tells this list from that of another monitor of the same history."""
+        return digest(*map(file.name_of, (".", *self.paths)))
+
     def _files(self) -> list[Path]:
         return list({path.resolve(): path for paths in self._found.values() for path in paths}.values())
 
@@ -71,6 +78,8 @@ class Tester:
     file: HistoryFile
     source: DataSource
     timeout: float
+    full_every: timedelta | None
+    """If given, only new rows are read, and all of them this often."""
 
     @property
     def asked_server(self) -> str | None:
@@ -114,7 +123,13 @@ class Tester:
     def _entries(self, prepared: Prepared, not_due: frozenset[str], access: Access) -> list[Entry]:
         """Test a contract. A check that is not due is left out on each server that has its answer."""
         workspace, left_out = self.watchlist.workspace, dict[str | None, frozenset[str]]()
-        options = Options(datetime.now(UTC), waivers=workspace.project.waivers)
+        options = Options(
+            datetime.now(UTC),
+            waivers=workspace.project.waivers,
+            past=partial(RecordedPast.of, self.file),
+            is_recorded=True,
+            full_every=self.full_every,
+        )
 
         def options_for(contract: Contract, server: Server) -> Options:
             with self.file.reading() as connection:

@@ -195,7 +195,7 @@ class Plan:
     @cached_property
     def _resolver(self) -> Resolver | None:
         layout = find_layout(self.workspace.project)
-        return layout and Resolver(layout, by_physical_name=False)
+        return Resolver(layout, by_physical_name=False) if layout else None
 
     def concealed(self, text: str) -> str:
         """Text for a report. A variable's value may go to the catalog, in a name or in SQL, but not there."""

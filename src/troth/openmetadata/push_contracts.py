@@ -179,7 +179,7 @@ class ContractPusher:
     def publish_verdicts(self, history: HistoryFile) -> None:
         """Give each contract the result of its last recorded run on the service's server."""
         jobs = {each.job.path: each.job.prepared for each in self.pushed}
-        records = read_records(history, jobs) if history.path.exists() else {}
+        records = read_records(history, jobs, self.plan.workspace.project) if history.path.exists() else {}
         lacking = set()
         for each in self.pushed:
             job = each.job

@@ -3,12 +3,14 @@
 import hashlib
 import uuid
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 from troth.base.errors import TrothError
 from troth.base.findings import Span
 from troth.base.version import __version__
+from troth.checks.memory import Reading
 from troth.checks.model import Gap, Promise
 from troth.checks.results import Outcome, Run
 from troth.report.findings import finding_as_json
@@ -48,6 +50,7 @@ def run(run: Run) -> Json:
         "dryRun": run.dry_run,
         "error": run.error,
         "rowsRead": run.rows_read,
+        "tables": list(map(_reading, run.readings)),
         "counts": dict(run.counts) | {"deselected": run.deselected},
         "checks": [_check(outcome, id) for outcome in run.outcomes],
         "gaps": [gap(each) for each in run.gaps],
@@ -67,6 +70,16 @@ def run(run: Run) -> Json:
             for level, message in logs
             if message
         ],
+    }
+
+
+def _reading(reading: Reading) -> Json:
+    whole = reading.read_whole
+    return {
+        "model": reading.table,
+        "rows": reading.rows,
+        "rowsRead": reading.rows_read,
+        "lastFullRead": None if whole is None else datetime.fromtimestamp(whole, UTC).isoformat(),
     }
 
 

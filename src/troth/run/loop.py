@@ -69,7 +69,8 @@ def run_contracts(
                 compiled, server, access.connections, own, variables, tell, locator, access.loaded_at
             )
             try:
-                runs.append(runner.run(run))
+                is_named = server in (*compiled.contract.servers, *workspace.project.servers)
+                runs.append(runner.run(replace(run, is_server_named=is_named)))
             except Gone:
                 gone.append(run.path)
     if gone and runs:

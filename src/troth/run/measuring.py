@@ -182,5 +182,5 @@ class Measuring:
 
 def _why_never_in_part(scope: Scope) -> str:
     if scope.relation.kind.startswith("file"):
-        return "this engine does not tell which files are new"
+        return "troth cannot tell which of them are new"
     return "it has no time column by which to tell the new ones"

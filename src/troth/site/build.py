@@ -57,7 +57,7 @@ def catalog(
     compiled = [each.compiled for each in prepared.values() if each.compiled]
 
     file = HistoryFile.locate(history, workspace.project.root)
-    records = read_records(file, prepared) if history or file.path.exists() else {}
+    records = read_records(file, prepared, workspace.project) if history or file.path.exists() else {}
     enforcement = Enforcement(workspace, prepared, chosen, openmetadata)
     neighbours = Neighbours(workspace, [each.contract for each in compiled])
 

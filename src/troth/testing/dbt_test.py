@@ -326,8 +326,8 @@ def _outcome(check: Check, test: Test, result: Result) -> Outcome:
     if result.status == "pass":
         return Outcome(check.promise, "passed", check.expected, "no failure in dbt", sql=sql)
     if isinstance(test, Singular) and test.graded and (result.status, failures) == ("warn", 1):
-        found, hint = _only_warned_of(check)
-        return Outcome(check.promise, "warning", check.expected, found, hint=hint, sql=sql)
+        found, advice = _only_warned_of(check)
+        return Outcome(check.promise, "warning", check.expected, found, hint=advice, sql=sql)
     status: Status = broken(check) if result.status == "fail" else "warning"
     if isinstance(test, Authored | AuthoredFile):  # what these count, and when they only warn, is their own
         return Outcome(

@@ -15,6 +15,7 @@ from troth.project.workspace import StrPath, Workspace
 from troth.run.finishing import unless_all_pending
 from troth.run.loop import run_contracts
 from troth.run.options import CATEGORIES, DIMENSIONS, Options, Selection
+from troth.testing.recording import Recording
 from troth.testing.remarks import with_pull_hints, with_upstream_failures
 from troth.testing.report import TestReport
 from troth.testing.source import DataSource, Places
@@ -42,6 +43,9 @@ def test(
     as_of: date | str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     threads: int = 1,
+    record: bool = False,
+    history: StrPath | None = None,
+    incremental: bool = False,
     config_file: StrPath | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> TestReport:
@@ -54,7 +58,8 @@ def test(
     `progress` is told the share of the work that is done, and the contract at hand.
 
     Broken data, a mistake in a contract and a failed connection are all results. `TrothError` is raised
-    only when the call itself makes no sense, as with a path that matches no contract.
+    only when the call itself makes no sense, as with a path that matches no contract, or when the runs
+    cannot be recorded.
     """
     if filter and filters:
         raise TrothError("Give either --filter or --filters, not both.")
@@ -81,10 +86,17 @@ def test(
     prepared = [prepare(path, workspace) for path in find_contracts(paths, workspace.project)]
     contracts = selected(prepared, options)
     source = DataSource(server, data, engine, spark, target, profiles_dir, project_dir)
-    runs = run_tests(contracts, workspace, options, source, timeout, progress)
+    recording = Recording(
+        history,
+        options,
+        is_on=bool(record or history or incremental),
+        is_now=not as_of,
+        is_incremental=incremental,
+    )
+    runs = run_tests(contracts, workspace, recording.begin(), source, timeout, progress)
     if not runs:
         raise TrothError("Nothing was checked: each contract is retired, and its tables are gone.")
-    return TestReport(tuple(unless_all_pending(runs)), source.name(workspace.project))
+    return recording.end(TestReport(tuple(unless_all_pending(runs)), source.name(workspace.project)))
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported

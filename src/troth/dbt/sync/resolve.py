@@ -4,6 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -77,11 +78,14 @@ class Resolver:
 
     def loaded_at(self, table: Table, contract: Contract) -> str | None:
         """The `loaded_at_field` that the project's authors gave the table's source."""
+        key = "loaded_at_field"
         with suppress(Mistake):  # which sync reports
             node = self.existing(table, contract)
             if node and node.source and (described := self.layout.find(node)):
-                own = markers.original_setting(described.entry, "loaded_at_field")
-                return str(own or markers.get(described.parent, "loaded_at_field") or "") or None
+                locked = self.layout.lock.line(node.unique_id(self.layout.project.name))
+                is_ours = key in (*markers.managed(described.entry), *locked.get("managed", ()))
+                own = None if is_ours else markers.get(described.entry, key)
+                return str(own or markers.get(described.parent, key) or "") or None
         return None
 
     def named(self, schema: str, name: str, own_schemas: list[str]) -> Node | None:

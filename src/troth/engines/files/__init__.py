@@ -1,7 +1,8 @@
 """The file engine: CSV, JSON, Parquet, Excel and Delta files, on disk or in a bucket, read by DuckDB.
 
 Start with `engine`. `discovery` or `store` finds a table's files, the format's module turns them into a
-relation, and `views` gives that types for a rule's SQL. All queries run in a `sandbox`.
+relation, and `views` gives that types for a rule's SQL. All queries run in a `sandbox`. `parts` tells new
+files from those that a run has read, and `written` when the last one came.
 """
 
 from dataclasses import dataclass

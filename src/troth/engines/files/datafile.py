@@ -22,6 +22,8 @@ class Object:
     key: str
     size: int
     etag: str
+    modified: float = field(compare=False)
+    """When it was written, in seconds since 1970."""
 
     def __str__(self) -> str:
         return f"{self.bucket.url}/{self.key}"

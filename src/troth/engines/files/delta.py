@@ -17,12 +17,14 @@ from urllib.parse import unquote
 from deltalake import DeltaTable
 
 from troth.base.errors import QueryError, QueryRefused, TrothError, Unreadable
+from troth.checks.memory import digest
 from troth.engines.files.datafile import File, Object, shown
 from troth.engines.files.discovery import DELTA_LOG, Dataset, Format
 from troth.engines.files.parquet import describe, verify_parquet
+from troth.engines.files.parts import how_read, stamp
 from troth.engines.files.sandbox import FILE_COLUMN, Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import Relation
+from troth.sql.relation import Parts, Relation
 from troth.sql.types import Type
 
 # The log: what the table holds now.
@@ -43,6 +45,8 @@ class Part:
 
     file: File
     partition: Mapping[str, object]
+    vector: object
+    """What names its deletion vector, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -113,8 +117,8 @@ def _replay(table: DeltaTable, files: Mapping[str, File], dataset: Dataset, copy
 
     names = [unquote(path) for path in column("path")]
     parts = [
-        Part(_file(name, files, dataset), values or {})
-        for name, values in zip(names, column("partition"), strict=True)
+        Part(_file(name, files, dataset), values or {}, vector)
+        for name, values, vector in zip(names, column("partition"), column("deletion_vector"), strict=True)
     ]
     deleted = sum(vector["cardinality"] for vector in column("deletion_vector") if vector)
     deletions = _deletions(table, names, deleted, copy) if deleted else None
@@ -213,10 +217,26 @@ class _Projection:
 def read_delta(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation, Dataset]:
     """A table's latest version, and the Parquet files that hold its rows."""
     version = latest_version(dataset, sandbox)
-    alive = replace(dataset, format=Format.PARQUET, files=tuple(p.file for p in version.parts), pattern="")
+    alive = _alive(version, dataset)
     sandbox.admit(alive, alive.files)
+    relation = _relation(version, dataset, sandbox)
+    if (covered := dataset.covered) is None:
+        return relation, alive
+    stamps = {stamp(part.file, dataset, part.partition, part.vector): part for part in version.parts}
+    new = [part for key, part in stamps.items() if key not in covered.stamps]
+    is_growth = new and covered.layout and not any(part.vector for part in new)
+    added = _relation(replace(version, parts=new, deletions=None), dataset, sandbox) if is_growth else None
+    layout = digest(how_read(dataset), version.fields)
+    return replace(relation, parts=Parts(frozenset(stamps), layout, added)), alive
+
+
+def _alive(version: Version, dataset: Dataset) -> Dataset:
+    return replace(dataset, format=Format.PARQUET, files=tuple(p.file for p in version.parts), pattern="")
+
+
+def _relation(version: Version, dataset: Dataset, sandbox: Sandbox) -> Relation:
     if version.parts:
-        query = _query(version, alive, sandbox)
+        query = _query(version, _alive(version, dataset), sandbox)
     else:
         nulls = (_Projection(version.mapped).member("", (), field) for field in version.fields)
         query = f"SELECT {_select_list(list(nulls), version.fields)} LIMIT 0"
@@ -224,7 +244,7 @@ def read_delta(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation, Dataset]:
     view = sandbox.create_view(f"{dataset.table.physical_name} (Delta version {version.number})", query)
     columns = {name: DUCKDB.type(type) for name, type, *_ in sandbox.fetch(f"DESCRIBE FROM {view}")}
     notes = (f"Read version {version.number} of the Delta table.",)
-    return Relation(view, columns, kind="file", notes=notes), alive
+    return Relation(view, columns, kind="file", notes=notes)
 
 
 def _query(version: Version, alive: Dataset, sandbox: Sandbox) -> str:

@@ -21,7 +21,7 @@ from troth.contract.model import Server, Table
 from troth.contract.variables import TABLE_PLACEHOLDERS
 from troth.engines.files.columns import listed
 from troth.engines.files.datafile import File, Stamps, shown, stamped
-from troth.engines.protocol import Source
+from troth.engines.protocol import Covered, Source
 from troth.sql.relation import Absent
 
 DELTA_LOG = "_delta_log"
@@ -169,6 +169,7 @@ class Dataset:
     """What lies among the files and is not read."""
     stamps: Stamps = field(default_factory=dict)
     """The versions of the local files, as they were found."""
+    covered: Covered | None = None
 
 
 def find(source: Source) -> Dataset | Absent:

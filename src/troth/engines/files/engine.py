@@ -16,6 +16,7 @@ from troth.engines.files.datafile import Object, checked_afterwards
 from troth.engines.files.discovery import Dataset, Format, find
 from troth.engines.files.json import read_json
 from troth.engines.files.parquet import read_parquet
+from troth.engines.files.parts import read_in_parts
 from troth.engines.files.sandbox import Sandbox
 from troth.engines.files.tables import FileTables, with_partitions
 from troth.engines.files.views import with_view
@@ -79,12 +80,33 @@ class FileEngine:
 
 
 def _open(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, Dataset]:
-    if dataset.format is not Format.DELTA:
-        _fetch_ahead(dataset)
-    relation, dataset = _read(dataset, sandbox)
-    if isinstance(relation, Absent):
-        return relation, dataset
-    return with_view(replace(relation, size=_guess_rows(dataset)), dataset.table, sandbox), dataset
+    match dataset.format:
+        case Format.DELTA:
+            with _extra("delta"):
+                from troth.engines.files.delta import read_delta
+            relation, dataset = read_delta(dataset, sandbox)
+        case Format.EXCEL:
+            with _extra("excel"):
+                from troth.engines.files.excel import read_excel
+            _fetch_ahead(dataset)
+            if isinstance(sheets := read_excel(dataset, sandbox), Absent):
+                return sheets, dataset
+            relation = with_partitions(sheets, dataset, sandbox)
+        case _:
+            relation = read_in_parts(dataset, partial(_read, sandbox=sandbox))
+    relation = with_causes(replace(relation, size=_guess_rows(dataset)), dataset.table, sandbox)
+    relation = with_view(relation, dataset.table, sandbox)
+    if (parts := relation.parts) and parts.added:
+        relation = replace(
+            relation, parts=replace(parts, added=with_view(parts.added, dataset.table, sandbox))
+        )
+    return relation, dataset
+
+
+def _read(dataset: Dataset, sandbox: Sandbox) -> Relation:
+    _fetch_ahead(dataset)
+    read = {Format.CSV: read_csv, Format.JSON: read_json, Format.PARQUET: read_parquet}[dataset.format]
+    return replace(with_partitions(read(dataset, sandbox), dataset, sandbox), size=_guess_rows(dataset))
 
 
 def _fetch_ahead(dataset: Dataset) -> None:
@@ -92,27 +114,6 @@ def _fetch_ahead(dataset: Dataset) -> None:
     if objects := [file for file in dataset.files if isinstance(file, Object)]:
         bucket = objects[0].bucket
         (bucket.fetch_footers if dataset.format is Format.PARQUET else bucket.download_all)(objects)
-
-
-def _read(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, Dataset]:
-    match dataset.format:
-        case Format.CSV:
-            relation = read_csv(dataset, sandbox)
-        case Format.JSON:
-            relation = read_json(dataset, sandbox)
-        case Format.PARQUET:
-            relation = read_parquet(dataset, sandbox)
-        case Format.EXCEL:
-            with _extra("excel"):
-                from troth.engines.files.excel import read_excel
-            if isinstance(sheets := read_excel(dataset, sandbox), Absent):
-                return sheets, dataset
-            relation = sheets
-        case Format.DELTA:
-            with _extra("delta"):
-                from troth.engines.files.delta import read_delta
-            return read_delta(dataset, sandbox)
-    return with_partitions(with_causes(relation, dataset.table, sandbox), dataset, sandbox), dataset
 
 
 def _guess_rows(dataset: Dataset) -> int:

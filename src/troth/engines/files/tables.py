@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from troth.engines.files.datafile import changed, shown
 from troth.engines.files.discovery import Dataset, Format
 from troth.engines.files.parquet import verify_parquet
 from troth.engines.files.sandbox import FILE_COLUMN, Sandbox
+from troth.engines.files.written import last_write
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.sql.flavor import Flavor
 from troth.sql.flavors.duckdb import DUCKDB
@@ -43,7 +44,11 @@ class FileTables:
     def locate(self, sources: Sequence[Source], find: Find) -> dict[Source, Located]:
         located: dict[Source, Located] = {}
         for source, found in _list_files(sources, find).items():
-            table = _or_error(self._open, found) if isinstance(found, Dataset) else found
+            table = (
+                _or_error(self._open, replace(found, covered=source.covered))
+                if isinstance(found, Dataset)
+                else found
+            )
             if isinstance(table, Unreachable) and source.server is sources[0].server:
                 raise table  # a parent's store may fail alone, but not the one under test
             located[source] = table
@@ -70,9 +75,11 @@ class FileTables:
             self.sandbox.claim(dataset.files, dataset.table, hint)
         if dataset.format is not Format.DELTA:  # whose log says which files count
             self.sandbox.admit(dataset, dataset.files)
+        written = partial(last_write, dataset)
         relation, dataset = self._read(dataset, self.sandbox)
         if isinstance(relation, Absent):
             return relation
+        relation = replace(relation, written=written)
         if dataset.left_out:
             relation = replace(relation, notes=(*relation.notes, f"Left out {listed(dataset.left_out)}."))
         if dataset.format is Format.PARQUET:

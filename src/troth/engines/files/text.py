@@ -73,6 +73,11 @@ def written(origin: File, blocks: Iterable[str], sandbox: Sandbox, *notes: str) 
     return replace(_survey(path, "utf-8"), origin=origin, notes=notes)
 
 
+def is_about_encoding(note: str) -> bool:
+    """Whether a note is of one file's bytes, and so says nothing of how another is read."""
+    return note in (SKIPPED_MARK, *_NOTES.values())
+
+
 class _Undecodable(Exception):
     """A line holds bytes that are not in the file's encoding."""
 

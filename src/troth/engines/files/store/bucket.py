@@ -1,6 +1,7 @@
 """Listing and reading one bucket. A failure is `Unreachable` or `Changed`, and never the data's fault."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,7 @@ class Bucket:
                 if "IsTruncated" not in page:  # any web page would otherwise pass for an empty bucket
                     raise ResponseParserError
                 for entry in page.get("Contents", ()):
-                    yield Object(self, entry["Key"], entry["Size"], entry.get("ETag", ""))
+                    yield Object(self, entry["Key"], entry["Size"], entry.get("ETag", ""), _seconds(entry))
 
     def get(self, key: str) -> Object | None:
         """One object. It asks for no list, which credentials for a single object may not see."""
@@ -60,7 +61,7 @@ class Bucket:
                 head = self._client.head_object(Bucket=self._location.bucket, Key=key)
         except FileNotFoundError:
             return None
-        return Object(self, key, head["ContentLength"], head.get("ETag", ""))
+        return Object(self, key, head["ContentLength"], head.get("ETag", ""), _seconds(head))
 
     def read(self, object: Object, start: int, end: int) -> bytes:
         tail = max(object.size - _TAIL, 0)
@@ -155,3 +156,8 @@ def _at_once(action: Callable[[Object], object], objects: Iterable[Object]) -> N
         list(pool.map(action, objects))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _seconds(listed: Mapping[str, Any]) -> float:
+    """When an object was written. If a store does not say, that is the future, which proves nothing."""
+    return float(listed["LastModified"].timestamp()) if "LastModified" in listed else math.inf

@@ -1,0 +1,42 @@
+"""When a table of files was last written: by its newest file, or by a Delta table's last commit."""
+
+import json
+import re
+
+from troth.base.errors import TrothError
+from troth.engines.files.datafile import File, Object, shown
+from troth.engines.files.discovery import DELTA_LOG, Dataset, Format
+from troth.sql.relation import Written
+
+_COMMIT = re.compile(rf"{DELTA_LOG}[/\\]\d{{20}}\.json")
+
+
+def last_write(dataset: Dataset) -> Written | None:
+    try:
+        if dataset.format is Format.DELTA:
+            return _last_commit(dataset)
+        return Written(max(map(_modified, dataset.files)), "the time of its newest file")
+    except OSError as error:
+        raise TrothError(f"Cannot tell when {dataset.table.label} was written: {error.strerror}.") from None
+
+
+def _modified(file: File) -> float:
+    return file.modified if isinstance(file, Object) else file.stat().st_mtime
+
+
+def _last_commit(dataset: Dataset) -> Written | None:
+    """The last that changed rows, as OPTIMIZE does not. If the log has none, it was before the oldest."""
+    commits = (file for file in dataset.files if _COMMIT.fullmatch(str(file).removeprefix(dataset.pattern)))
+    seconds = None
+    for file in sorted(commits, key=str, reverse=True):
+        try:
+            with file.open("rb") as lines:
+                actions = [json.loads(line) for line in lines if line.strip()]
+        except ValueError:
+            raise TrothError(f"{shown(file)} is no commit of a Delta table.") from None
+        info = {key: value for each in actions for key, value in each.get("commitInfo", {}).items()}
+        stated = info.get("inCommitTimestamp") or info.get("timestamp")
+        seconds = stated / 1000 if isinstance(stated, int) else _modified(file)
+        if any((each.get("add") or each.get("remove") or {}).get("dataChange") for each in actions):
+            return Written(seconds, "the Delta table's last commit")
+    return None if seconds is None else Written(seconds, "the Delta log's oldest commit", proves_fresh=False)
