@@ -12,8 +12,9 @@ from troth.checks.time_column import by_column, by_time
 from troth.contract.nodes import Map
 
 ENGINE = "troth"
-WITHIN = "50%"
-_EXAMPLE = f"Write it as `implementation: {{volume: day, within: {WITHIN}}}`."
+WITHIN = 50
+"""The percentage by which a period may differ from the usual, unless the rule says."""
+_EXAMPLE = f"Write it as `implementation: {{volume: day, within: {WITHIN}%}}`."
 _KEYS = ("volume", "within")
 
 
@@ -33,9 +34,9 @@ def compile_volume(promise: Promise, subject: Subject, rule: Map, severity: Seve
     if not (period := PERIODS.get((stated.string("volume") or "").lower())):
         raise stated.invalid("volume", "hour, day or week")
     # A bare 0.5 could be a half, or half a percent.
-    within = stated.text("within") or WITHIN
+    within = stated.text("within") or f"{WITHIN}%"
     if not (percent := re.fullmatch(r"(\d{1,9}(\.\d{1,9})?) ?%", within)):
-        raise stated.invalid("within", f"a percentage, such as {WITHIN}")
+        raise stated.invalid("within", f"a percentage, such as {WITHIN}%")
     check = subject.check(
         promise,
         Untimed(RowsIn(ANY_COLUMN, period)),

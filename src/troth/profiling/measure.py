@@ -1,20 +1,24 @@
-"""A relation's figures in at most three scans: all columns, their frequent values, and composite keys."""
+"""A relation's figures in at most four scans: all columns, frequent values, composite keys, and days."""
 
 import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import reduce
 from itertools import combinations, islice
 from typing import Any
 
-from troth.base.errors import QueryError
+from troth.base.errors import QueryError, Unsupported
 from troth.contract.model import Field
+from troth.drafting.time_questions import likely_time
 from troth.engines.catalog import ForeignKey, Place
 from troth.engines.protocol import Engine, Row
+from troth.profiling.arrivals import Arrivals, Day, by_day
 from troth.sql.flavor import Flavor
 from troth.sql.plan import Aggregate, Scan, plan
 from troth.sql.relation import Relation
+from troth.sql.timeline import Timeline
 from troth.sql.types import NUMERIC, TEMPORAL, Kind, Type
 from troth.sql.values import Value
 
@@ -69,6 +73,7 @@ class Profile:
     columns: tuple[ColumnProfile, ...]
     keys: tuple[tuple[str, ...], ...] = ()
     references: tuple[Reference, ...] = ()
+    arrivals: Arrivals | None = None
     notes: tuple[str, ...] = ()
     queries: int = 0
     """The number of its queries that read rows."""
@@ -79,8 +84,13 @@ class Profile:
         return replace(self, columns=tuple(columns))
 
 
-def measure(place: Place, relation: Relation, engine: Engine, classified: Collection[str]) -> Profile:
-    """A relation's profile. The values of classified columns never leave the server."""
+def measure(
+    place: Place, relation: Relation, engine: Engine, classified: Collection[str], time: str | None
+) -> Profile:
+    """A relation's profile. The values of classified columns never leave the server.
+
+    `time` is the time column, if a contract declares one.
+    """
     scanner, readable = Scanner(engine), with_inferred_types(relation, engine)
     source = f"{readable.sql} AS _t"
     values = {name: value_of(name, readable, engine) for name in relation.columns}
@@ -106,12 +116,16 @@ def measure(place: Place, relation: Relation, engine: Engine, classified: Collec
     frequent = _frequent_values(repeating, source, scanner)
     keys = _candidate_keys(complete, rows, values, source, scanner)
     notes = [f"The engine could not compute every figure of {name}." for name in failed]
+    filled = {each.name: each.read_as for each in complete if each.distinct and not each.classified}
+    time = likely_time(filled) if time is None else time
+    arrivals = _arrivals(values[time], source, scanner) if time in filled else None
     return Profile(
         place,
         relation.kind,
         rows,
         tuple(replace(column, frequent=tuple(frequent.get(column.name, ()))) for column in columns),
         tuple(keys),
+        arrivals=arrivals,
         notes=(*relation.notes, *filter(None, [relation.hidden]), *notes),
         queries=scanner.queries,
     )
@@ -231,6 +245,20 @@ def _frequent_values(
     ):
         frequent.setdefault(str(values[number].field), []).append((text, rows))
     return frequent
+
+
+def _arrivals(time: Value, source: str, scanner: Scanner) -> Arrivals | None:
+    now = datetime.now(UTC).timestamp()
+    try:
+        rows = scanner.fetch(by_day(Timeline(time), source, now))
+    except (QueryError, Unsupported):  # it tells no time, which `troth test` reports
+        return None
+    days = [
+        Day(int(day), count, float(first), float(last))
+        for day, count, first, last in rows
+        if math.isfinite(day)
+    ]
+    return Arrivals(str(time.field), days[::-1], now) if days else None
 
 
 def _candidate_keys(

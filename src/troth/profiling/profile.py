@@ -127,10 +127,10 @@ def profile(
 
 
 def _survey(target: Target, settings: Settings, variables: Mapping[str, str]) -> Survey:
-    declared = target.declared.table if target.declared else None
     try:
         with Connections(settings) as connections:
-            return survey(target.name, target.server, declared, connections.engine(target.server), settings)
+            engine = connections.engine(target.server)
+            return survey(target.name, target.server, target.declared, engine, settings)
     except TrothError as error:
         hint = error.hint and conceal(error.hint, variables)
         raise TrothError(conceal(error.message, variables), hint) from None

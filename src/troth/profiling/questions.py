@@ -8,7 +8,8 @@ from troth.base.text import plural
 from troth.checks import conditions as c
 from troth.checks import measures as m
 from troth.checks.compiler import Compiled
-from troth.checks.model import Check
+from troth.checks.model import VOLUME, Check
+from troth.checks.time_column import declared_time
 from troth.contract.model import Column, Table
 from troth.drafting.builder import column_yaml, enum_data, key_data, logical_type, snippet, types_data
 from troth.drafting.questions import Question
@@ -20,7 +21,9 @@ from troth.drafting.relations import (
     subject,
     unique_yaml,
 )
+from troth.drafting.time_questions import freshness_question, volume_question
 from troth.engines.catalog import Entry, Unproven
+from troth.profiling.arrivals import Arrivals
 from troth.profiling.measure import MOST_CHARACTERS, MOST_FREQUENT, ColumnProfile, Profile
 from troth.profiling.survey import KEY_NAME
 from troth.sql.flavor import Flavor
@@ -51,6 +54,9 @@ class Promised:
     unique: set[frozenset[str]] = field(default_factory=set)
     referring: set[frozenset[str]] = field(default_factory=set)
     queries: list[str] = field(default_factory=list)
+    types: set[str] = field(default_factory=set)
+    """Those of its promises."""
+    has_time: bool = False
 
     def restricts(self, column: str, *kinds: type) -> bool:
         """Whether a column's values are held to any of these kinds of condition."""
@@ -92,7 +98,7 @@ class Promised:
 
 
 def promised_by(compiled: Compiled, table: Table, relation: Relation, flavor: Flavor) -> Promised:
-    promised = Promised(table)
+    promised = Promised(table, has_time=bool(declared_time(compiled.contract, table)))
     for column in table.columns:
         if name := relation.find(str(column.field)):
             promised.columns[name] = column
@@ -106,6 +112,7 @@ def promised_by(compiled: Compiled, table: Table, relation: Relation, flavor: Fl
 
 def _add_check(check: Check, promised: Promised, relation: Relation, flavor: Flavor) -> None:
     names = [relation.find(str(each)) or "" for each in m.fields_of(check.measure)]
+    promised.types.add(check.promise.type)
     match check.measure:
         case m.RowsWhere(_, condition):
             promised.conditions.setdefault(names[0], set()).update(map(type, c.atoms(condition)))
@@ -140,6 +147,8 @@ def open_questions(
 def _from_data(profile: Profile, promised: Promised, file_of: FileOf) -> Iterator[Question]:
     yield from _about_table(profile, promised)
     yield from _about_keys(profile, promised)
+    if profile.arrivals:
+        yield from _about_time(profile.place.name, profile.arrivals, promised)
     for reference in profile.references:
         if frozenset(reference.key.columns) not in promised.referring:
             found = plural(reference.rows, "row")
@@ -172,6 +181,25 @@ def _about_table(profile: Profile, promised: Promised) -> Iterator[Question]:
     for column in promised.missing:
         evidence = "The contract declares it, and the relation has no such column."
         yield Question(subject(table, [column.label]), "Is it still promised?", evidence)
+
+
+def _about_time(table: str, arrivals: Arrivals, promised: Promised) -> Iterator[Question]:
+    column, by = promised.name(arrivals.column), f"By {arrivals.column},"
+    if promised.types.isdisjoint(("servicelevel_freshness", "servicelevel_frequency")):
+        days, (fired, of) = arrivals.latency()
+        evidence = (
+            f"{by} a latency of {plural(days, 'day')} would have fired {plural(fired, 'time')} "
+            f"in {plural(of, 'day')}{', and would fire now' if arrivals.is_stale(days) else ''}."
+        )
+        yield freshness_question(table, f"{promised.table.name}.{column}", evidence, days)
+    if VOLUME not in promised.types:
+        period, (fired, of) = arrivals.volume()
+        evidence = (
+            f"{by} a rule on the rows of each {period} would have fired in {fired:,} of {plural(of, period)}."
+            if of
+            else f"{by} it is too young to tell how often a rule on its rows of each day would have fired."
+        )
+        yield volume_question(table, None if promised.has_time else column, evidence, period)
 
 
 def _about_keys(profile: Profile, promised: Promised) -> Iterator[Question]:

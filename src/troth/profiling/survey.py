@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from troth.base.errors import QueryError, QueryRefused, TrothError
+from troth.checks.time_column import declared_time
 from troth.contract.model import Server, Table
 from troth.drafting.builder import Data
 from troth.drafting.relations import database_data, require_relation, undeclared_source, with_settings
 from troth.engines.catalog import Entry, ForeignKey, Place, read_catalog
 from troth.engines.protocol import Engine, Settings, Source
 from troth.profiling.measure import Profile, Reference, Scanner, measure, value_of, with_inferred_types
+from troth.profiling.target import Declared
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
 from troth.sql.types import NUMERIC
@@ -33,7 +35,9 @@ class Survey:
     """The relation's place, in the keys of a contract's server."""
 
 
-def survey(name: str, server: Server, declared: Table | None, engine: Engine, settings: Settings) -> Survey:
+def survey(
+    name: str, server: Server, declared: Declared | None, engine: Engine, settings: Settings
+) -> Survey:
     """Locate a relation, read its catalog entry and measure it."""
     # Read without the contract's types, under which a value that breaks them would count as NULL.
     ours = undeclared_source(name, server)
@@ -48,7 +52,11 @@ def survey(name: str, server: Server, declared: Table | None, engine: Engine, se
         else:
             where, entries = database_data(server, engine, settings), read_catalog(engine, place.schema)
             sources = {each: undeclared_source(str(each), server) for each in entries}
-        profile = measure(place, relation, engine, _classified_columns(relation, declared))
+        classified = _classified_columns(relation, declared.table if declared else None)
+        time = declared_time(declared.contract, declared.table) if declared else None
+        profile = measure(
+            place, relation, engine, classified, relation.find(str(time.field)) if time else None
+        )
     entry = entries.get(place) or Entry(place)
     known = {key.columns for key in entry.foreign_keys}
     if pairs := [pair for pair in _likely_parents(profile, entries.values()) if (pair[0],) not in known]:

@@ -31,6 +31,7 @@ from troth.drafting.builder import (
 )
 from troth.drafting.questions import Question, Rank
 from troth.drafting.relations import subject
+from troth.drafting.time_questions import freshness_question, likely_time, volume_question
 from troth.importing.dbt.columns import DraftColumn, description_of
 from troth.importing.dbt.project import Artifacts, GenericTest, Relation, SingularTest
 from troth.sql import rule_sql
@@ -70,8 +71,8 @@ class DraftContract:
         for constraint, column in self._constraints():
             self._constraint(constraint, column)
         self.add_tests(generic, singular)
-        self._freshness()
-        self.questions += self._keys()
+        is_settled = self._freshness()
+        self.questions += [*self._keys(), *self._about_time(asks_freshness=not is_settled)]
 
     def add_tests(self, generic: Sequence[GenericTest], singular: Sequence[SingularTest]) -> None:
         for test in sorted(generic, key=_precedence):
@@ -208,7 +209,8 @@ class DraftContract:
         self._declare(stated, False, str(constraint.get("name") or kind), None)
         self._constrained.update(stated)
 
-    def _freshness(self) -> None:
+    def _freshness(self) -> bool:
+        """Declare or ask about the freshness that dbt checks. False if it checks none."""
         parsed, context = self.relation.resource.entry, self._context
         settings = {key: parsed.get(key) for key in ("freshness", "loaded_at_field", "loaded_at_query")}
         try:
@@ -220,13 +222,27 @@ class DraftContract:
             level = {"property": "latency", "value": 1, "unit": "d", "element": f"{self.table.name}.COLUMN"}
             question, settle = "Which column shows how fresh it is?", snippet({"slaProperties": [level]})
             self.questions.append(Question(self.relation.label, question, evidence, settle, Rank.KEY))
-            return
+            return True
         for fact in stated:
             unit, size = next(each for each in _UNITS if fact.value % each[1] == 0)
             element = f"{self.table.name}.{context.columns[fact.columns[0]][0]}"
             self._service_levels.append(
                 {"property": fact.kind, "value": fact.value // size, "unit": unit, "element": element}
             )
+        return bool(stated)
+
+    def _about_time(self, asks_freshness: bool) -> Iterator[Question]:
+        columns, about = self.table.columns, self.relation.label
+        loaded_at = columns.get(fold(self.relation.resource.entry.get("loaded_at_field") or ""))
+        time = (
+            loaded_at.name if loaded_at else likely_time({each.name: each.type for each in columns.values()})
+        )
+        if time:
+            name = columns[fold(time)].data["name"]
+            evidence = f"{time} may say when each row arrived. `troth profile` tells how often it would fire."
+            if asks_freshness:
+                yield freshness_question(about, f"{self.table.name}.{name}", evidence)
+            yield volume_question(about, name, evidence)
 
     def _keys(self) -> Iterator[Question]:
         if any(column.data.get("primaryKey") for column in self.table.columns.values()):
