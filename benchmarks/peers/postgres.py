@@ -38,7 +38,7 @@ class Cluster:
 
 
 @contextmanager
-def running() -> Iterator[Cluster]:
+def running(with_tpch: bool = True) -> Iterator[Cluster]:
     data, loaded = FOLDER / "data", FOLDER / "loaded"
     if not loaded.exists():
         shutil.rmtree(FOLDER, ignore_errors=True)
@@ -51,7 +51,7 @@ def running() -> Iterator[Cluster]:
         cluster = Cluster(probe.getsockname()[1])
     _call("pg_ctl", "-D", data, "-l", LOG, "-o", f"-p {cluster.port} {SETTINGS}", "start")
     try:
-        if not loaded.exists():
+        if with_tpch and not loaded.exists():
             _load(cluster)
             loaded.touch()
         yield cluster

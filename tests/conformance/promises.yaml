@@ -162,6 +162,11 @@ sla/default-element:
 sla/as-of:
 sla/naive-timestamps:
 sla/dates:
+time-column:
+time-column/none: {quiet: With no time column the verdict is not the data's alone.}
+time-column/load-id:
+timeOfAvailability:
+volume:
 
 # Files
 files/csv: {duckdb: Needs no database., postgres: Needs no database.}

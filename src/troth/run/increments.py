@@ -120,7 +120,7 @@ class Increment:
         rows, wanted = self._measured(self.tasks[0]), task.lowered.measurement
         assert isinstance(rows, Decimal)
         checks = (each.check for each in self.tasks if each.lowered.measurement == wanted)
-        return any(judge(check, number, int(rows), self.as_of).status == "failed" for check in checks)
+        return any(judge(check, number, int(rows), self.as_of).status != "passed" for check in checks)
 
     # What the next run is left.
 

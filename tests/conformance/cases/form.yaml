@@ -24,6 +24,7 @@
   promise: unchecked
   type: timestamptz
   rows: (now()-interval '400 days')
+  args: [--as-of, '2024-03-01T12:00:00Z']  # before the table is written, so that no store's time settles it
   undecided:
     freshness: {contract: "slaProperties: [{property: freshness, value: '24', unit: h}]"}
   warned:

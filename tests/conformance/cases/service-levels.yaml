@@ -1,4 +1,4 @@
-# Freshness, frequency, retention and end dates. Data is relative to now(), with hours to spare,
+# Service levels that name their column, and end dates. Data is relative to now(), with hours to spare,
 # except where an exact instant matters and `--as-of` fixes the clock.
 
 - id: freshness
@@ -37,9 +37,9 @@
   contract: 'slaProperties: [{property: freshness, value: 1, unit: d, element: t.c}]'
   fails: servicelevel_freshness
   kept:
-    within_a_day: (now()-interval '9 days'),(now()+interval '20 hours')
     beside_fresh: (now()),(now()+interval '900 days')
   broken:
+    within_a_day: (now()-interval '9 days'),(now()+interval '20 hours')
     hides_nothing: (now()-interval '9 days'),(now()+interval '30 hours')
     infinity: (now()-interval '9 days'),('infinity')
     only: (now()+interval '900 days')
@@ -139,11 +139,11 @@
   kept:
     exactly_as_old: ('2024-02-29 12:00:00+00')
     with_offset: {rows: ('2024-02-29 12:00:00+00'), args: [--as-of, '2024-03-01T14:00:00+02:00']}
-    a_day_ahead: ('2024-01-01 00:00:00+00'),('2024-03-02 12:00:00+00')
+    within_the_skew: ('2024-01-01 00:00:00+00'),('2024-03-01 12:05:00+00')
   broken:
     a_second_older: ('2024-02-29 11:59:59+00')
     counts_the_leap_day: ('2024-02-28 13:00:00+00')
-    over_a_day_ahead: ('2024-01-01 00:00:00+00'),('2024-03-02 12:00:01+00')
+    beyond_the_skew: ('2024-01-01 00:00:00+00'),('2024-03-01 12:05:01+00')
 
 - id: naive
   promise: sla/naive-timestamps
@@ -177,11 +177,16 @@
   args: *noon
   contract: 'slaProperties: [{property: latency, value: 13, unit: h, element: t.c}]'
   fails: servicelevel_freshness
+  undecided:
+    yesterday: {rows: ('2024-02-29'), says: cannot show}
+    today: ('2024-03-01')
   kept:
-    yesterday: ('2024-02-29')
+    a_day: {rows: ('2024-02-29'), contract: &fresh 'slaProperties: [{property: latency, value: 1, unit: d, element: t.c}]'}
+    today_is_not_ahead: {rows: "('2024-01-01'),('2024-03-01')", contract: *fresh}
     retention: {rows: ('2024-02-29'), contract: &day 'slaProperties: [{property: retention, value: 1, unit: d, element: t.c}]'}
   broken:
     day_before: ('2024-02-28')
+    tomorrow_is_ahead: {rows: "('2024-01-01'),('2024-03-02')", contract: *fresh}
     is_no_later: {rows: ('2024-02-29'), contract: 'slaProperties: [{property: latency, value: 11, unit: h, element: t.c}]'}
     retention_day_before: {rows: ('2024-02-28'), contract: *day, fails: servicelevel_retention}
 

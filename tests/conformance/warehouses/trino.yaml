@@ -9,6 +9,6 @@ not in dbt:
     latency_iso_duration_minutes, freshness_bare_column_ok, freshness_bare_column,
     freshness_slaDefaultElement_ok, freshness_slaDefaultElement, element_beats_default_ok,
     element_beats_default, two_latencies_first, two_latencies_second, as_of_exactly_as_old, as_of_with_offset,
-    as_of_a_day_ahead, as_of_a_second_older, as_of_counts_the_leap_day, as_of_over_a_day_ahead, frequency,
+    as_of_within_the_skew, as_of_a_second_older, as_of_counts_the_leap_day, as_of_beyond_the_skew, frequency,
     frequency_ok, frequency_empty_table, frequency_future, retention_ok, retention_quoted_number,
     retention_oldest_counts, retention_minus_infinity, retention_iso_duration]

@@ -38,7 +38,9 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
     if covered.may_stay_closed and not (added and dataset.format is Format.PARQUET):
         known = added or _without_rows(covered.layout)
         if known and _layout(known, dataset) == covered.layout:
-            return replace(known, parts=Parts(stamps, covered.layout, added, is_partial=True))
+            # Its SQL is its own, or a number of the new rows would be taken for one of the table.
+            parts = Parts(stamps, covered.layout, added, is_partial=True)
+            return replace(known, sql=f"(FROM {known.sql})", parts=parts)
     whole = read(dataset)
     layout = _layout(whole, dataset)
     if added and dataset.format is Format.PARQUET:  # whose notes only say how the files differ
