@@ -17,6 +17,8 @@ from benchmarks.peers.home import HOME, making
 FILES, ROWS_IN_A_FILE, ROWS_IN_POSTGRES = 100, 1_000_000, 20_000_000
 TARGETS = {False: 10, True: 3}
 """How many times as fast it should be, without a key and with one."""
+FOLDER = HOME / "incremental"
+ENVIRONMENT = {**postgres.CREDENTIALS, "TROTH_ALLOWED_PATHS": str(FOLDER)}
 ROW = """i AS id, i * 7919 % 1000000 AS customer, (ARRAY['new', 'paid', 'sent', 'void'])[1 + i % 4] AS status,
 CAST(i * 31 % 100000 / 100.0 AS DECIMAL(12, 2)) AS amount, 'user' || i % 1000000 || '@example.com' AS email,
 TIMESTAMP '2020-01-01' + i * INTERVAL '1 second' AS loaded_at"""
@@ -53,9 +55,9 @@ def race(
         with tempfile.TemporaryDirectory() as scratch:
             folder, history, before = Path(scratch), Path(scratch, "history"), Path(scratch, "before")
             write_contract(folder, server, has_key)
-            full = processes.troth(folder, "test", **postgres.CREDENTIALS)
+            full = processes.troth(folder, "test", **ENVIRONMENT)
             new = processes.troth(
-                folder, "test", "--incremental", "--history", "history", **postgres.CREDENTIALS
+                folder, "test", "--incremental", "--history", "history", **ENVIRONMENT
             )
             shrink()
             new.run()
@@ -90,15 +92,14 @@ def row(
 
 
 def on_parquet(runs: int) -> Iterator[str]:
-    folder = HOME / "incremental"
-    if not folder.exists():
-        with making(folder) as draft:
+    if not FOLDER.exists():
+        with making(FOLDER) as draft:
             for n in range(FILES + 1):
                 rows = f"SELECT {ROW} FROM range({n * ROWS_IN_A_FILE}, {(n + 1) * ROWS_IN_A_FILE}) AS r(i)"
                 name = f"{n}.parquet" if n < FILES else "spare.bin"
                 in_duckdb(f"COPY ({rows}) TO '{name}' (FORMAT parquet)", draft).run()
-    new, server = folder / "new.parquet", {"type": "local", "path": str(folder / "*.parquet")}
-    grow, shrink = lambda: shutil.copy(folder / "spare.bin", new), lambda: new.unlink(missing_ok=True)
+    new, server = FOLDER / "new.parquet", {"type": "local", "format": "parquet", "path": str(FOLDER / "*.parquet")}
+    grow, shrink = lambda: shutil.copy(FOLDER / "spare.bin", new), lambda: new.unlink(missing_ok=True)
     return race("Parquet, 100 million rows", server, grow, shrink, runs)
 
 
@@ -138,7 +139,7 @@ def main() -> None:
     given = parser.parse_args()
     compileall.compile_dir(Path(troth.__file__).parent, quiet=1)
     print(
-        "| Table | Key | Full | Incremental | Ratio | Target | With nothing new |\n|---|---|---|---|---|---|---|"
+        "| Table | Key | Full | Incremental | Ratio | Target | Nothing new |\n|---|---|---|---|---|---|---|"
     )
     for name in [given.only] if given.only else stores:
         for line in stores[name](given.runs):

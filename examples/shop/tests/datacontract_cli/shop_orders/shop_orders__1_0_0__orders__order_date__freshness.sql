@@ -3,11 +3,11 @@
 {{ config(severity='error', meta={"datacontract_cli": {"check": "orders__order_date__servicelevel_freshness", "include_in_tests": true, "contract_versions": ["1.0.0"], "generated": true, "model": "orders", "field": "order_date", "description": "orders.order_date: expects the newest value to be no older than 2 d"}}) }}
 {% if target.type == 'duckdb' %}
 SELECT *
-FROM (SELECT MAX(CASE WHEN epoch(("order_date" + INTERVAL '1' DAY)) <= epoch(CURRENT_TIMESTAMP) + 86400 THEN epoch(("order_date" + INTERVAL '1' DAY)) END) AS observed FROM {{ source('raw', 'orders') }}) AS _measured
+FROM (SELECT MAX(CASE WHEN (epoch(("order_date" + INTERVAL '1' DAY)) - 86400) <= epoch(CURRENT_TIMESTAMP) + 300 THEN epoch(("order_date" + INTERVAL '1' DAY)) END) AS observed FROM {{ source('raw', 'orders') }}) AS _measured
 WHERE observed IS NULL OR NOT (observed >= epoch(CURRENT_TIMESTAMP) - 172800)
 {% elif target.type == 'postgres' %}
 SELECT *
-FROM (SELECT MAX(CASE WHEN EXTRACT(EPOCH FROM ("order_date" + INTERVAL '1' DAY)) <= EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) + 86400 THEN EXTRACT(EPOCH FROM ("order_date" + INTERVAL '1' DAY)) END) AS observed FROM {{ source('raw', 'orders') }}) AS _measured
+FROM (SELECT MAX(CASE WHEN (EXTRACT(EPOCH FROM ("order_date" + INTERVAL '1' DAY)) - 86400) <= EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) + 300 THEN EXTRACT(EPOCH FROM ("order_date" + INTERVAL '1' DAY)) END) AS observed FROM {{ source('raw', 'orders') }}) AS _measured
 WHERE observed IS NULL OR NOT (observed >= EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) - 172800)
 {% else %}
 {{ exceptions.raise_compiler_error('troth has no SQL for this on ' ~ target.type) if execute }}
