@@ -56,9 +56,7 @@ def race(
             folder, history, before = Path(scratch), Path(scratch, "history"), Path(scratch, "before")
             write_contract(folder, server, has_key)
             full = processes.troth(folder, "test", **ENVIRONMENT)
-            new = processes.troth(
-                folder, "test", "--incremental", "--history", "history", **ENVIRONMENT
-            )
+            new = processes.troth(folder, "test", "--incremental", "--history", "history", **ENVIRONMENT)
             shrink()
             new.run()
             history.rename(before)
@@ -98,7 +96,10 @@ def on_parquet(runs: int) -> Iterator[str]:
                 rows = f"SELECT {ROW} FROM range({n * ROWS_IN_A_FILE}, {(n + 1) * ROWS_IN_A_FILE}) AS r(i)"
                 name = f"{n}.parquet" if n < FILES else "spare.bin"
                 in_duckdb(f"COPY ({rows}) TO '{name}' (FORMAT parquet)", draft).run()
-    new, server = FOLDER / "new.parquet", {"type": "local", "format": "parquet", "path": str(FOLDER / "*.parquet")}
+    new, server = (
+        FOLDER / "new.parquet",
+        {"type": "local", "format": "parquet", "path": str(FOLDER / "*.parquet")},
+    )
     grow, shrink = lambda: shutil.copy(FOLDER / "spare.bin", new), lambda: new.unlink(missing_ok=True)
     return race("Parquet, 100 million rows", server, grow, shrink, runs)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import chain
 
 from troth.base.text import first_few, plural
 from troth.base.version import __version__
@@ -69,12 +70,20 @@ class Increment:
         old = {task: None if text is None else Decimal(text) for task, text in known.items()}
         old = {task: number for task, number in old.items() if self._still_holds(task, number, before)}
         on_new = {task: each for task in old if new and (each := _on(task, new))}
-        count = self.tasks[0]
-        self.follow([*(each for each in on_new.values() if not _is_key(each)), *self.extra_tasks])
+        keys = {task: _range_of(task, new) for task in old if new and isinstance(task.measure, m.Duplicates)}
+        count, cheap = (
+            self.tasks[0],
+            (each for task, each in on_new.items() if not isinstance(task.measure, m.Orphans)),
+        )
+        self.follow([*cheap, *chain.from_iterable(keys.values()), *self.extra_tasks])
         if new and not isinstance(self._measured(on_new[count]), Decimal):
             raise MustReadAll("the new rows could not be read alone")
         if isinstance(self.growth, ByTime):
             self._require_same_rows(old[count], on_new[count])
+        for task, ends in keys.items():
+            assert new and isinstance(task.measure, m.Duplicates)
+            if repeats := sql.repeats_of(task.measure, task.scope, new, list(map(self._measured, ends))):
+                on_new[task] = task.aside(repeats)
         self.follow(list(on_new.values()))
         for task, number in old.items():
             if not new:
@@ -248,15 +257,15 @@ def _on(task: Task, rows: Scope) -> Task | None:
             predicate = sql.counted_by(task.lowered, task.scope, task.check.table)
             return task.aside(sql.count_where(predicate, rows), rows) if predicate else None
         case m.Duplicates():
-            repeats = sql.repeats_of(measure, task.scope, rows)
-            return task.aside(repeats) if repeats else None
+            return None
         case m.Orphans() if task.scope.relations[measure.parent].is_partial:
             return None
     return replace(task, lowered=lower(measure, rows), scope=rows)
 
 
-def _is_key(task: Task) -> bool:
-    return isinstance(task.check.measure, m.Duplicates | m.Orphans) and task.measure != m.RowCount()
+def _range_of(task: Task, rows: Scope) -> list[Task]:
+    assert isinstance(task.measure, m.Duplicates)
+    return [task.aside(each, rows) for each in sql.key_range(task.measure, rows)]
 
 
 def _adds_up(measure: object) -> bool:

@@ -1,7 +1,9 @@
 """The SQL by which a run that reads only new rows still judges the whole table's rules and keys."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 from troth.checks import measures as m
 from troth.contract.model import Table
@@ -41,10 +43,30 @@ def is_enforced(key: m.Duplicates, scope: Scope) -> bool:
     return any(unique <= names for unique in scope.relation.unique)
 
 
-def repeats_of(key: m.Duplicates, whole: Scope, new: Scope) -> Aggregate | None:
-    """The table's surplus rows that have a key of the new rows. None where counting all is no dearer."""
+def key_range(key: m.Duplicates, rows: Scope) -> list[Aggregate]:
+    """The least and the greatest value of the key's first whole number, if it has one."""
+    return [
+        Aggregate(rows.source, f"{end}({sql})")
+        for sql in _whole_numbers(key, rows)[:1]
+        for end in ("MIN", "MAX")
+    ]
+
+
+def _whole_numbers(key: m.Duplicates, scope: Scope) -> list[str]:
+    values = (scope.reach(field).value for field in key.fields if not field.parent)
+    return [value.sql for value in values if value.type.kind is Kind.INTEGER]
+
+
+def repeats_of(key: m.Duplicates, whole: Scope, new: Scope, ends: Sequence[object]) -> Aggregate | None:
+    """The table's surplus rows that have a key of the new rows. None where counting all is no dearer.
+
+    `ends` is the `key_range` of the new rows. Where keys rise, that leaves few old ones to compare.
+    """
     if whole.relation.is_partial or is_enforced(key, whole) or not whole.flavor.tuning.hash_joins:
         return None
+    if ends and all(isinstance(end, Decimal) for end in ends):
+        within = f"{_whole_numbers(key, whole)[0]} BETWEEN {ends[0]} AND {ends[1]}"
+        whole = replace(whole, relation=replace(whole.relation, selection=None).where(within))
     surplus = duplicates(key.fields, whole, among=new).measurement
     assert isinstance(surplus, Aggregate)
     return surplus
