@@ -69,7 +69,7 @@ CASES = [
     ("invalid-schedule", 6, rules(f"{ROWS}: 0, schedule: '0 25 * * *'"), rules(f"{ROWS}: 0, schedule: '0 23 * * *'")),
     ("invalid-schedule", 6, rules(f"{ROWS}: 0, scheduler: cron, schedule: nightly"), rules(f"{ROWS}: 0, scheduler: airflow, schedule: nightly")),
     ("variable-unset", 6, rules(f"{ROWS}: 0, schedule: '${{NONE}}'"), rules(f"{ROWS}: 0, schedule: '${{NONE:-@daily}}'")),
-    ("unchecked-promise", 6, rules("type: custom, implementation: x"), rules(f"{ROWS}: 0")),
+    ("unchecked-promise", 6, rules("type: custom, engine: '', implementation: x"), rules(f"{ROWS}: 0")),
     ("ambiguous-unit", 6, level("value: 6, unit: m").replace("latency", "retention"), level("value: 6, unit: m")),
 ]  # fmt: skip
 

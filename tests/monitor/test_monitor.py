@@ -324,3 +324,57 @@ def test_postgres_a_lost_connection_is_outlived_and_sigterm_cancels_the_query(cl
         until(lambda: not admin.execute(running).fetchone(), 5)
     assert hook.headlines == ["Could not tell: c on pg"]
     assert [run["result"] for run in recorded(cli)[0]["runs"]] == ["error"]
+
+
+REVENUE = """
+schema:
+- name: daily_revenue
+  properties: [{name: order_date, physicalType: DATE, primaryKey: true}]
+slaProperties:
+- {property: frequency, value: "1", unit: d}
+"""
+
+
+def test_a_contract_that_names_no_column_turns_red_when_its_days_stop(cli, hook):
+    contract(REVENUE + '- {property: freshness, value: "24", unit: h}')
+    for days, code in ((0, 0), (3, 1), (0, 0)):
+        day = datetime.now(UTC).date() - timedelta(days=days)
+        database(f"CREATE OR REPLACE TABLE daily_revenue AS SELECT DATE '{day}' AS order_date")
+        assert cli("monitor", "--once").code == code
+    assert hook.headlines == [BROKEN, RECOVERED]
+
+
+def test_a_missed_frequency_is_alerted_once(cli, hook):
+    contract(REVENUE)
+    for days in (0, 3, 4, 0):
+        database(f"CREATE OR REPLACE TABLE daily_revenue AS SELECT current_date - {days} AS order_date")
+        assert cli("monitor", "--once").code == 0
+    assert hook.headlines == ["Late: c on dev", RECOVERED]
+
+
+def test_each_new_failure_of_a_red_contract_is_alerted_once(cli, hook):
+    shop()
+    spoil()
+    add, remove = "INSERT INTO orders VALUES (NULL, 1, now())", "DELETE FROM orders WHERE id IS NULL"
+    for sql in ("SELECT 1", add, add, remove, add):
+        database(sql)
+        cli("monitor", "--once")
+    assert hook.headlines == [BROKEN, *["Still broken, with a new failure: c on dev"] * 2]
+    assert PLAIN in hook.bodies[1]["text"] and RULE not in hook.bodies[1]["text"]
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_contract_that_disappears_is_alerted_once(cli, hook, is_alone):
+    shop()
+    if not is_alone:
+        orders(name="d.odcs.yaml", id="d")
+    cli("monitor", "--once")
+    Path("c.odcs.yaml").rename("moved.odcs.yaml")
+    cli("monitor", "--once")
+    assert hook.headlines == []
+    Path("moved.odcs.yaml").unlink()
+    for _ in range(2):
+        cli("monitor", "--once")
+    orders()
+    cli("monitor", "--once")
+    assert hook.headlines == ["No longer watched: c on dev", RECOVERED]

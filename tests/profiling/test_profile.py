@@ -298,3 +298,22 @@ def test_a_first_row_is_not_written_as_column_names(cell):
     assert not Path("REVIEW.md").exists()
     troth.profile("people.csv", output="people.odcs.yaml", values=True)
     troth.profile("people.odcs.yaml")  # the contract now vouches for the names
+
+
+def test_freshness_and_volume_are_tried_on_the_past():
+    # 120 days up to yesterday. Two in a row have no rows, and one has a tenth of them.
+    database("""create table t as select date '1980-01-01' birth_date, current_date - i::int as "day"
+        from range(1, 121) a(i), range(10) b(j) where i not in (50, 51) and (i <> 20 or j = 0)""")
+    report = troth.profile("t", data="data.duckdb", output="t.odcs.yaml")
+    found = {each["question"]: each for each in report.to_json()["questions"]}
+    fresh, volume = found["Is its freshness promised?"], found["Is its usual volume promised?"]
+    assert fresh["evidence"] == "By day, a latency of 1 day would have fired 1 time in 120 days."
+    assert volume["evidence"] == "By day, a rule on the rows of each day would have fired in 3 of 99 days."
+
+    draft = yaml.safe_load(Path("t.odcs.yaml").read_text()) | yaml.safe_load(fresh["yaml"])
+    draft["schema"][0]["properties"][1] |= yaml.safe_load(volume["yaml"])["properties"][0]
+    Path("t.odcs.yaml").write_text(yaml.safe_dump(draft))
+    assert troth.test("t.odcs.yaml").result == "passed"
+    assert not any(
+        "promised" in each["question"] for each in troth.profile("t.odcs.yaml").to_json()["questions"]
+    )

@@ -52,7 +52,7 @@ def find_binaries():
 
 
 @contextmanager
-def running(binaries):
+def running(binaries, more_settings=""):
     """Start a cluster, yield it, and remove it."""
     user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
     with tempfile.TemporaryDirectory(prefix="troth-postgres-") as home:
@@ -71,7 +71,7 @@ def running(binaries):
         call("initdb", "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8")
         (data / "pg_hba.conf").write_text(ACCESS_RULES)
         with (data / "postgresql.conf").open("a") as settings:
-            settings.write(SETTINGS)
+            settings.write(SETTINGS + more_settings)
         port = free_port()
         call("pg_ctl", "-l", log, "-o", f"-p {port}", "start")
         try:

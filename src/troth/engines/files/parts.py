@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from troth.base.errors import TrothError
 from troth.checks.memory import digest
 from troth.engines.files.columns import declared_columns
 from troth.engines.files.datafile import File, Object
@@ -29,14 +31,15 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
     covered, files = dataset.covered, {stamp(file, dataset): file for file in dataset.files}
     if covered is None or not declared_columns(dataset.table):  # a first line may then be no header
         return read(dataset)
-    stamps, new = frozenset(files), tuple(file for key, file in files.items() if key not in covered.stamps)
-    if not covered.stamps or not covered.stamps <= stamps:
-        whole = read(dataset)
-        return replace(whole, parts=Parts(stamps, _layout(whole, dataset)))
-    added = read(replace(dataset, files=new, pattern="")) if new else None
+    stamps, added = frozenset(files), None
+    has_grown = bool(covered.stamps) and covered.stamps <= stamps
+    new = tuple(file for key, file in files.items() if key not in covered.stamps)
+    if has_grown and new:
+        with suppress(TrothError):  # the other files may settle its doubts, or else their reading raises too
+            added = read(replace(dataset, files=new, pattern=""))
     # To open text is to read it. To open Parquet costs little, and lets a check of keys see all rows.
-    if covered.may_stay_closed and not (added and dataset.format is Format.PARQUET):
-        known = added or _without_rows(covered.layout)
+    if has_grown and covered.may_stay_closed and not (new and dataset.format is Format.PARQUET):
+        known = added if new else _without_rows(covered.layout)
         if known and _layout(known, dataset) == covered.layout:
             # Its SQL is its own, or a number of the new rows would be taken for one of the table.
             parts = Parts(stamps, covered.layout, added, is_partial=True)
@@ -45,9 +48,8 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
     layout = _layout(whole, dataset)
     if added and dataset.format is Format.PARQUET:  # whose notes only say how the files differ
         added = replace(added, notes=whole.notes)
-    return replace(
-        whole, parts=Parts(stamps, layout, added if added and _layout(added, dataset) == layout else None)
-    )
+    is_alike = added and _layout(added, dataset) == layout
+    return replace(whole, parts=Parts(stamps, layout, added if is_alike else None))
 
 
 def how_read(dataset: Dataset) -> str:

@@ -1,0 +1,54 @@
+"""What `troth history` draws, and which series speak for a contract."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import DUCKDB_SERVER, database
+from tests.support.history import mend, orders, recorded, shop, spoil
+
+OTHER = {"server": "old", "type": "duckdb", "database": "other.duckdb"}
+BAD = 'CREATE TABLE orders AS SELECT 1 AS id, -1 AS amount, now() AS "at"'
+
+
+def is_broken(cli):
+    """In the terminal and on the site alike."""
+    assert cli("catalog", "--output", "site").code == 0
+    on_site = 'data-result="failed"' in Path("site/index.html").read_text(encoding="utf-8")
+    assert on_site == ("Broken" in cli("history").out) == any(e["result"] == "failed" for e in recorded(cli))
+    return on_site
+
+
+def test_counts_and_freshness_are_drawn(cli):
+    shop()
+    for step in (spoil, spoil, mend):
+        step()
+        cli("test", "--record")
+    out = cli("history").out
+    assert "Rows of orders: 1 to 3, last 1" in out and " ▆█▃ " in out
+    assert "orders__positive: 0 to 2, last 0" in out and "Age for orders__at__servicelevel_freshness" in out
+    curves = {each["kind"]: [value for _, value in each["points"]] for each in recorded(cli)[0]["overTime"]}
+    assert curves["rows"] == [2, 3, 1] and all(0 <= age < 60 for age in curves["age"])
+
+
+def test_a_server_counts_for_as_long_as_the_contract_names_it(cli):
+    shop(servers=[DUCKDB_SERVER, OTHER])
+    database(BAD, "other.duckdb")
+    for server in ("all", "dev"):
+        cli("test", "--record", "--server", server)
+    assert is_broken(cli)
+    orders()
+    assert not is_broken(cli) and "no longer names this server" in cli("history").out
+    assert "Broken" in cli("history", "--server", "old").out
+
+
+@pytest.mark.parametrize(
+    ("runs", "counts"),
+    [("D", True), ("sD", False), ("Ds", False), ("sDD", True), ("DDs", False)],
+)
+def test_runs_with_data_count_only_while_they_are_how_it_is_tested(cli, runs, counts):
+    shop()
+    database(BAD, "other.duckdb")
+    for run in runs:
+        cli("test", "--record", *(["--data", "other.duckdb"] if run == "D" else []))
+    assert is_broken(cli) == counts

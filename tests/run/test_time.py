@@ -1,0 +1,192 @@
+"""Freshness and volume where the contract names no time column, and what a check of time reads."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from deltalake import DeltaTable
+
+import troth
+from tests.support import contract, database, delta, statuses, write
+from tests.support.history import HISTORY
+from tests.support.postgres import own_schema
+from tests.support.servers import postgres_cluster
+from troth.checks.memory import Memory
+from troth.history.format import moment, stamp
+
+FRESH, DAY = "t__servicelevel_freshness", 86_400
+DAILY = (
+    "schema: [{name: t, properties: [{name: c}]}]\nslaProperties: [{property: latency, value: 1, unit: d}]"
+)
+VOLUME = "{id: v, type: custom, engine: troth, implementation: {volume: day}}"
+
+
+@pytest.fixture
+def db(postgres, monkeypatch):
+    yield from own_schema(postgres, monkeypatch)
+
+
+def verdict(key=FRESH, **options):
+    report = troth.test(**options)
+    outcomes = {each.promise.key: (each.status, each.reason) for each in report.outcomes}
+    return (outcomes | {gap.promise.key: (gap.kind, gap.reason) for gap in report.gaps})[key]
+
+
+def files(path, format):
+    return [{"server": "dev", "type": "local", "path": path, "format": format}]
+
+
+def go_back(**age):
+    """Make every recorded run so much older."""
+    seconds = timedelta(**age).total_seconds()
+
+    def earlier(text):
+        memory = Memory.from_json(text)
+        if change := memory.change:
+            times = (each and each - seconds for each in (change.seen, change.before, change.looked))
+            memory = Memory(memory.place, type(change)(change.digest, *times))
+        return memory.to_json()
+
+    with closing(sqlite3.connect(HISTORY)) as connection, connection:
+        connection.create_function("earlier", 1, earlier)
+        connection.create_function("before", 1, lambda at: stamp(moment(at) - timedelta(**age)))
+        connection.execute("UPDATE memories SET memory = earlier(memory)")
+        connection.execute('UPDATE runs SET started = "before"(started)')
+
+
+@pytest.mark.parametrize(
+    ("days", "status"), [((9, 0.5), "passed"), ((9, 2), "failed"), ((9, -2), "unchecked")]
+)
+def test_files_are_as_fresh_as_the_newest(days, status):
+    contract(DAILY, servers=files("t/*.csv", "csv"))
+    for number, age in enumerate(days):
+        os.utime(write(f"t/{number}.csv", "c\n1\n"), (time.time() - age * DAY,) * 2)
+    found, reason = verdict()
+    assert found == status and "the time of its newest file" in reason
+
+
+def test_a_delta_table_is_as_fresh_as_its_last_commit_of_rows():
+    contract(DAILY, servers=files("t", "delta"))
+    for _ in range(2):
+        delta.save({"c": [1]}, mode="append")
+    assert verdict()[0] == "passed"
+    for commit in DeltaTable("t").history():
+        log, at = Path(f"t/_delta_log/{commit['version']:020}.json"), commit["timestamp"]
+        write(log, log.read_text().replace(str(at), str(at - 3000 * DAY)))
+    DeltaTable("t").optimize.compact()
+    status, reason = verdict()
+    assert status == "failed" and "3 days old, by the Delta table's last commit" in reason
+
+
+def test_recorded_runs_see_a_table_change_and_stand_still():
+    database("create table t as select 1 c")
+    contract(DAILY)
+    assert verdict()[0] == "unchecked" and not HISTORY.exists()
+    assert verdict(record=True)[0] == "unchecked"  # it may have stood so for years
+    go_back(hours=5)
+    database("update t set c = 2")
+    assert verdict(record=True)[0] == "passed"
+    go_back(hours=23)
+    assert verdict(record=True)[0] == "passed"
+    go_back(hours=2)
+    status, reason = verdict()
+    assert status == "failed" and "by when recorded runs last saw it change" in reason
+    go_back(days=9)
+    database("update t set c = 3")
+    assert verdict(record=True)[0] == "unchecked"  # that may have been nine days ago
+
+
+def test_another_place_is_not_a_change():
+    contract(DAILY, servers=())
+    for number in range(2):
+        data = database(f"create table t as select {number} c", f"{number}.duckdb")
+        assert verdict(record=True, data=data)[0] == "unchecked"
+
+
+@pytest.mark.parametrize(("rows", "status"), [(100, "passed"), (40, "failed")])
+def test_volume_with_no_time_column_goes_by_recorded_counts(rows, status):
+    database("create table t as from range(100) r(c)")
+    contract(f"schema: [{{name: t, properties: [{{name: c}}], quality: [{VOLUME}]}}]")
+    assert verdict("t__v")[0] == "unchecked"
+    for _ in range(3):
+        assert verdict("t__v", record=True)[0] == "warning"
+        go_back(days=7)
+    database(f"delete from t where c >= {rows}")
+    assert verdict("t__v")[0] == status
+
+
+@pytest.mark.parametrize(
+    ("field", "status"),
+    [("seen", "failed"), ("seen::timestamp", "failed"), ("c", "passed"), ("greatest(c, seen)", "unchecked")],
+)
+def test_a_dbt_source_s_loaded_at_field_tells_the_time(field, status):
+    database("create table t as select now() c, now() - interval 3 day seen")
+    write("dbt_project.yml", "name: p\n")
+    write("models/s.yml", f"sources: [{{name: main, loaded_at_field: '{field}', tables: [{{name: t}}]}}]")
+    contract(DAILY)
+    assert verdict()[0] == status
+
+
+def test_postgres_tells_when_its_commit_times_are_on(postgres_binaries, monkeypatch):
+    with postgres_cluster.running(postgres_binaries, "track_commit_timestamp=on") as cluster:
+        for own in own_schema(cluster, monkeypatch):
+            contract(DAILY, servers=[own.server])
+            status, reason = verdict()
+            assert status == "passed" and "PostgreSQL's commit times" in reason
+            assert verdict(as_of=datetime.now(UTC) + timedelta(days=2))[0] == "failed"
+
+
+@pytest.mark.parametrize("newest", ["now()", "now() - interval '9 days'"])
+def test_time_on_an_index_reads_a_few_blocks(db, newest):
+    db.execute(f"""
+        create table big as select {newest} - i * interval '1 hour' c from generate_series(-1, 200000) i;
+        insert into big values ('9999-12-31'); create index on big (c); analyze big""")
+    body = f"""
+    schema: [{{name: big, properties: [{{name: c, partitioned: true, logicalType: timestamp}}], quality: [{VOLUME}]}}]
+    slaProperties: [{{property: latency, value: 1, unit: d}}, {{property: retention, value: 99, unit: y}}]
+    """
+    (run,) = troth.test(contract(body, servers=[db.server])).runs
+    assert run.result == ("passed" if newest == "now()" else "failed")
+    assert "has values in the future" in run.notes[0]
+    plans = [
+        db.execute(f"explain (analyze, buffers, format json) {sql}").fetchone()[0] for sql in run.queries
+    ]
+    blocks = sum(plan[0]["Plan"][f"Shared {how} Blocks"] for plan in plans for how in ("Hit", "Read"))
+    assert 0 < blocks < 80  # of 900
+
+
+def test_with_history_a_column_that_a_replace_load_emptied_fails():
+    database("create table t as select 'x' c, '1700000000.5' _dlt_load_id")
+    contract("schema: [{name: t, properties: [{name: c}]}]")
+    troth.test(record=True)
+    database("update t set c = null, _dlt_load_id = '1700000001.5'")
+    for _ in range(2):
+        assert statuses(troth.test(record=True))["t__c__field_is_delivered"] == "failed"
+    HISTORY.unlink()
+    assert statuses(troth.test())["t__c__field_is_delivered"] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("implementation", "says"),
+    [
+        ("{volume: month}", "hour, day or week"),
+        ("{volume: day, within: 0.5}", "a percentage"),
+        ("{volume: day, whithin: 5%}", "Did you mean `within`?"),
+        ("day", "is a mapping"),
+    ],
+)
+def test_a_volume_rule_that_makes_no_sense_is_a_mistake(cli, implementation, says):
+    contract(f"schema: [{{name: t, quality: [{VOLUME.replace('{volume: day}', implementation)}]}}]")
+    done = cli("lint")
+    assert done.code == 1 and says in done.out
+
+
+def test_a_retention_in_m_warns():
+    database("create table t as select now() c")
+    contract(DAILY.replace("latency, value: 1, unit: d", "retention, value: 1, unit: m, element: t.c"))
+    (run,) = troth.test().runs
+    assert run.result == "warning" and [each.rule for each in run.findings] == ["ambiguous-unit"]
