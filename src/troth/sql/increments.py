@@ -75,13 +75,17 @@ def repeats_of(key: m.Duplicates, whole: Scope, new: Scope, ends: Sequence[objec
 def parent_probes(reference: m.Orphans, scope: Scope, greatest: str) -> list[Aggregate]:
     """A hash of the parent's keys, its greatest, and the hash of those up to an earlier greatest.
 
-    Only a key of one whole number has a greatest. A parent that merely gains such keys keeps the last hash.
+    Only a key of one whole number has a greatest, and only if the history may hold it. A parent that merely
+    gains such keys keeps the last hash.
     """
     if not (hashing := scope.flavor.hashing):
         return []
     source, values = flatten(reference.parent_fields, scope.relations[reference.parent], scope)
     keys = Aggregate(source, hashing.digest.format(", ".join(value.text for value in values)))
-    if len(values) > 1 or values[0].type.kind is not Kind.INTEGER:
+    is_secret = any(
+        each.is_sensitive for each in reference.parent.walk() if each.field in reference.parent_fields
+    )
+    if len(values) > 1 or values[0].type.kind is not Kind.INTEGER or is_secret:
         return [keys, Aggregate(source, "MAX(CASE WHEN FALSE THEN 0 END)"), keys]
     key, is_bounded = values[0].sql, re.fullmatch(r"-?\d+", greatest)
     earlier = replace(keys, source=f"{source} WHERE {key} <= {greatest}") if is_bounded else keys
