@@ -32,6 +32,7 @@ DIFFERENCES = {
     "a contract with a mistake is not synced at all": [
         *("broken_wins_over_typo", "broken_wins_over_reference", "broken_wins_over_regex"),
     ],
+    "dbt has no verdict for what cannot be told, and warns": ["end_of_day_yesterday", "end_of_day_today"],
     "dbt's session is not read-only": ["sql_read_only_sequence"],
 }
 KNOWN = {id for ids in DIFFERENCES.values() for id in ids}

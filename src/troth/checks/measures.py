@@ -59,6 +59,8 @@ class RowsIn:
     field: Field
     period: Period
     back: int = 0
+    onwards: bool = False
+    """Whether the rows of all later complete periods count too."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,11 @@ def companions(check: Check) -> list[Timed]:
     match check.measure, check.thresholds:
         case RowsIn() as own, _:
             like = (replace(own, back=back) for back in range(1, own.period.like + 1))
-            return [*like, LikePeriods(own.field, own.period)]
+            return [
+                *like,
+                replace(own, back=own.period.like, onwards=True),
+                LikePeriods(own.field, own.period),
+            ]
         case Newest() as newest, (NoOlderThan(age),) if not age.months and age.seconds < DAY:
             return [replace(newest, dates=None)]
     return []
@@ -68,8 +72,13 @@ def judge_time(check: Check, numbers: Numbers, as_of: datetime) -> Outcome | Gap
     assert isinstance(measure, Timed)
     observed, others = numbers[measure], [numbers.get(each) for each in companions(check)]
     if isinstance(measure, RowsIn):
-        *like, known = (int(count or 0) for count in others)
+        *like, recent, known = (int(count or 0) for count in others)
         when = _name(measure.period, as_of, measure.field.zone)
+        if known >= ENOUGH and not recent:  # or a dead table would come to be usual
+            found = (
+                f"no row {when}, nor in the {describe_age(measure.period.like * measure.period.step)} before"
+            )
+            return Outcome(check.promise, broken(check), check.expected, found, observed=Decimal(0))
         return judge_volume(check, int(observed or 0), like[:known], when)
     outcome = judge_age(check, observed, as_of)
     if outcome.status == "passed" and others and judge_age(check, others[0], as_of).status != "passed":

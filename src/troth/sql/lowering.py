@@ -261,12 +261,14 @@ def _by_period(measure: m.RowsIn | m.LikePeriods, line: Timeline, source: str, s
         if isinstance(measure, m.LikePeriods):
             return Aggregate(source, f"COALESCE(MAX({periods_since(line, period, as_of)}), 0)")
         end = period.end(as_of, measure.field.zone, measure.back)
-        within = f"{line.since(end - period.seconds, dates)} AND {line.before(end, dates)}"
+        last = period.end(as_of, measure.field.zone) if measure.onwards else end
+        within = f"{line.since(end - period.seconds, dates)} AND {line.before(last, dates)}"
         return Aggregate(source, f"COUNT(CASE WHEN {within} THEN 1 END)")
     source = f"(SELECT {line.periods_ago(period, scope.now)} AS _ago FROM {source}) AS _periods"
     stride = period.step // period.seconds
     if isinstance(measure, m.RowsIn):
-        return Aggregate(source, f"COUNT(CASE WHEN _ago = {1 + measure.back * stride} THEN 1 END)")
+        test = f"{'BETWEEN 1 AND' if measure.onwards else '='} {1 + measure.back * stride}"
+        return Aggregate(source, f"COUNT(CASE WHEN _ago {test} THEN 1 END)")
     cases = (f"WHEN MAX(_ago) > {back * stride} THEN {back}" for back in range(period.like, 0, -1))
     return Aggregate(source, f"CASE {' '.join(cases)} ELSE 0 END")
 

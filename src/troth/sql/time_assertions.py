@@ -24,8 +24,10 @@ def time_assertion(check: Check, measure: m.Timed, scope: Scope) -> tuple[str, b
 
     (threshold,) = check.thresholds
     if isinstance(threshold, Usual):
-        *like, known = (taken[each].sql for each in others)
-        counts = measured(known=known, **{f"like_{back}": sql for back, sql in enumerate(like, 1)})
+        *like, recent, known = (taken[each].sql for each in others)
+        counts = measured(
+            known=known, recent=recent, **{f"like_{back}": sql for back, sql in enumerate(like, 1)}
+        )
         return _volume(counts, len(like), threshold.within), True
     earliest = _earliest(check, measure, scope)
     if not others or taken.get(others[0]) == own:
@@ -59,17 +61,18 @@ def _volume(measured: str, like: int, within: Fraction) -> str:
     backs = " UNION ALL ".join(f"SELECT {back} AS back" for back in steps)
     count = f"CASE back {' '.join(f'WHEN {back} THEN like_{back}' for back in steps)} END"
     ranked = (
-        f"SELECT observed, known, {count} AS n, ROW_NUMBER() OVER (ORDER BY {count}) AS place\n"
+        f"SELECT observed, known, recent, {count} AS n, ROW_NUMBER() OVER (ORDER BY {count}) AS place\n"
         f"FROM {measured}\nCROSS JOIN ({backs}) AS _steps WHERE back <= GREATEST(known, 1)"
     )
     middle = (
         "CASE WHEN 2 * place = known + 1 THEN 2 * n WHEN 2 * place IN (known, known + 2) THEN n ELSE 0 END"
     )
     usual = (
-        f"SELECT observed, known, SUM({middle}) AS twice_usual FROM (\n{ranked}\n) AS _ranked GROUP BY 1, 2"
+        f"SELECT observed, known, recent, SUM({middle}) AS twice_usual "
+        f"FROM (\n{ranked}\n) AS _ranked GROUP BY 1, 2, 3"
     )
     return (
         f"SELECT *, CASE WHEN known < {ENOUGH} THEN 1 ELSE 2 END AS level FROM (\n{usual}\n) AS _usual\n"
-        f"WHERE known < {ENOUGH} "
+        f"WHERE known < {ENOUGH} OR recent = 0 "
         f"OR {within.denominator} * ABS(2 * observed - twice_usual) > {within.numerator} * twice_usual"
     )

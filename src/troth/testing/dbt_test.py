@@ -306,13 +306,13 @@ def _loosened(test: Test, config: Json) -> str | None:
     return key and f"The project sets `{key}` on this test, which changes what it checks."
 
 
-def _only_warned_of(check: Check) -> tuple[str, str]:
-    """What a graded test has found at its lower level, and a hint."""
-    if isinstance(check.measure, RowsIn):
-        return TOO_EARLY
+def _in_doubt(check: Check) -> Outcome:
+    """What a graded test means by its lower level."""
     if isinstance(check.measure, Newest):
-        return "only a date, which cannot prove it", ONLY_DATES[1]
-    return "a value on a bound", ON_A_BOUND
+        status: Status = "error" if check.severity == "error" else "warning"
+        return Outcome(check.promise, status, check.expected, cause=ONLY_DATES[0], hint=ONLY_DATES[1])
+    found, hint = TOO_EARLY if isinstance(check.measure, RowsIn) else ("a value on a bound", ON_A_BOUND)
+    return Outcome(check.promise, "warning", check.expected, found, hint=hint)
 
 
 def _outcome(check: Check, test: Test, result: Result) -> Outcome:
@@ -326,8 +326,7 @@ def _outcome(check: Check, test: Test, result: Result) -> Outcome:
     if result.status == "pass":
         return Outcome(check.promise, "passed", check.expected, "no failure in dbt", sql=sql)
     if isinstance(test, Singular) and test.graded and (result.status, failures) == ("warn", 1):
-        found, advice = _only_warned_of(check)
-        return Outcome(check.promise, "warning", check.expected, found, hint=advice, sql=sql)
+        return replace(_in_doubt(check), sql=sql)
     status: Status = broken(check) if result.status == "fail" else "warning"
     if isinstance(test, Authored | AuthoredFile):  # what these count, and when they only warn, is their own
         return Outcome(

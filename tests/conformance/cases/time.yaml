@@ -131,6 +131,7 @@
     usual: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i), generate_series(1, 10) b(j) where j <= 10 - i % 3
     on_the_bound: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i), generate_series(1, 4) b(j) where i > 1 or j <= 2
     quiet_weekday: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i), generate_series(1, 5) b(j) where i % 7 <> 1 or j = 1
+    usually_none: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i) where i % 7 <> 1
     one_odd_week: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i), generate_series(1, 30) b(j) where i = 8 or j <= 2
     today_is_not_complete: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(0, 30) a(i), generate_series(1, 5) b(j) where i > 0 or j = 1
   broken:
