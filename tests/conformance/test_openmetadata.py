@@ -29,6 +29,10 @@ DIFFERENCES = {
         *(f"rowCount_must{word}BeBetween_on_{end}" for word in ("", "Not") for end in ("lower", "upper")),
         "sql_on_bound",
     ],
+    "a table that is too young for its volume rule passes, where troth warns": [
+        "volume_too_early",
+        "volume_empty_table",
+    ],
     "SQL that does not parse is not pushed": ["sql_syntax_error"],
     "the service's session is not read-only": ["sql_read_only_sequence"],
     "the runner crashes on two columns whose names differ only in case": [

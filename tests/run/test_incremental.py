@@ -9,6 +9,7 @@ import pytest
 import troth
 from tests.support import contract, database, delta, statuses, write
 from tests.support.history import HISTORY
+from tests.support.postgres import own_schema
 from troth.base.errors import Terminated
 
 BODY = """
@@ -148,3 +149,45 @@ def test_a_full_every_that_makes_no_sense_is_refused(cli, flags):
     on_database()
     done = cli("monitor", "--once", *flags)
     assert done.code == 2 and "--full-every" in done.err and not HISTORY.exists()
+
+
+def test_a_view_is_read_in_full():
+    on_database()
+    database("alter table t rename to u; create table refunds (n int)")
+    database("create view t as select n - (select count(*) from refunds) n, d from u where n = 1")
+    run()
+    database("insert into refunds values (1), (1)")
+    last = run()
+    assert last.notes == ("t: Read all rows, since any row of a view may have changed.",)
+    assert (last.result, last.rows_read) == ("failed", 10)
+
+
+@pytest.mark.parametrize(("materialized", "result"), [("table", "failed"), ("incremental", "passed")])
+def test_a_model_that_dbt_builds_anew_is_read_in_full(materialized, result):
+    on_database()
+    write("dbt_project.yml", "name: p\n")
+    write("models/t.sql", f"{{{{ config(materialized='{materialized}') }}}} select 1")
+    run()
+    database("update t set n = -1 where d = '2024-01-01'")
+    assert run().result == result
+
+
+def test_a_data_frame_is_read_in_full():
+    contract(BODY.replace("RULES", COUNTED), servers=())
+    for n, result in ((1, "passed"), (-1, "failed")):
+        rows = f"select if(i = 0, {n}, 1) n, date '2024-01-01' + i::int d from range(10) r(i)"
+        assert run(data=duckdb.sql(rows).to_arrow_table()).result == result
+
+
+def test_postgres_tells_a_reloaded_partition_from_a_new_one(postgres, monkeypatch):
+    for db in own_schema(postgres, monkeypatch):
+        db.execute("""
+            drop table t; create table t (n int, d date) partition by range (d);
+            create table a partition of t for values from ('2024-01-01') to ('2024-02-01');
+            insert into t values (1, '2024-01-01'), (1, '2024-01-20')""")
+        contract(BODY.replace("RULES", COUNTED), servers=[db.server])
+        run()
+        db.execute("create table b partition of t default; insert into t values (1, '2024-02-02')")
+        assert "Read 2 of 3 rows" in run().notes[0]
+        db.execute("truncate a; insert into t values (-1, '2024-01-01'), (1, '2024-01-20')")
+        assert (last := run()).result == "failed" and "built anew" in last.notes[0]

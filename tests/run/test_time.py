@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -47,8 +48,10 @@ def go_back(**age):
     def earlier(text):
         memory = Memory.from_json(text)
         if change := memory.change:
-            times = (each and each - seconds for each in (change.seen, change.before, change.looked))
-            memory = Memory(memory.place, type(change)(change.digest, *times))
+            times = {
+                name: at - seconds for name in ("seen", "before", "looked") if (at := getattr(change, name))
+            }
+            memory = replace(memory, change=replace(change, **times))
         return memory.to_json()
 
     with closing(sqlite3.connect(HISTORY)) as connection, connection:
@@ -71,13 +74,14 @@ def test_files_are_as_fresh_as_the_newest(days, status):
 
 def test_a_delta_table_is_as_fresh_as_its_last_commit_of_rows():
     contract(DAILY, servers=files("t", "delta"))
-    for _ in range(2):
-        delta.save({"c": [1]}, mode="append")
+    for number in range(2):
+        delta.save({"c": [number]}, mode="append")
     assert verdict()[0] == "passed"
     for commit in DeltaTable("t").history():
         log, at = Path(f"t/_delta_log/{commit['version']:020}.json"), commit["timestamp"]
         write(log, log.read_text().replace(str(at), str(at - 3000 * DAY)))
     DeltaTable("t").optimize.compact()
+    DeltaTable("t").delete("c = 0")
     status, reason = verdict()
     assert status == "failed" and "3 days old, by the Delta table's last commit" in reason
 
@@ -190,3 +194,27 @@ def test_a_retention_in_m_warns():
     contract(DAILY.replace("latency, value: 1, unit: d", "retention, value: 1, unit: m, element: t.c"))
     (run,) = troth.test().runs
     assert run.result == "warning" and [each.rule for each in run.findings] == ["ambiguous-unit"]
+
+
+def test_a_table_with_no_rows_is_not_fresh():
+    contract(DAILY, servers=files("t.csv", "csv"))
+    write("t.csv", "c\n")
+    assert [verdict(incremental=True)[0] for _ in range(2)] == ["failed", "failed"]
+
+
+def test_a_new_column_is_no_new_data():
+    database("create table t as select 1 c")
+    contract(DAILY)
+    for _ in range(2):
+        troth.test(record=True)
+        go_back(hours=15)
+    database("alter table t add column more int")
+    assert verdict()[0] == "failed"
+
+
+def test_a_wiped_table_is_not_taken_for_a_young_one():
+    database("create table t as select current_date - i::int c from range(40) r(i)")
+    contract(f"schema: [{{name: t, properties: [{{name: c, quality: [{VOLUME}]}}]}}]")
+    assert verdict("t__c__v", record=True)[0] == "passed"
+    database("delete from t")
+    assert verdict("t__c__v", record=True)[0] == "failed"

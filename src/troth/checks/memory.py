@@ -13,8 +13,10 @@ from dataclasses import asdict, dataclass, field
 class Change:
     """When runs saw a table's rows change."""
 
+    rows: int
+    columns: str
     digest: str
-    """A hash of the rows as they last were."""
+    """The number of rows as they last were, a hash of their columns, and one of their values."""
     seen: float
     """When a run first saw them so."""
     before: float | None
@@ -35,7 +37,7 @@ class Coverage:
     parents: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each relationship, what shows that its parent has lost no key since."""
     files: Sequence[str] = ()
-    """For files, a hash of each one's name and version."""
+    """A hash of each file's name and version, or of each place in which a database stores the table."""
     layout: str = ""
     """For files, how they were read."""
     until: float = 0
@@ -52,6 +54,8 @@ class Memory:
     coverage: Coverage | None = None
     filled: Sequence[str] = ()
     """The columns that dlt has been seen to deliver."""
+    judged: Sequence[str] = ()
+    """The keys of the volume rules for which the table has been old enough."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
@@ -59,10 +63,8 @@ class Memory:
     @classmethod
     def from_json(cls, text: str) -> "Memory":
         stored = json.loads(text)
-        change, coverage = stored["change"], stored["coverage"]
-        return cls(
-            stored["place"], change and Change(**change), coverage and Coverage(**coverage), stored["filled"]
-        )
+        change, coverage = stored.pop("change"), stored.pop("coverage")
+        return cls(change=change and Change(**change), coverage=coverage and Coverage(**coverage), **stored)
 
 
 @dataclass(frozen=True)

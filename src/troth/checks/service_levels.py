@@ -133,15 +133,14 @@ def _age(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
     return replace(check, severity="warning") if meaning == "frequency" else check
 
 
-def _availability(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check | Gap:
+def _availability(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
     text = entry.string("value") or ""
     due = parse_moment(re.sub(r"\s*(UTC|GMT)$", "Z", text.strip(), flags=re.IGNORECASE))
     if not isinstance(due, time):
-        reason, hint = (
-            f"`{entry.text('value')}` is not a time of day.",
-            "Write it as '06:00' or '06:00+02:00'.",
+        hint = (
+            "Write it as '06:00' or '06:00+02:00'. With no offset, it is in the column's `defaultTimezone`."
         )
-        return Gap(promise, "unchecked", reason, hint, severity="warning")
+        raise Unsupported(f"`{entry.text('value')}` is not a time of day.", hint)
     offset = None if (ahead := due.utcoffset()) is None else int(ahead.total_seconds())
     # A date with no zone of its own is one of this zone. Whole hours are near enough to tell its day.
     zone = f"Etc/GMT{-min(max(math.ceil(offset / HOUR), -12), 14):+}" if offset else None

@@ -34,7 +34,7 @@ def companions(check: Check) -> list[Timed]:
             like = (replace(own, back=back) for back in range(1, own.period.like + 1))
             return [
                 *like,
-                replace(own, back=own.period.like, onwards=True),
+                replace(own, back=own.period.like // 2, onwards=True),
                 LikePeriods(own.field, own.period),
             ]
         case Newest() as newest, (NoOlderThan(age),) if not age.months and age.seconds < DAY:
@@ -75,9 +75,8 @@ def judge_time(check: Check, numbers: Numbers, as_of: datetime) -> Outcome | Gap
         *like, recent, known = (int(count or 0) for count in others)
         when = _name(measure.period, as_of, measure.field.zone)
         if known >= ENOUGH and not recent:  # or a dead table would come to be usual
-            found = (
-                f"no row {when}, nor in the {describe_age(measure.period.like * measure.period.step)} before"
-            )
+            silence = describe_age(measure.period.like // 2 * measure.period.step)
+            found = f"no row {when}, nor in the {silence} before"
             return Outcome(check.promise, broken(check), check.expected, found, observed=Decimal(0))
         return judge_volume(check, int(observed or 0), like[:known], when)
     outcome = judge_age(check, observed, as_of)
@@ -123,6 +122,14 @@ def judge_volume(check: Check, rows: int, like: Sequence[int], when: str) -> Out
         change = f" ({float(rows / usual - 1):+.0%})" if usual else ""
         found += f"where {round(usual):,} is usual{change}"
     return Outcome(check.promise, status, check.expected, found, hint=hint, observed=Decimal(rows))
+
+
+def after_a_wipe(check: Check, outcome: Outcome) -> Outcome:
+    """The outcome of a volume rule that a recorded run has judged, so that its table is not young."""
+    if outcome.hint != TOO_EARLY[1] or outcome.observed:
+        return outcome
+    found = "no row, and the older ones that a recorded run compared with are gone"
+    return replace(outcome, status=broken(check), found=found, hint=None)
 
 
 def is_usual(rows: int, usual: Fraction, within: Fraction) -> bool:

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cache
 
 from troth.base.errors import Unsupported
+from troth.base.text import plural
 
 OFFSET = r"(?:Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
 MONTHS = (
@@ -194,4 +195,4 @@ def describe_age(seconds: float) -> str:
     for size, name in ((_DAY, "days"), (3_600, "hours"), (60, "minutes")):
         if abs(seconds) >= 2 * size:
             return f"{seconds / size:,.1f} {name}".replace(".0 ", " ")
-    return f"{seconds:.0f} seconds"
+    return plural(round(seconds), "second")

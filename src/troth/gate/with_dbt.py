@@ -156,9 +156,7 @@ class DbtStages:
         deferral = slim.Deferral(locator, self._scope.jobs)
         route = partial(target.route, manifest=locator.finder.manifest)
         with Connections(target.settings, route=route) as connections:
-            access = Access(
-                self._servers.of, connections, lambda contract: locator, target.resolver.loaded_at
-            )
+            access = Access(self._servers.of, connections, lambda contract: locator, target.origin_of)
             runs = run_contracts(
                 deferral.jobs,
                 workspace,

@@ -72,8 +72,10 @@ def _changed(
         yield from _listed(sorted(wrong, key=_is_late))
     elif series.standing == "error":
         yield f"⚪ Could not tell: {label(series)}"
-        errors = [check for check in checks if check.status == "error"]
-        yield from [run.error] if run.error else _listed([*errors, *wrong])
+        errors = [check for check in checks if check.status in ("error", "unchecked")]
+        yield from (
+            [run.error] if run.error else _listed([*sorted(errors, key=lambda check: check.status), *wrong])
+        )
         if before == "red":
             yield "It was broken when troth could last tell."
     elif wrong:

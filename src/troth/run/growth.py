@@ -1,13 +1,16 @@
 """How a table grows, and so which of its rows an earlier run has not covered: by files, or by time."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from troth.base.errors import QueryError, QueryRefused
 from troth.base.text import plural
 from troth.checks import measures as m
-from troth.checks.memory import Coverage
+from troth.checks.memory import Coverage, digest
 from troth.checks.periods import HOUR
+from troth.run.execution import Executor
 from troth.sql.lowering import Scope
 from troth.sql.relation import Parts
 from troth.sql.timeline import Timeline
@@ -17,6 +20,10 @@ _LEAST_LOOK_BACK, _LONGEST_LOOK_BACK = HOUR, 512 * HOUR
 
 class MustReadAll(Exception):
     """What earlier runs measured no longer holds. The message follows "since"."""
+
+
+class Unopened(Exception):
+    """A check needs files that were left unopened, since an earlier run had covered them."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,16 @@ class ByTime:
     whole: Scope
     newest: m.Newest
     name: str
+    storage: frozenset[str]
+    """Hashes of where it is stored, as far as the engine tells."""
 
     @property
     def _line(self) -> Timeline:
         return self.whole.timeline(self.newest)
 
     def new_rows(self, before: Coverage) -> Scope:
+        if not self.storage.issuperset(before.files):
+            raise MustReadAll("it, or a partition of it, was built anew")
         return self.since(before.until)
 
     def since(self, moment: float) -> Scope:
@@ -64,6 +75,13 @@ class ByTime:
 
     def describe(self, before: Coverage) -> str:
         return f"the latest by {self.name}"
+
+
+def storage_of(scope: Scope, executor: Executor) -> frozenset[str]:
+    if storage := scope.flavor.storage:
+        with suppress(QueryError, QueryRefused):  # this role may not ask
+            return frozenset(digest(*row) for row in executor.fetch(storage(scope.flavor, scope.relation)))
+    return frozenset()
 
 
 def look_back(before: Coverage | None, has_late_rows: bool, is_whole: bool) -> float:

@@ -154,7 +154,7 @@ class Increment:
             before = self.before if self._new else None
             seconds = look_back(self.before, self._has_late_rows, is_whole=not before)
             until = max(settled_until(newest, seconds), before.until if before else 0)
-            coverage = replace(coverage, until=until, look_back=seconds)
+            coverage = replace(coverage, files=sorted(growth.storage), until=until, look_back=seconds)
             numbers = self._without(growth.since(until), numbers)
         else:
             return None
@@ -209,7 +209,7 @@ class Increment:
         relation = self.growth.whole.relation
         columns = sorted((name, str(type)) for name, type in relation.columns.items())
         if isinstance(self.growth, ByTime):
-            return digest(__version__, columns, relation.sql, relation.generation, self.growth.newest)
+            return digest(__version__, columns, relation.sql, self.growth.newest)
         return digest(__version__, columns, self.growth.parts.layout)
 
     def _measured(self, task: Task) -> object:

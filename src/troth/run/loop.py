@@ -13,7 +13,7 @@ from troth.engines.registry import Connections
 from troth.project.contracts import Prepared
 from troth.project.workspace import Workspace
 from troth.run.options import Options
-from troth.run.runner import Gone, LoadedAt, Locator, Runner
+from troth.run.runner import Gone, Locator, Origin, OriginOf, Runner
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Access:
     connections: Connections
     locator_of: Callable[[Contract], Locator | None] = lambda contract: None
     """What finds a contract's tables, if they may not be where it says."""
-    loaded_at: LoadedAt = lambda table, contract: None
+    origin_of: OriginOf = lambda table, contract: Origin()
 
 
 def run_contracts(
@@ -66,7 +66,7 @@ def run_contracts(
             own = options_for(compiled.contract, server) if options_for else options
             tell = partial(advance, done)
             runner = Runner(
-                compiled, server, access.connections, own, variables, tell, locator, access.loaded_at
+                compiled, server, access.connections, own, variables, tell, locator, access.origin_of
             )
             try:
                 is_named = server in (*compiled.contract.servers, *workspace.project.servers)

@@ -13,10 +13,11 @@ from troth.checks.memory import Memory, Reading, digest
 from troth.checks.model import Check, Gap
 from troth.checks.results import Outcome, Run
 from troth.checks.time_column import name_of
+from troth.checks.timeliness import after_a_wipe
 from troth.contract.model import Contract, Field, Table
 from troth.run.binding import Bound, Task, Undated, skipped
 from troth.run.execution import Executor
-from troth.run.growth import ByFiles, ByTime
+from troth.run.growth import ByFiles, ByTime, Unopened, storage_of
 from troth.run.increments import Increment
 from troth.run.options import Options
 from troth.run.past import Past
@@ -24,10 +25,6 @@ from troth.run.rounds import Progress, Rounds, numbers_of, routes_of
 from troth.run.untimed import UntimedTable
 from troth.run.verdicts import decide, future_notes, hidden_row_gaps, judge_deliveries
 from troth.sql.lowering import Scope
-
-
-class Unopened(Exception):
-    """A check needs files that were left unopened, since an earlier run had covered them."""
 
 
 @dataclass
@@ -44,6 +41,8 @@ class Measuring:
     place_of: Callable[[Table], str]
     """Where a table was looked for."""
     time_of: Callable[[Table, Scope], Field | None]
+    is_rebuilt: Callable[[Table], bool]
+    _why_whole: dict[Table, str] = field(default_factory=dict, init=False)
     _memories: dict[Table, Memory] = field(default_factory=dict, init=False)
 
     def complete(self, run: Run) -> Run:
@@ -94,7 +93,18 @@ class Measuring:
             return skipped(entry.check, "It reads rows, and --metadata-only was given.")
         if isinstance(entry, Undated):
             return self._judge_undated(entry.check, entry.scope)
-        return deliveries.get(entry.check.promise.key) or decide(entry, self.executor, self.options)
+        verdict = deliveries.get(entry.check.promise.key) or decide(entry, self.executor, self.options)
+        is_volume = isinstance(entry.measure, m.RowsIn) and not entry.scope.is_filtered
+        return self._recalled(entry.check, verdict) if is_volume and isinstance(verdict, Outcome) else verdict
+
+    def _recalled(self, volume: Check, outcome: Outcome) -> Outcome:
+        assert volume.table
+        memory, key = self._memory(volume.table), volume.promise.key
+        if key in memory.judged:
+            return after_a_wipe(volume, outcome)
+        if outcome.status in ("passed", "failed"):
+            self._memories[volume.table] = replace(memory, judged=[*memory.judged, key])
+        return outcome
 
     def _judge_undated(self, check: Check, scope: Scope) -> Outcome | Gap:
         assert check.table
@@ -116,19 +126,31 @@ class Measuring:
     def _increments(self) -> Iterator[Increment]:
         for table, scope in self._scopes.items():
             own = numbers_of([task for task in self._tasks if task.check.table is table])
-            if own and own[0].measure == m.RowCount() and (growth := self._growth(table, scope)):
+            if not own or own[0].measure != m.RowCount():
+                continue
+            if isinstance(growth := self._growth(table, scope), str):
+                self._why_whole[table] = growth
+            else:
                 before = self._memory(table).coverage
                 yield Increment(table, own, growth, before, self.executor, self._follow, self.options.as_of)
 
-    def _growth(self, table: Table, scope: Scope) -> ByFiles | ByTime | None:
-        if parts := scope.relation.parts:
-            return ByFiles(scope, parts)
+    def _growth(self, table: Table, scope: Scope) -> ByFiles | ByTime | str:
+        """How to tell a table's new rows, or else why they cannot be told."""
+        relation = scope.relation
+        if relation.parts:
+            return ByFiles(scope, relation.parts)
+        if relation.kind == "file":
+            return "troth cannot tell which of them are new"
+        if relation.kind != "table":
+            return f"any row of a {relation.kind} may have changed"
         with suppress(TrothError):  # a column that is missing or tells no time, which its own check reports
-            if not scope.relation.kind.startswith("file") and (time := self.time_of(table, scope)):
+            if self.is_rebuilt(table):
+                return "it is built anew each time"
+            if time := self.time_of(table, scope):
                 newest = m.Newest(time, dates="start")
                 scope.timeline(newest).seconds()
-                return ByTime(scope, newest, name_of(time))
-        return None
+                return ByTime(scope, newest, name_of(time), storage_of(scope, self.executor))
+        return "it has no time column by which to tell the new ones"
 
     def _require_opened(self) -> None:
         measured = self.executor.measured
@@ -152,8 +174,8 @@ class Measuring:
                 read = increment.new_rows if is_partly_read else rows
                 reading = replace(reading, rows_read=read, read_whole=increment.read_whole)
                 note = increment.note(rows)
-            elif rows is not None:
-                note = f"Read all rows, since {_why_never_in_part(scope)}."
+            elif table in self._why_whole:
+                note = f"Read all rows, since {self._why_whole[table]}."
             if self.options.is_recorded:
                 reading = replace(reading, memory=self._left_behind(table, rows, increment))
             yield reading, f"{table.label}: {note}" if note and self.options.full_every is not None else None
@@ -178,9 +200,3 @@ class Measuring:
         rules = (task for task in self._tasks if isinstance(task.measure, m.Query) and task.scope.is_filtered)
         if keys := [task.check.promise.key for task in rules]:
             yield f"The filter does not apply to SQL rules, which read all rows: {first_few(keys)}."
-
-
-def _why_never_in_part(scope: Scope) -> str:
-    if scope.relation.kind.startswith("file"):
-        return "troth cannot tell which of them are new"
-    return "it has no time column by which to tell the new ones"

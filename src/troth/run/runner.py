@@ -21,7 +21,8 @@ from troth.engines.registry import Connections, flavor_of
 from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
 from troth.run.execution import Executor
 from troth.run.finishing import concealed, with_waivers
-from troth.run.measuring import Measuring, Unopened
+from troth.run.growth import Unopened
+from troth.run.measuring import Measuring
 from troth.run.options import Options
 from troth.run.past import Past
 from troth.run.rounds import Progress, numbers_of, planned_queries, routes_of
@@ -38,8 +39,18 @@ _MAY_FOLLOW = (
     "and a key may be counted in a cheaper form that depends on their answers."
 )
 
-LoadedAt = Callable[[Table, Contract], str | None]
-"""Finds the `loaded_at_field` of a table's dbt source."""
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of a table from where it comes, such as its dbt project."""
+
+    loaded_at: str | None = None
+    """The `loaded_at_field` of its source."""
+    is_rebuilt: bool = False
+    """Whether all its rows are made anew each time, so that none stays as a run saw it."""
+
+
+OriginOf = Callable[[Table, Contract], Origin]
 
 
 class Gone(Exception):
@@ -70,7 +81,7 @@ class Runner:
     """Values that must not appear in what is reported."""
     progress: Progress
     locator: Locator | None
-    loaded_at: LoadedAt
+    origin_of: OriginOf
 
     def run(self, run: Run) -> Run:
         """Complete a run that so far names only its contract, and what is wrong with that."""
@@ -162,13 +173,14 @@ class Runner:
             )
             run, bound = replace(run, notes=notes), self._bind(selected, located, engine.flavor)
             if not run.dry_run:
-                return self._check(
-                    run,
-                    Measuring(
-                        *(self.compiled.contract, bound, executor, self.options, self.progress),
-                        *(self._with_passes, past, lambda table: self._place(places[table]), self._time_of),
-                    ),
+                contract = self.compiled.contract
+                measuring = Measuring(
+                    *(contract, bound, executor, self.options, self.progress, self._with_passes, past),
+                    place_of=lambda table: self._place(places[table]),
+                    time_of=self._time_of,
+                    is_rebuilt=lambda table: self.origin_of(table, contract).is_rebuilt,
                 )
+                return self._check(run, measuring)
             run = self._dry_run(run, bound, engine.flavor)
             costs = engine.estimate(run.queries) if isinstance(engine, Metered) else ()
             return replace(run, notes=(*run.notes, *costs))
@@ -288,7 +300,9 @@ class Runner:
         contract = self.compiled.contract
         if column := declared_time(contract, table):
             return column.field
-        return undeclared_time(table, self.loaded_at(table, contract), bool(scope.relation.find(LOAD_ID)))
+        return undeclared_time(
+            table, self.origin_of(table, contract).loaded_at, bool(scope.relation.find(LOAD_ID))
+        )
 
     def _implied_checks(self, table: Table, found: Located) -> Iterator[Check]:
         """Checks of what the contract takes for granted, such as that a file parses."""

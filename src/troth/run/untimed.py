@@ -16,11 +16,13 @@ from troth.checks.timeliness import earliest, judge_age, judge_volume
 from troth.checks.times import describe_age
 from troth.run.binding import undecided
 from troth.run.execution import Executor
+from troth.run.growth import Unopened
 from troth.run.past import Past
 from troth.sql.lowering import Scope, fingerprint
 from troth.sql.relation import Written
 
 _OR_RECORD = f"{HOW_TO_NAME} Or let recorded runs watch it, with --record."
+_OR_WAIT = f"{HOW_TO_NAME} Or keep recording runs, and a later one will tell."
 _SEEN = "when recorded runs last saw it change"
 
 
@@ -44,6 +46,8 @@ class UntimedTable:
             return undecided(check, "error", error)
 
     def _freshness(self, check: Check) -> Outcome | Gap:
+        if not self.executor.number(self.scope.row_count):  # emptying a table is a write, too
+            return replace(judge_age(check, None, self.as_of), found="no row")
         why = "its store does not say when it was last written"
         if (written := self._written()) and written.seconds <= self.as_of.timestamp() + SKEW:
             outcome = self._by(check, written.seconds, written.by)
@@ -65,7 +69,7 @@ class UntimedTable:
             why = f"it changed at some time between two recorded runs that were {describe_age(pause)} apart"
         else:
             return outcome
-        return _unchecked(check, f"{check.promise.table} has no time column, and {why}.", _OR_RECORD)
+        return _unchecked(check, f"{check.promise.table} has no time column, and {why}.", _OR_WAIT)
 
     def _by(self, check: Check, seconds: float, source: str) -> Outcome:
         outcome = judge_age(check, Decimal(f"{seconds:.6f}"), self.as_of)
@@ -88,11 +92,18 @@ class UntimedTable:
         now, known = self.as_of.timestamp(), self.memory.change
         if known and known.looked == now:  # for another check of this run
             return known
-        seen = digest(*map(self.executor.number, fingerprint(self.scope)))
-        if known and known.digest == seen:
-            change = replace(known, looked=now)
-        else:
-            change = Change(seen, now, known.looked if known else None, now)
+        if self.scope.relation.is_partial:
+            raise Unopened
+        rows, *hashes = map(self.executor.number, fingerprint(self.scope))
+        columns = digest(sorted((name, str(type)) for name, type in self.scope.relation.columns.items()))
+        change = Change(int(rows or 0), columns, digest(*hashes), now, known.looked if known else None, now)
+        # A new column changes the hash, and brings no new data.
+        if (
+            known
+            and known.rows == change.rows
+            and (known.digest == change.digest or known.columns != columns)
+        ):
+            change = replace(change, seen=known.seen, before=known.before)
         self.memory = replace(self.memory, change=change)
         return change
 

@@ -71,7 +71,7 @@ def future_notes(tasks: Sequence[Task], executor: Executor) -> Iterator[str]:
         if isinstance(each.measure, Ahead) and executor.measured[each.lowered.measurement] == 1
     )
     for column in dict.fromkeys(ahead):
-        yield f"{column} has values in the future, which do not count. Is its `defaultTimezone` right?"
+        yield f"{column} has values in the future, which do not count. Local times need a `defaultTimezone`."
 
 
 def judge_deliveries(tasks: Sequence[Task], executor: Executor, filled: Filled) -> dict[str, Outcome]:

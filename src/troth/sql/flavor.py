@@ -24,10 +24,10 @@ NOT_SQL = frozenset(
 """Spellings of types that a contract may use, and that neither DuckDB nor PostgreSQL knows."""
 TIMES = frozenset({"timestamp", "timestamptz", "time", "timetz"})
 DELTA_WRITES = (
-    "'WRITE', 'MERGE', 'UPDATE', 'DELETE', 'TRUNCATE', 'STREAMING UPDATE', 'COPY INTO', 'RESTORE', 'CLONE', "
+    "'WRITE', 'MERGE', 'UPDATE', 'STREAMING UPDATE', 'COPY INTO', 'RESTORE', 'CLONE', "
     "'CREATE TABLE AS SELECT', 'REPLACE TABLE AS SELECT', 'CREATE OR REPLACE TABLE AS SELECT'"
 )
-"""The operations in a Delta table's history that change its rows, as OPTIMIZE and VACUUM do not."""
+"""The operations in a Delta table's history that bring data, as DELETE, OPTIMIZE and VACUUM do not."""
 _USUAL = {"array": "{0}[]", "map": "map({0}, {1})", "struct": "struct({0})", "member": "{0} {1}"}
 
 
@@ -287,6 +287,8 @@ class Flavor:
     months_ago: Template = "((CURRENT_TIMESTAMP AT TIME ZONE 'UTC') - INTERVAL '{0}' MONTH)"
     write_logs: tuple[WriteLog, ...] = ()
     """The ways to learn when a table was last written. The first that answers counts."""
+    storage: Callable[["Flavor", Relation], str] | None = None
+    """A SELECT of rows that name where a table is stored. One of them goes when it is built anew."""
 
     member: Template = "({0}).{1}"
     struct_present: Template = "{0} IS NOT NULL"

@@ -87,8 +87,6 @@ class Relation:
     written: Callable[[], Written | None] | None = None
     """For files, when they were last written. A database is asked by its flavor's `write_logs`."""
     parts: Parts | None = None
-    generation: object = None
-    """What changes when the table is built anew, if the engine tells."""
 
     @property
     def is_partial(self) -> bool:

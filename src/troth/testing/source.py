@@ -21,7 +21,7 @@ from troth.project.servers import choose_servers, pinned_server, server_for_data
 from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
 from troth.run.loop import Access
-from troth.run.runner import Locator
+from troth.run.runner import Locator, Origin
 
 if TYPE_CHECKING:  # what only a dbt project needs is imported only in one
     from troth.dbt.targets.target import DbtTarget
@@ -69,7 +69,7 @@ class Places:
 
     def access(self) -> Access:
         """How each contract's servers are chosen, and how they are reached. It connects to nothing yet."""
-        return replace(self._access(), loaded_at=self._loaded_at)
+        return replace(self._access(), origin_of=self._origin)
 
     def _access(self) -> Access:
         source, project, settings = self.source, self.project, self._settings
@@ -182,10 +182,12 @@ class Places:
         if self._fault:
             raise self._fault
 
-    def _loaded_at(self, table: Table, contract: Contract) -> str | None:
-        with suppress(TrothError):  # with no one dbt project to ask, the next source of time counts
-            return self._target.resolver.loaded_at(table, contract) if self._target else None
-        return None
+    def _origin(self, table: Table, contract: Contract) -> Origin:
+        origin = Origin()
+        with suppress(TrothError):  # there is no one dbt project to ask
+            origin = self._target.origin_of(table, contract) if self._target else origin
+        is_in_memory = not isinstance(self.source.data, str | os.PathLike | None)
+        return replace(origin, is_rebuilt=True) if is_in_memory else origin
 
     def _locator(self, contract: Contract) -> Locator | None:
         return target.locator if (target := self.target_of(contract)) else None

@@ -119,6 +119,10 @@
     old_date: {type: date, rows: ('2024-02-29'), column: *date}
     only_ahead: ('2024-02-27 05:00:00'),('2024-03-01 20:00:00')
     empty_table: {}
+  undecided:
+    no_time_of_day:
+      rows: ('2024-03-01 05:00:00')
+      contract: "slaProperties: [{property: timeOfAvailability, value: before breakfast, element: t.c}]"
 
 - id: volume
   promise: volume
@@ -139,6 +143,7 @@
     doubled: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(1, 30) a(i), generate_series(1, 4) b(j) where i = 1 or j <= 2
     day_with_no_rows: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(2, 30) a(i)
     three_like_days: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(2, 22) a(i)
+    dead_until_none_is_usual: create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(23, 60) a(i)
     long_dead: create table t as select date '2023-03-01' - cast(i as int) as d from generate_series(1, 30) a(i)
   warned:
     too_early: {sql: "create table t as select date '2024-03-01' - cast(i as int) as d from generate_series(2, 21) a(i)", says: too early}

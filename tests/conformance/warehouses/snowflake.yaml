@@ -12,6 +12,8 @@ cannot arise:
     - struct_field_wider
   The loader keeps a uuid as text.: [physical_uuid]
 not run:
+  fakesnow gives 1970 as every table's LAST_ALTERED.:
+    [no_element_freshness, not_guessed_birth_date, not_guessed_two_dates_in_key]
   fakesnow lists ARRAY and OBJECT columns as VARIANT.:
     - logical_object_is_array
     - physical_array_alias

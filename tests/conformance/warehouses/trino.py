@@ -50,7 +50,9 @@ class Warehouse:
         values = ", ".join(f"ROW({row})" for row in rows)
         source = f"(VALUES {values})"
         if len(table.rows) > 50:  # the planner would take minutes over so long a list
-            source = f"UNNEST(CAST(JSON {TRINO.text(as_json(table.rows))} AS ARRAY(ROW({', '.join(map(_type, types))}))))"
+            row = ", ".join(map(_type, types))
+            read = ", ".join("VARCHAR" if type.kind is Kind.DATE else _type(type) for type in types)
+            source = f"UNNEST(CAST(CAST(JSON {TRINO.text(as_json(table.rows))} AS ARRAY(ROW({read}))) AS ARRAY(ROW({row}))))"
         query = f"SELECT * FROM {source} AS _rows ({', '.join(map(TRINO.name, table.columns))})"
         kind = "VIEW" if table.is_view else "TABLE"
         return f"CREATE {kind} {self._name(schema, table.name)} AS {query}{' LIMIT 0' * (not table.rows)}"

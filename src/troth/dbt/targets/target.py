@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from troth.base.errors import TrothError
-from troth.contract.model import Contract, Server
+from troth.base.errors import Mistake, TrothError
+from troth.contract.model import Contract, Server, Table
 from troth.contract.variables import conceal
 from troth.dbt.build import Build
 from troth.dbt.command import Dbt, open_dbt
@@ -16,12 +16,13 @@ from troth.dbt.layout import Layout, Node
 from troth.dbt.manifest import Manifest
 from troth.dbt.profile import Profile, Target, read_profile
 from troth.dbt.project import mapping
-from troth.dbt.sync.resolve import Resolver
+from troth.dbt.sync.resolve import Model, Resolver
 from troth.dbt.targets.database import TargetDatabase
 from troth.dbt.targets.external import external_sql, is_external
 from troth.dbt.targets.locator import NodeFinder, TargetLocator
 from troth.dbt.targets.login import has_own_login, secrets_of, with_login
 from troth.engines.protocol import Settings, Surroundings
+from troth.run.runner import Origin
 
 
 @dataclass
@@ -69,6 +70,13 @@ class DbtTarget:
     @cached_property
     def resolver(self) -> Resolver:
         return Resolver(self.layout, by_physical_name=False)
+
+    def origin_of(self, table: Table, contract: Contract) -> Origin:
+        with suppress(Mistake):  # which sync reports
+            node = self.resolver.existing(table, contract)
+            if node and node.kind in ("model", "seed"):
+                return Origin(is_rebuilt=Model.of(node, self.resolver).materialized != "incremental")
+        return Origin(self.resolver.loaded_at(table, contract))
 
     @property
     def finder(self) -> NodeFinder:

@@ -25,7 +25,7 @@ def _modified(file: File) -> float:
 
 
 def _last_commit(dataset: Dataset) -> Written | None:
-    """The last that changed rows, as OPTIMIZE does not. If the log has none, it was before the oldest."""
+    """The last that brought data, as OPTIMIZE does not. If the log has none, it was before the oldest."""
     commits = (file for file in dataset.files if _COMMIT.fullmatch(str(file).removeprefix(dataset.pattern)))
     seconds = None
     for file in sorted(commits, key=str, reverse=True):
@@ -37,6 +37,7 @@ def _last_commit(dataset: Dataset) -> Written | None:
         info = {key: value for each in actions for key, value in each.get("commitInfo", {}).items()}
         stated = info.get("inCommitTimestamp") or info.get("timestamp")
         seconds = stated / 1000 if isinstance(stated, int) else _modified(file)
-        if any((each.get("add") or each.get("remove") or {}).get("dataChange") for each in actions):
+        has_added = any(each.get("add", {}).get("dataChange") for each in actions)
+        if has_added and info.get("operation") != "DELETE":  # which adds the rest of each file
             return Written(seconds, "the Delta table's last commit")
     return None if seconds is None else Written(seconds, "the Delta log's oldest commit", proves_fresh=False)

@@ -375,9 +375,7 @@ class Postgres:
             )
             whole = replace(bare, schema=schema, name=name, notes=notes, hidden=hidden, size=sizes[oid])
             # No lock of ours reaches what lies behind a foreign table.
-            return with_facts(
-                replace(whole, steady="never" if kind == "f" else steady, generation=oid), oid, facts
-            )
+            return with_facts(replace(whole, steady="never" if kind == "f" else steady), oid, facts)
 
         return {table: relation(*table) for table in tables}
 

@@ -9,7 +9,7 @@ import re
 from bisect import bisect_left
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -156,13 +156,15 @@ def _types() -> dict[str, Type]:
     return types | {"serial": types["bigint unsigned"]}
 
 
+def _of_table(sql: str, flavor: Flavor, table: Relation) -> str:
+    schema, name = flavor.text(table.schema or ""), flavor.text(table.name or "")
+    listed = f"information_schema.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {name}"
+    return f"SELECT {sql} FROM {listed}"
+
+
 def _last_write(flavor: Flavor, table: Relation) -> str:
     """InnoDB forgets it when the server restarts."""
-    return (
-        "SELECT MAX(UNIX_TIMESTAMP(UPDATE_TIME)) FROM information_schema.TABLES "
-        f"WHERE TABLE_SCHEMA = {flavor.text(table.schema or '')} "
-        f"AND TABLE_NAME = {flavor.text(table.name or '')}"
-    )
+    return _of_table("UNIX_TIMESTAMP(MAX(UPDATE_TIME))", flavor, table)
 
 
 MYSQL = Flavor(
@@ -238,6 +240,7 @@ MYSQL = Flavor(
     has_infinity=True,  # in that 0000-00-00 lies before every day
     now="UTC_TIMESTAMP(6)",
     utc_now="UTC_TIMESTAMP(6)",
+    storage=partial(_of_table, "CREATE_TIME"),
     write_logs=(WriteLog("the table's UPDATE_TIME", _last_write),),
     months_ago="(UTC_TIMESTAMP(6) - INTERVAL {0} MONTH)",
     to_json="JSON_EXTRACT(JSON_ARRAY({0}), '$[0]')",

@@ -18,6 +18,15 @@ def _last_commit(flavor: Flavor, table: Relation) -> str:
     )
 
 
+def _storage(flavor: Flavor, table: Relation) -> str:
+    """Its files and those of its partitions, which TRUNCATE replaces too."""
+    return (
+        f"WITH RECURSIVE tree(oid) AS (SELECT CAST(CAST({flavor.text(table.sql)} AS regclass) AS oid) "
+        "UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN tree ON inhparent = tree.oid) "
+        "SELECT oid, relfilenode FROM tree JOIN pg_catalog.pg_class USING (oid)"
+    )
+
+
 POSTGRES = Flavor(
     dialect="postgres",
     dbt=DbtTraits(
@@ -93,6 +102,7 @@ POSTGRES = Flavor(
     has_infinity=True,
     epoch="EXTRACT(EPOCH FROM {0})",
     write_logs=(WriteLog("PostgreSQL's commit times", _last_commit),),
+    storage=_storage,
     struct_present="{0} IS DISTINCT FROM NULL",  # IS NOT NULL is false for a row with any NULL in it
     to_json="to_jsonb({0})",
     json_source="CAST(to_jsonb({0}) AS TEXT)",

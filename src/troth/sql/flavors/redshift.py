@@ -116,6 +116,7 @@ REDSHIFT = replace(
     now="CAST(GETDATE() AS TIMESTAMPTZ)",
     utc_now="(CAST(GETDATE() AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
     write_logs=(),
+    storage=None,
     months_ago="DATEADD('month', -{0}, CAST(GETDATE() AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
     member=_NO_MEMBER,
     struct_present=_NO_MEMBER,

@@ -1,6 +1,7 @@
 """Snowflake's SQL."""
 
 from dataclasses import replace
+from functools import partial
 
 from troth.contract.model import Step
 from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Quotes, Tuning, WriteLog
@@ -50,13 +51,15 @@ def _sum(elements: str, name: str, term: str) -> str:
     return f"COALESCE(REDUCE({elements}, CAST(0 AS DOUBLE), (_sum, {name}) -> _sum + COALESCE({term}, 0)), 0)"
 
 
-def _last_altered(flavor: Flavor, table: Relation) -> str:
+def _of_table(sql: str, flavor: Flavor, table: Relation) -> str:
     database = table.sql.removesuffix(flavor.name(table.schema or "", table.name or ""))
-    return (
-        f"SELECT {flavor.epoch.format('MAX(LAST_ALTERED)')} FROM {database}INFORMATION_SCHEMA.TABLES "
-        f"WHERE TABLE_SCHEMA = {flavor.text(table.schema or '')} "
-        f"AND TABLE_NAME = {flavor.text(table.name or '')}"
-    )
+    schema, name = flavor.text(table.schema or ""), flavor.text(table.name or "")
+    listed = f"{database}INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {name}"
+    return f"SELECT {sql} FROM {listed}"
+
+
+def _last_altered(flavor: Flavor, table: Relation) -> str:
+    return _of_table(flavor.epoch.format("MAX(LAST_ALTERED)"), flavor, table)
 
 
 SNOWFLAKE = Flavor(
@@ -135,6 +138,7 @@ SNOWFLAKE = Flavor(
     in_zone="TO_TIMESTAMP_TZ(DATE_PART(EPOCH_MICROSECOND, CONVERT_TIMEZONE({1}, 'UTC', {0})), 6)",
     next_day="DATEADD(DAY, 1, CAST({0} AS TIMESTAMP_NTZ))",
     utc_now="SYSDATE()",
+    storage=partial(_of_table, "CREATED"),
     write_logs=(WriteLog("Snowflake's LAST_ALTERED", _last_altered, proves_fresh=False),),
     months_ago="DATEADD(MONTH, -{0}, SYSDATE())",
     to_json="CAST({0} AS VARIANT)",

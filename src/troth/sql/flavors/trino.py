@@ -39,7 +39,7 @@ def _log_of(flavor: Flavor, table: Relation, log: str) -> str:
 def _last_snapshot(flavor: Flavor, table: Relation) -> str:
     """A `replace` only compacts files."""
     log = _log_of(flavor, table, "snapshots")
-    return f"SELECT to_unixtime(MAX(committed_at)) FROM {log} WHERE operation <> 'replace'"
+    return f"SELECT to_unixtime(MAX(committed_at)) FROM {log} WHERE operation NOT IN ('replace', 'delete')"
 
 
 def _last_commit(flavor: Flavor, table: Relation) -> str:
