@@ -10,9 +10,12 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.history import HISTORY, TROTH, recorded, shop, until
+from troth.checks.memory import Memory
 from troth.history import format
+from troth.history.file import HistoryFile
 
 VERSION_1 = ROOT / "tests/history/format_1.sql"
+VERSION_2 = VERSION_1.with_stem("format_2")
 RECORD = """
 import pathlib, sys, time, troth
 from troth.history.file import HistoryFile
@@ -49,9 +52,28 @@ def test_a_file_of_version_1_is_read_and_continued(cli):
     assert account["incidents"][0]["ended"]
 
 
-def test_a_migrated_file_has_the_tables_of_a_new_one(cli):
-    """Fails if a released migration is edited."""
+def test_the_migration_from_version_1_keeps_every_value(cli):
     execute(VERSION_1.read_text(encoding="utf-8"))
+    names = [name for (name,) in query("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    before = {name: query(f"SELECT * FROM {name}") for name in names}
+    HistoryFile(HISTORY).prepare()
+    assert query("PRAGMA user_version") == [(len(format.MIGRATIONS),)]
+    for name, rows in before.items():
+        assert [row[: len(rows[0])] for row in query(f"SELECT * FROM {name}")] == rows
+    assert query("SELECT key FROM checks WHERE announced") == [("orders__positive",)]
+
+
+def test_a_file_of_version_2_is_read_with_what_its_runs_left(cli):
+    execute(VERSION_2.read_text(encoding="utf-8"))
+    assert [value for _, value in recorded(cli)[0]["overTime"][0]["points"]] == [10, 11]
+    t, u = (Memory.from_json(text) for (text,) in query("SELECT memory FROM memories ORDER BY name"))
+    assert (t.filled, t.coverage.look_back, u.change.rows) == (["c", "d"], 3600, 1)
+
+
+@pytest.mark.parametrize("stored", [VERSION_1, VERSION_2], ids=lambda path: path.stem)
+def test_a_migrated_file_has_the_tables_of_a_new_one(cli, stored):
+    """Fails if a released migration is edited."""
+    execute(stored.read_text(encoding="utf-8"))
     shop()
     cli("test", "--record")
     cli("test", "--history", "new.sqlite")

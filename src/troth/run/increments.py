@@ -71,10 +71,9 @@ class Increment:
         old = {task: number for task, number in old.items() if self._still_holds(task, number, before)}
         on_new = {task: each for task in old if new and (each := _on(task, new))}
         keys = {task: _range_of(task, new) for task in old if new and isinstance(task.measure, m.Duplicates)}
-        count, cheap = (
-            self.tasks[0],
-            (each for task, each in on_new.items() if not isinstance(task.measure, m.Orphans)),
-        )
+        count = self.tasks[0]
+        # Joins wait until it is sure that the old rows need no reading.
+        cheap = (each for task, each in on_new.items() if not isinstance(task.measure, m.Orphans))
         self.follow([*cheap, *chain.from_iterable(keys.values()), *self.extra_tasks])
         if new and not isinstance(self._measured(on_new[count]), Decimal):
             raise MustReadAll("the new rows could not be read alone")
