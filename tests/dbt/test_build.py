@@ -198,3 +198,25 @@ def test_what_stops_dbt_is_one_message(synced, cli, name, text, words):
     done = cli("dbt", "test")
     assert (done.code, done.out, done.err.count("Error: `dbt parse` failed")) == (2, "", 1)
     assert words in done.err and "Traceback" not in done.err
+
+
+@pytest.mark.parametrize(("days", "status"), [(0, "passed"), (3, "failed")])
+def test_a_promise_with_no_column_goes_by_what_dbt_knows_of_the_time(days, status):
+    database(
+        f"""create table stamped as select 1 id, now() - interval (i + {days}) day seen from range(40) r(i);
+        create table loaded as select id, epoch(seen)::text _dlt_load_id from stamped; create table bare as select 1 id""",
+        for_any_dbt=True,
+    )
+    tables = "{name: stamped, loaded_at_field: seen}, {name: loaded, columns: [{name: _dlt_load_id}]}, {name: bare}"
+    project({"models/sources.yml": f"sources: [{{name: raw, schema: main, tables: [{tables}]}}]"})
+    volume = "quality: [{id: v, type: custom, engine: troth, implementation: {volume: day, within: 99%}}]"
+    contract(f"""
+    schema: [{{name: stamped, {volume}}}, {{name: loaded, {volume}}}, {{name: bare}}]
+    slaProperties: [{{property: latency, value: 1, unit: d}}]""")
+    gaps = {gap.promise.key for gap in troth.dbt_sync().gaps if gap.promise.depends_on_the_clock}
+    assert gaps == {"bare__servicelevel_freshness"} and not troth.dbt_sync(check=True).changes
+    in_dbt, in_troth = (
+        {each.promise.key: each.status for each in report.outcomes if each.promise.depends_on_the_clock}
+        for report in (troth.dbt_test(), troth.test())
+    )
+    assert in_dbt == in_troth and list(in_dbt.values()) == [status] * 4

@@ -37,6 +37,14 @@ def sla(text, name="latency"):
     return col() + f"\nslaProperties: [{{property: {name}, {text}}}]"
 
 
+def volume(text):
+    return tab(f"quality: [{{type: custom, engine: troth, implementation: {{{text}}}}}]")
+
+
+def due(time):
+    return sla(f"value: '{time}'", "timeOfAvailability")
+
+
 def enum(*values):
     return col(f"enum: [{', '.join(f'{{value: {value}}}' for value in values)}]")
 
@@ -130,6 +138,8 @@ CASES = [
     ("promise-weakened", col("required: true"), rule(f"{NULLS}, unit: percent, mustBeLessThan: 1"), rule(f"{NULLS}, unit: percent, mustBe: 0")),
     ("promise-weakened", sla("value: 24, unit: h, element: c"), sla("value: 2, unit: d, element: c"), sla("value: P1D, element: t.c", "freshness")),
     ("promise-weakened", sla("value: 24, unit: h"), sla("value: 2, unit: d"), sla("value: 1, unit: d")),
+    ("promise-weakened", volume("volume: day"), volume("volume: day, within: 60%"), volume("volume: day, within: 40%")),
+    ("promise-weakened", due("06:00"), due("07:00"), due("05:00")),
     ("retention-changed", sla("value: 7, unit: y, element: c", "retention"), sla("value: 30, unit: d, element: c", "retention"), sla("value: P7Y, element: t.c", "retention")),
     ("retention-changed", sla("value: 365, unit: d, element: c", "retention"), sla("value: P1Y, element: c", "retention"), sla("value: P365D, element: c", "retention")),
     ("retention-changed", sla("value: 7, unit: y", "retention"), sla("value: 30, unit: d", "retention"), sla("value: 7, unit: y, id: kept", "retention")),

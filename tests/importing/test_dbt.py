@@ -121,6 +121,9 @@ def test_it_declares_what_is_established_and_asks_about_the_rest():
     for asked in ("orders.id: Is it the primary key?", "orders.retired: Should", "raw.visits: Which column"):
         assert asked in review
     assert "keyed.id" not in review
+    assert (
+        "raw.orders: Is its usual volume promised?" in review and "raw.orders: Is its freshness" not in review
+    )
 
 
 def test_without_a_catalog_it_invents_no_type():
