@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -499,3 +499,24 @@ def test_failed_rows_can_be_sampled(db, cli):
     assert [check["failedSamples"] for check in checks if check["result"] == "failed"] == [
         [{"c": "é", "j": "[1]", "b": "b"}]
     ]
+
+
+def test_a_table_with_no_time_column_is_as_fresh_as_its_update_time(db):
+    report = db.test("int", "(1)", "", "slaProperties: [{property: latency, value: 1, unit: h}]")
+    assert report.result == "passed" and "by the table's UPDATE_TIME" in report.outcomes[-1].reason
+    assert troth.test(as_of=datetime.now(UTC) + timedelta(hours=2)).result == "failed"
+
+
+def test_incremental_reads_new_rows_until_the_table_is_created_anew(db):
+    def load(first):
+        db.execute("drop table if exists x", "create table x(c int, d date)")
+        db.execute(f"insert into x values ({first}, '2024-01-01'), (1, '2024-01-20')")
+
+    load(1)
+    db.contract(
+        "schema: [{name: x, properties: [{name: c, required: true}, {name: d, physicalType: date, partitioned: true}]}]"
+    )
+    assert [troth.test(incremental=True).runs[0].rows_read for _ in range(2)] == [2, 1]
+    time.sleep(1.1)  # CREATE_TIME is in whole seconds
+    load("null")
+    assert troth.test(incremental=True).result == "failed"

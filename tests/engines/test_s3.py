@@ -15,6 +15,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+import troth
 from tests.conformance import suite
 from tests.conformance.verdict import REPORT, Verdict
 from tests.support import contract
@@ -378,3 +379,17 @@ def test_an_object_joins_a_local_file(folder):
 def test_a_missing_extra_gives_its_install_command(folder, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
     assert "pip install 'troth[s3]'" in could_not_tell(cli("test", folder.contract("t")))
+
+
+def test_objects_have_a_time_and_only_new_ones_are_read(folder):
+    def run(name, id):
+        write({f"t/{name}.csv": f"id\n{id}\n"})
+        folder.upload()
+        return troth.test(incremental=True).runs[0]
+
+    folder.contract(
+        "t/*.csv", f"{POSITIVE}\nslaProperties: [{{property: latency, value: 1, unit: h}}]", format="csv"
+    )
+    runs = [run("a", -1), run("b", 1), run("a", 2)]
+    assert [(each.result, each.rows_read) for each in runs] == [("failed", 1), ("failed", 1), ("passed", 2)]
+    assert any("by the time of its newest file" in each.reason for each in runs[-1].outcomes)

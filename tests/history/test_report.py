@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DUCKDB_SERVER, database
+from tests.support import DUCKDB_SERVER, contract, database
 from tests.support.history import mend, orders, recorded, shop, spoil
 
 OTHER = {"server": "old", "type": "duckdb", "database": "other.duckdb"}
@@ -52,3 +52,11 @@ def test_runs_with_data_count_only_while_they_are_how_it_is_tested(cli, runs, co
     for run in runs:
         cli("test", "--record", *(["--data", "other.duckdb"] if run == "D" else []))
     assert is_broken(cli) == counts
+
+
+def test_a_result_by_a_time_column_that_the_run_found_is_current(cli):
+    database("CREATE TABLE t AS SELECT epoch(now())::text AS _dlt_load_id")
+    contract("schema: [{name: t}]\nslaProperties: [{property: latency, value: 1, unit: d}]")
+    cli("test", "--record")
+    cli("catalog", "--output", "site")
+    assert 'data-result="passed"' in Path("site/index.html").read_text(encoding="utf-8")

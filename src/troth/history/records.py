@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from troth.checks.compiler import Compiled
-from troth.checks.measures import Query, RowCount
+from troth.checks.measures import Query, RowCount, Untimed
 from troth.checks.model import VOLUME, Check
 from troth.checks.results import Result
 from troth.contract.variables import conceal
@@ -140,7 +140,11 @@ def _is_current(state: CheckState | None, check: Check, compiled: Compiled) -> b
     if state is None:
         return False
     wordings = (check.expected, conceal(check.expected, compiled.contract.variables))
-    is_unchanged = state.expected in wordings and state.digest == check.promise.digest
+    # A run adds the time column that it has found for the check.
+    stored = (
+        (state.expected or "").partition(" (by ")[0] if isinstance(check.measure, Untimed) else state.expected
+    )
+    is_unchanged = stored in wordings and state.digest == check.promise.digest
     return is_unchanged or state.status == "unchecked"
 
 

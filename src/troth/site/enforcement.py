@@ -11,6 +11,7 @@ from troth.checks.compiler import Compiled
 from troth.checks.measures import Orphans
 from troth.checks.model import Check, Gap
 from troth.checks.results import Outcome
+from troth.checks.time_column import LOAD_ID
 from troth.contract.model import Contract, Server
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import SERVER_PLACEHOLDERS, conceal
@@ -29,12 +30,13 @@ from troth.project.contracts import Prepared
 from troth.project.servers import pinned_server
 from troth.project.settings import Project
 from troth.project.workspace import StrPath, Workspace
-from troth.run.binding import Binder
+from troth.run.binding import Binder, Undated
 from troth.run.options import Options
 from troth.site.model import Coverage, Tool, ToolStatus
 from troth.sql.assumed import assume
 
 _STALE = "Its generated files are not current. Run `troth {} sync`."
+_NO_TIME = "The contract names no time column, so only a run can show whether it is checked."
 _ONLY_WARNS = "It only warns."
 
 
@@ -160,6 +162,8 @@ def _unbound(compiled: Compiled, server: Server) -> Iterator[tuple[str, str]]:
     for bound in binder.bind(compiled.checks, compiled.checks):
         if isinstance(bound, Gap) or (isinstance(bound, Outcome) and bound.status == "error"):
             yield bound.promise.key, bound.reason
+        elif isinstance(bound, Undated) and not (server.holds_files or bound.scope.relation.find(LOAD_ID)):
+            yield bound.check.promise.key, _NO_TIME
 
 
 def _out_of_reach(compiled: Compiled, server: Server, workspace: Workspace) -> Iterator[tuple[str, str]]:

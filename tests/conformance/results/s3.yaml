@@ -126,7 +126,7 @@ promises:
   shared-metric: {same: 8}
   sla/as-of: {same: 6}
   sla/bare-column: {same: 2}
-  sla/dates: {same: 5}
+  sla/dates: {same: 9}
   sla/default-element: {same: 4}
   sla/fraction: {same: 2}
   sla/iso-duration: {same: 6}
@@ -140,6 +140,10 @@ promises:
   sql/result: {same: 13}
   table-exists: {cannot arise: 1, same: 6}
   time-bounds: {same: 3}
+  time-column: {same: 14}
+  time-column/load-id: {same: 2}
+  time-column/none: {same: 2}
+  timeOfAvailability: {same: 12}
   timestamp-bounds: {same: 8}
   timezone: {same: 6}
   unchecked: {same: 8}
@@ -149,5 +153,6 @@ promises:
   uniqueItems/json: {same: 7}
   uniqueItems/native: {same: 5}
   unquoted-NO: {same: 3}
+  volume: {same: 18}
 reasons:
   unchecked: {'The pattern uses lookahead, which RE2 does not have.': 2}

@@ -126,7 +126,7 @@ promises:
   shared-metric: {same: 8}
   sla/as-of: {same: 6}
   sla/bare-column: {same: 2}
-  sla/dates: {same: 5}
+  sla/dates: {same: 9}
   sla/default-element: {same: 4}
   sla/fraction: {same: 2}
   sla/iso-duration: {same: 6}
@@ -140,15 +140,20 @@ promises:
   sql/result: {same: 13}
   table-exists: {same: 7}
   time-bounds: {same: 3}
+  time-column: {same: 14}
+  time-column/load-id: {same: 2}
+  time-column/none: {not run: 2}
+  timeOfAvailability: {same: 12}
   timestamp-bounds: {same: 8}
   timezone: {cannot arise: 1, same: 5}
-  unchecked: {same: 8}
+  unchecked: {not run: 1, same: 7}
   undeclared: {same: 5}
   undeclared-as-error: {same: 5}
   unique: {same: 11}
   uniqueItems/json: {same: 7}
   uniqueItems/native: {same: 5}
   unquoted-NO: {same: 3}
+  volume: {same: 18}
 reasons:
-  not run: {'Its 30,000 rows are too many for the emulator.': 1, 'fakesnow keeps NUMBER(38, 0) in 64 bits.': 3, fakesnow lists ARRAY and OBJECT columns as VARIANT.: 4}
+  not run: {'Its 30,000 rows are too many for the emulator.': 1, fakesnow gives 1970 as every table's LAST_ALTERED.: 3, 'fakesnow keeps NUMBER(38, 0) in 64 bits.': 3, fakesnow lists ARRAY and OBJECT columns as VARIANT.: 4}
   unchecked: {'The pattern uses lookahead, which Snowflake does not have.': 2}
