@@ -60,3 +60,14 @@ def test_a_result_by_a_time_column_that_the_run_found_is_current(cli):
     cli("test", "--record")
     cli("catalog", "--output", "site")
     assert 'data-result="passed"' in Path("site/index.html").read_text(encoding="utf-8")
+
+
+def test_a_server_of_troth_toml_counts_wherever_the_history_is_read(cli, monkeypatch):
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    database(BAD)
+    Path("troth.toml").write_text("[servers.prod]\ntype = 'duckdb'\ndatabase = 'data.duckdb'\n")
+    cli("test", orders(servers=()), "--record")
+    assert "Broken" in cli("history").out
+    monkeypatch.chdir("..")
+    assert "Broken" in cli("history", "--history", "project/.troth/history.sqlite").out

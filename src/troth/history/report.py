@@ -17,6 +17,7 @@ from troth.history.curves import Curve, curves
 from troth.history.file import HistoryFile
 from troth.history.former import former_series
 from troth.history.reader import Attainment, CheckState, HistoryReader, Incident, PastRun, Series, read
+from troth.project.settings import find_project_file
 from troth.project.workspace import Workspace
 from troth.report.base import Display, Report
 from troth.report.terminal import VERDICTS
@@ -113,7 +114,10 @@ def _former(history: HistoryReader, known: Sequence[Series], paths: set[Path]) -
     former: dict[Series, str] = {}
     with suppress(TrothError):  # a history can be read where its contracts cannot
         workspace = Workspace.here(None)
-        for path in paths:
+        # Another project's troth.toml may name servers that this one does not.
+        for path in (
+            each for each in paths if find_project_file(each.parent) in (None, workspace.project.file)
+        ):
             with suppress(TrothError):
                 own = [each for each in known if each.path == path]
                 former |= former_series(history, own, workspace.library.load(path), workspace.project)

@@ -84,9 +84,9 @@ class Project:
         return self.file.parent if self.file else Path()
 
 
-def find_project_file() -> Path | None:
-    """The nearest troth.toml, in the working directory or above it."""
-    here = Path.cwd()
+def find_project_file(start: Path | None = None) -> Path | None:
+    """The nearest troth.toml, in a folder or above it. By default that is the working directory."""
+    here = start or Path.cwd()
     found = next((folder / FILE for folder in (here, *here.parents) if (folder / FILE).is_file()), None)
     return found and Path(os.path.relpath(found))
 
