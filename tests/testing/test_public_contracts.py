@@ -35,11 +35,13 @@ def test_the_articles_contracts_lint_and_run(article, columns):
     assert troth.lint(path).result == "passed"
 
     table = re.search(r"^schema:\n  - name: (\w+)", text, re.M)[1]
-    first = "'2030-01-01'" if "date" in columns else "1"
+    first = "current_date" if "date" in columns else "1"
     with duckdb.connect() as connection:
         connection.execute(f"create table {table}({columns}); insert into {table} values ({first}, '1')")
         report = troth.test(path, data=connection)
         assert {outcome.status for outcome in report.outcomes} == {"passed"}
-        assert all(gap.promise.key.startswith("servicelevel_") for gap in report.gaps if gap.blocks)
+        assert all("has no time column" in gap.reason for gap in report.gaps if gap.blocks)
+        if "date" in columns:
+            assert troth.test(path, data=connection, as_of="2999-01-01").result == "failed"
         connection.execute(f"insert into {table} from {table}")
         assert troth.test(path, data=connection).result == "failed"
