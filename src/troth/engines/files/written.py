@@ -1,23 +1,38 @@
-"""When a table of files was last written: by its newest file, or by a Delta table's last commit."""
+"""When a table of files was last written: by its newest file, or by the last commit of a Delta table."""
 
 import json
 import re
+from contextlib import closing
+from dataclasses import replace
 
 from troth.base.errors import TrothError
 from troth.engines.files.datafile import File, Object, shown
 from troth.engines.files.discovery import DELTA_LOG, Dataset, Format
-from troth.sql.relation import Written
+from troth.engines.files.opening import open_table
+from troth.engines.files.sandbox import Sandbox
+from troth.engines.protocol import Settings
+from troth.sql.relation import Relation, Written
 
 _COMMIT = re.compile(rf"{DELTA_LOG}[/\\]\d{{20}}\.json")
 
 
-def last_write(dataset: Dataset) -> Written | None:
+def last_write(dataset: Dataset, settings: Settings) -> Written | None:
+    """The time for a table that is known to have a row."""
     try:
         if dataset.format is Format.DELTA:
             return _last_commit(dataset)
-        return Written(max(map(_modified, dataset.files)), "the time of its newest file")
+        *newer, oldest = sorted(dataset.files, key=_modified, reverse=True)
+        newest = next((file for file in newer if _has_a_row(file, dataset, settings)), oldest)
+        return Written(_modified(newest), "the time of its newest file")
     except OSError as error:
         raise TrothError(f"Cannot tell when {dataset.table.label} was written: {error.strerror}.") from None
+
+
+def _has_a_row(file: File, dataset: Dataset, settings: Settings) -> bool:
+    """A job whose source has run dry goes on writing files, with only a header."""
+    with closing(Sandbox(settings)) as sandbox:
+        rows, _ = open_table(replace(dataset, files=(file,), pattern="", covered=None), sandbox)
+        return isinstance(rows, Relation) and bool(sandbox.fetch(f"SELECT 1 FROM {rows.sql} LIMIT 1"))
 
 
 def _modified(file: File) -> float:

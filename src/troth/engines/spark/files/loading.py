@@ -14,7 +14,7 @@ from troth.contract.model import Column, Field, Logical, Step, Table
 from troth.engines.files.columns import declared_among
 from troth.engines.files.datafile import shown
 from troth.engines.files.discovery import Dataset
-from troth.engines.files.tables import unstored
+from troth.engines.files.partitions import unstored
 from troth.engines.files.text import SKIPPED_MARK, TextFile
 from troth.engines.files.views import common_type, look
 from troth.engines.spark.connection import Connection

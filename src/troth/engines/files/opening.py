@@ -1,0 +1,72 @@
+"""From a table's files to its rows in DuckDB, whatever their format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from troth.base.errors import Unreachable
+from troth.engines.files.causes import with_causes
+from troth.engines.files.csv import read_csv
+from troth.engines.files.datafile import Object
+from troth.engines.files.discovery import Dataset, Format
+from troth.engines.files.json import read_json
+from troth.engines.files.parquet import read_parquet
+from troth.engines.files.partitions import with_partitions
+from troth.engines.files.parts import read_in_parts
+from troth.engines.files.sandbox import Sandbox
+from troth.engines.files.views import with_view
+from troth.sql.relation import Absent, Relation
+
+
+def open_table(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, Dataset]:
+    """The rows, and the files that really hold them."""
+    match dataset.format:
+        case Format.DELTA:
+            with _extra("delta"):
+                from troth.engines.files.delta import read_delta
+            relation, dataset = read_delta(dataset, sandbox)
+        case Format.EXCEL:
+            with _extra("excel"):
+                from troth.engines.files.excel import read_excel
+            _fetch_ahead(dataset)
+            if isinstance(sheets := read_excel(dataset, sandbox), Absent):
+                return sheets, dataset
+            relation = with_partitions(sheets, dataset, sandbox)
+        case _:
+            relation = read_in_parts(dataset, partial(_read, sandbox=sandbox))
+    relation = with_causes(replace(relation, size=_guess_rows(dataset)), dataset.table, sandbox)
+    relation = with_view(relation, dataset.table, sandbox)
+    if (parts := relation.parts) and parts.added:
+        relation = replace(
+            relation, parts=replace(parts, added=with_view(parts.added, dataset.table, sandbox))
+        )
+    return relation, dataset
+
+
+def _read(dataset: Dataset, sandbox: Sandbox) -> Relation:
+    _fetch_ahead(dataset)
+    read = {Format.CSV: read_csv, Format.JSON: read_json, Format.PARQUET: read_parquet}[dataset.format]
+    return replace(with_partitions(read(dataset, sandbox), dataset, sandbox), size=_guess_rows(dataset))
+
+
+def _fetch_ahead(dataset: Dataset) -> None:
+    """Download Parquet's footers from a bucket, and all of any text or workbook, which is read repeatedly."""
+    if objects := [file for file in dataset.files if isinstance(file, Object)]:
+        bucket = objects[0].bucket
+        (bucket.fetch_footers if dataset.format is Format.PARQUET else bucket.download_all)(objects)
+
+
+def _guess_rows(dataset: Dataset) -> int:
+    size = sum(file.stat().st_size if isinstance(file, Path) else file.size for file in dataset.files)
+    return size // (100 if dataset.format in (Format.CSV, Format.JSON) else 20)
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        hint = f"Install it with: pip install 'troth[{name}]'"
+        raise Unreachable(f"The reader for {name.title()} is missing ({error}).", hint) from None
