@@ -9,6 +9,7 @@ from threading import Thread
 import pytest
 
 import troth
+from tests.support import contract
 from tests.support.cloud import EveryWarehouse, Shop, started
 from tests.support.servers import loopback
 from troth.sql.flavors.redshift import REDSHIFT
@@ -159,6 +160,39 @@ def test_a_table_that_changes_between_two_queries_is_judged_as_one_state(shop, l
     report = troth.test(shop.write(rule, id={"required": True, "physicalType": "bigint"}), progress=change)
 
     assert [outcome.promise.type for outcome in report.failures] == [failure]
+
+
+@slow
+def test_a_check_that_the_second_reading_cannot_make_is_not_kept(shop):
+    table = f"{shop.schema}.loads"
+    shop.warehouse.execute(f"CREATE TABLE {table} AS SELECT CAST(now() AS text) AS at")
+    statements = [f"UPDATE {table} SET at = CAST(current_date AS text)"]
+
+    def change(share, path):
+        while share and statements:
+            shop.warehouse.execute(statements.pop())
+
+    body = """
+    schema: [{name: loads, quality: [{type: sql, query: SELECT 0, mustBe: 0}], properties: [{name: at}]}]
+    slaProperties: [{property: latency, value: 1, unit: h, element: loads.at}]"""
+    report = troth.test(contract(body, servers=[shop.server]), progress=change)
+
+    assert report.result == "error" and "is a date" in report.gaps[0].reason
+
+
+@slow
+def test_incremental_reads_new_rows_until_the_table_is_created_anew(shop):
+    def load(first):
+        rows = f"VALUES ({first}, DATE '2024-01-01'), (1, '2024-01-20')"
+        shop.warehouse.execute(f"DROP TABLE IF EXISTS {shop.schema}.x")
+        shop.warehouse.execute(f"CREATE TABLE {shop.schema}.x (c, d) AS {rows}")
+
+    load(1)
+    columns = "{name: c, required: true}, {name: d, physicalType: date, partitioned: true}"
+    contract(f"schema: [{{name: x, properties: [{columns}]}}]", servers=[shop.server])
+    assert [troth.test(incremental=True).runs[0].rows_read for _ in range(2)] == [2, 1]
+    load("NULL")
+    assert troth.test(incremental=True).result == "failed"
 
 
 @slow

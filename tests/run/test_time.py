@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import duckdb
 import pytest
 from deltalake import DeltaTable
 
@@ -49,7 +50,9 @@ def go_back(**age):
         memory = Memory.from_json(text)
         if change := memory.change:
             times = {
-                name: at - seconds for name in ("seen", "before", "looked") if (at := getattr(change, name))
+                name: at - seconds
+                for name in ("seen", "before", "looked", "shrunk")
+                if (at := getattr(change, name))
             }
             memory = replace(memory, change=replace(change, **times))
         return memory.to_json()
@@ -218,3 +221,33 @@ def test_a_wiped_table_is_not_taken_for_a_young_one():
     assert verdict("t__c__v", record=True)[0] == "passed"
     database("delete from t")
     assert verdict("t__c__v", record=True)[0] == "failed"
+
+
+@pytest.mark.parametrize("format", ["csv", "json", "parquet"])
+@pytest.mark.parametrize("incremental", [False, True])
+def test_a_new_file_with_no_rows_is_no_new_data(format, incremental):
+    contract(DAILY, servers=files("t", format))
+    Path("t").mkdir()
+    for days, rows, status in ((9, 1, "failed"), (0.5, 0, "failed"), (0.2, 1, "passed"), (0, 0, "passed")):
+        name = f"t/{days}.{format.replace('json', 'jsonl')}"
+        duckdb.execute(f"copy (from range({rows}) r(c)) to '{name}'")
+        os.utime(name, (time.time() - days * DAY,) * 2)
+        assert verdict(incremental=incremental)[0] == status
+
+
+def test_deleted_rows_are_no_new_data():
+    database("create table t as from range(9) r(c)")
+    contract(DAILY)
+    steps = [
+        ("select 1", "unchecked"),
+        ("insert into t values (9)", "passed"),
+        ("delete from t where c = 0", "passed"),  # by the insert
+        ("delete from t where c = 1", "unchecked"),  # which may as well have been a new, smaller snapshot
+        ("select 1", "unchecked"),
+        ("select 1", "failed"),
+        ("insert into t values (10)", "passed"),
+    ]
+    for sql, status in steps:
+        database(sql)
+        assert verdict(record=True)[0] == status, sql
+        go_back(hours=15)

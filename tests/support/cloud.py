@@ -36,6 +36,7 @@ class Shop:
         self.schema = fold(f"shop_{next(_numbers)}")
         columns = {fold("id"): COMMON_TYPES["bigint"], fold("status"): COMMON_TYPES["text"]}
         warehouse.load(self.schema, [Data(fold("orders"), columns, ORDERS, False, False)])
+        self.server = {"server": "main", **warehouse.server(self.schema)}
         for name, value in warehouse.environment.items():
             self.set(name, value)
 
@@ -43,8 +44,7 @@ class Shop:
         properties = [{"name": "id", **(id or {})}, {"name": "status", **(status or {})}]
         quality = {"quality": [{"type": "sql", "query": rule, "mustBe": 0}]} if rule else {}
         body = "schema: " + json.dumps([{"name": table, "properties": properties, **quality}])
-        keys = {"server": "main", **self.warehouse.server(self.schema), **server}
-        return contract(body, name, [keys], id=name)
+        return contract(body, name, [self.server | server], id=name)
 
     def test(self, *args, **promises):
         """The exit code, and what was printed, on one line."""

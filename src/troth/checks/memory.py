@@ -18,10 +18,12 @@ class Change:
     digest: str
     """The number of rows as they last were, a hash of their columns, and one of their values."""
     seen: float
-    """When a run first saw them so."""
+    """When a run last saw them change."""
     before: float | None
-    """When a run last saw them otherwise. None if none ever did."""
+    """When the run before that one looked. None if there was none."""
     looked: float
+    shrunk: float | None = None
+    """When a run has since seen them become fewer. That is not in `seen`: it need not have brought a row."""
 
 
 @dataclass(frozen=True)

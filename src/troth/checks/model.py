@@ -75,8 +75,6 @@ class Between:
 @dataclass(frozen=True)
 class NoOlderThan:
     age: Duration
-    when_empty: bool
-    """The verdict where there is no value to have an age."""
 
 
 @dataclass(frozen=True)

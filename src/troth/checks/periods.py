@@ -23,6 +23,11 @@ class Period:
     like: int
     """How many like periods there are."""
 
+    @property
+    def dead_after(self) -> int:
+        """The steps without a row after which a table is dead. Soon after, that would come to be usual."""
+        return self.like // 2
+
     def current(self, now: datetime, zone: str | None) -> int:
         """The start of the period that holds this moment."""
         offset = utc_offset(zone, now)

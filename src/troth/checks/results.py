@@ -42,6 +42,8 @@ class Outcome:
     samples: tuple[Mapping[str, str | None], ...] = ()
     pending: bool = False
     """Whether it only says that a draft's table is not built yet."""
+    too_early: bool = False
+    """Whether it only says that the table is too young for a volume rule."""
 
     @property
     def reason(self) -> str:

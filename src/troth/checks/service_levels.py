@@ -122,13 +122,12 @@ def _age_of(entry: Map) -> Duration:
 
 
 def _age(promise: Promise, subject: Subject, entry: Map, meaning: str) -> Check:
-    oldest = meaning == "retention"
     check = _of_rows(
         promise,
         subject,
-        Oldest(ANY_COLUMN) if oldest else Newest(ANY_COLUMN),
+        Oldest(ANY_COLUMN) if meaning == "retention" else Newest(ANY_COLUMN),
         f"to be no older than {_written(entry)}",
-        NoOlderThan(_age_of(entry), when_empty=oldest),
+        NoOlderThan(_age_of(entry)),
     )
     return replace(check, severity="warning") if meaning == "frequency" else check
 

@@ -21,6 +21,7 @@ _MOMENTS = (Logical.DATE, Logical.TIMESTAMP, Logical.MOMENT)
 _PHYSICAL = re.compile(r"\s*(date(32|64)?|(small)?datetime\w*|timestamp\w*)\b(?!.*[\[<])", re.IGNORECASE)
 _NAME = r"""(?:([^\W\d]\w*)|"([^"]+)"|`([^`]+)`)"""
 _TYPE = r"[\w ]+(?:\(\d\))?"
+_BY = " (by "
 _LOADED_AT = re.compile(rf"{_NAME}(?:\s*::\s*{_TYPE})?|cast\(\s*{_NAME}\s+as\s+{_TYPE}\)", re.IGNORECASE)
 
 
@@ -67,7 +68,12 @@ def by_column(check: Check, field: Field, label: str | None = None) -> Check:
     """An `Untimed` check, now that its column is known."""
     assert isinstance(check.measure, Untimed)
     measure: Timed = replace(check.measure.measure, field=field)
-    return replace(check, measure=measure, expected=f"{check.expected} (by {name_of(field, label)})")
+    return replace(check, measure=measure, expected=f"{check.expected}{_BY}{name_of(field, label)})")
+
+
+def without_column(expected: str) -> str:
+    """The wording that `by_column` started from, for a column that only a run could find."""
+    return expected.partition(_BY)[0]
 
 
 def by_undeclared(check: Check, loaded_at: str | None, has_load_id: bool) -> Check | Gap:

@@ -15,7 +15,7 @@ from troth.checks.judge import broken
 from troth.checks.measures import TIMELESS, Ahead, LikePeriods, Newest, Oldest, RowsIn, Timed, fields_of
 from troth.checks.model import Available, Check, Gap, NoOlderThan, Usual
 from troth.checks.periods import DAY, ENOUGH, HOUR, WEEK, Period, utc_offset, zone_named
-from troth.checks.results import Outcome, Status
+from troth.checks.results import Outcome
 from troth.checks.times import describe_age
 
 Numbers = Mapping[Timed, Decimal | None]
@@ -34,7 +34,7 @@ def companions(check: Check) -> list[Timed]:
             like = (replace(own, back=back) for back in range(1, own.period.like + 1))
             return [
                 *like,
-                replace(own, back=own.period.like // 2, onwards=True),
+                replace(own, back=own.period.dead_after, onwards=True),
                 LikePeriods(own.field, own.period),
             ]
         case Newest() as newest, (NoOlderThan(age),) if not age.months and age.seconds < DAY:
@@ -74,8 +74,8 @@ def judge_time(check: Check, numbers: Numbers, as_of: datetime) -> Outcome | Gap
     if isinstance(measure, RowsIn):
         *like, recent, known = (int(count or 0) for count in others)
         when = _name(measure.period, as_of, measure.field.zone)
-        if known >= ENOUGH and not recent:  # or a dead table would come to be usual
-            silence = describe_age(measure.period.like // 2 * measure.period.step)
+        if known >= ENOUGH and not recent:
+            silence = describe_age(measure.period.dead_after * measure.period.step)
             found = f"no row {when}, nor in the {silence} before"
             return Outcome(check.promise, broken(check), check.expected, found, observed=Decimal(0))
         return judge_volume(check, int(observed or 0), like[:known], when)
@@ -111,25 +111,25 @@ def judge_volume(check: Check, rows: int, like: Sequence[int], when: str) -> Out
     """The outcome of a volume rule, from the rows of one period and those of the like ones before it."""
     (threshold,) = check.thresholds
     assert isinstance(threshold, Usual)
-    status: Status = "warning"
-    found, hint = f"{rows:,} {when}, ", None
+    outcome = Outcome(check.promise, "warning", check.expected, observed=Decimal(rows))
     if len(like) < ENOUGH:
-        found += f"and {TOO_EARLY[0]}: it has {len(like)} of {plural(ENOUGH, 'like period')}"
-        hint = TOO_EARLY[1]
-    else:
-        usual = median(map(Fraction, like))
-        status = "passed" if is_usual(rows, usual, threshold.within) else broken(check)
-        change = f" ({float(rows / usual - 1):+.0%})" if usual else ""
-        found += f"where {round(usual):,} is usual{change}"
-    return Outcome(check.promise, status, check.expected, found, hint=hint, observed=Decimal(rows))
+        found = f"{rows:,} {when}, and {TOO_EARLY[0]}: it has {len(like)} of {plural(ENOUGH, 'like period')}"
+        return replace(outcome, found=found, hint=TOO_EARLY[1], too_early=True)
+    usual = median(map(Fraction, like))
+    change = f" ({float(rows / usual - 1):+.0%})" if usual else ""
+    return replace(
+        outcome,
+        status="passed" if is_usual(rows, usual, threshold.within) else broken(check),
+        found=f"{rows:,} {when}, where {round(usual):,} is usual{change}",
+    )
 
 
 def after_a_wipe(check: Check, outcome: Outcome) -> Outcome:
     """The outcome of a volume rule that a recorded run has judged, so that its table is not young."""
-    if outcome.hint != TOO_EARLY[1] or outcome.observed:
+    if not outcome.too_early or outcome.observed:
         return outcome
     found = "no row, and the older ones that a recorded run compared with are gone"
-    return replace(outcome, status=broken(check), found=found, hint=None)
+    return replace(outcome, status=broken(check), found=found, hint=None, too_early=False)
 
 
 def is_usual(rows: int, usual: Fraction, within: Fraction) -> bool:

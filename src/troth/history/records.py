@@ -10,6 +10,7 @@ from troth.checks.compiler import Compiled
 from troth.checks.measures import Query, RowCount, Untimed
 from troth.checks.model import VOLUME, Check
 from troth.checks.results import Result
+from troth.checks.time_column import without_column
 from troth.contract.variables import conceal
 from troth.history.file import HistoryFile
 from troth.history.former import former_series
@@ -140,10 +141,7 @@ def _is_current(state: CheckState | None, check: Check, compiled: Compiled) -> b
     if state is None:
         return False
     wordings = (check.expected, conceal(check.expected, compiled.contract.variables))
-    # A run adds the time column that it has found for the check.
-    stored = (
-        (state.expected or "").partition(" (by ")[0] if isinstance(check.measure, Untimed) else state.expected
-    )
+    stored = without_column(state.expected or "") if isinstance(check.measure, Untimed) else state.expected
     is_unchanged = stored in wordings and state.digest == check.promise.digest
     return is_unchanged or state.status == "unchecked"
 

@@ -75,7 +75,7 @@ class Arrivals:
         verdicts = []
         for at in range(max(first + ENOUGH * stride, last + 1 - MOST_DAYS), last + 1):
             like = [rows[each] for back in range(1, period.like + 1) if (each := at - back * stride) >= first]
-            is_alive = any(rows[each] for each in range(at - period.like // 2 * stride, at + 1))
+            is_alive = any(rows[each] for each in range(at - period.dead_after * stride, at + 1))
             verdicts.append(
                 is_alive and is_usual(rows[at], median(map(Fraction, like)), Fraction(WITHIN, 100))
             )

@@ -206,10 +206,9 @@ class Increment:
     @property
     def _shape(self) -> str:
         relation = self.growth.whole.relation
-        columns = sorted((name, str(type)) for name, type in relation.columns.items())
         if isinstance(self.growth, ByTime):
-            return digest(__version__, columns, relation.sql, self.growth.newest)
-        return digest(__version__, columns, self.growth.parts.layout)
+            return digest(__version__, relation.shape, relation.sql, self.growth.newest)
+        return digest(__version__, relation.shape, self.growth.parts.layout)
 
     def _measured(self, task: Task) -> object:
         return self.executor.measured.get(task.lowered.measurement, NotImplemented)

@@ -102,7 +102,7 @@ class Measuring:
         memory, key = self._memory(volume.table), volume.promise.key
         if key in memory.judged:
             return after_a_wipe(volume, outcome)
-        if outcome.status in ("passed", "failed"):
+        if outcome.found and not outcome.too_early:
             self._memories[volume.table] = replace(memory, judged=[*memory.judged, key])
         return outcome
 

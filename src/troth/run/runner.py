@@ -371,6 +371,11 @@ def _is_in_doubt(run: Run, tasks: Sequence[Task]) -> bool:
 
 
 def _worse_of(first: Run, second: Run) -> Run:
+    """Each promise's worse result. Of the first reading, none has failed."""
     worse = {outcome.promise.key: outcome for outcome in second.outcomes if outcome.status != "passed"}
-    outcomes = tuple(worse.pop(outcome.promise.key, outcome) for outcome in first.outcomes)
-    return replace(first, outcomes=(*outcomes, *worse.values()), readings=second.readings, error=second.error)
+    gaps = (*first.gaps, *(gap for gap in second.gaps if gap not in first.gaps))
+    unchecked = {gap.promise.key for gap in second.gaps}
+    outcomes = [worse.pop(key, each) for each in first.outcomes if (key := each.promise.key) not in unchecked]
+    return replace(
+        first, outcomes=(*outcomes, *worse.values()), gaps=gaps, readings=second.readings, error=second.error
+    )

@@ -62,8 +62,10 @@ class UntimedTable:
         outcome = self._by(check, change.seen, _SEEN)
         allowed = self.as_of.timestamp() - (earliest(check, self.as_of) or 0)
         if outcome.status != "passed":
-            return outcome
-        if change.before is None:
+            if change.shrunk is None or self._by(check, change.shrunk, _SEEN).status != "passed":
+                return outcome
+            why = "recorded runs have lately only seen it shrink, which need not have brought a row"
+        elif change.before is None:
             why = "no recorded run has seen it change yet"
         elif (pause := change.seen - change.before) > allowed + SKEW:
             why = f"it changed at some time between two recorded runs that were {describe_age(pause)} apart"
@@ -95,15 +97,11 @@ class UntimedTable:
         if self.scope.relation.is_partial:
             raise Unopened
         rows, *hashes = map(self.executor.number, fingerprint(self.scope))
-        columns = digest(sorted((name, str(type)) for name, type in self.scope.relation.columns.items()))
+        columns = digest(self.scope.relation.shape)
         change = Change(int(rows or 0), columns, digest(*hashes), now, known.looked if known else None, now)
-        # A new column changes the hash, and brings no new data.
-        if (
-            known
-            and known.rows == change.rows
-            and (known.digest == change.digest or known.columns != columns)
-        ):
-            change = replace(change, seen=known.seen, before=known.before)
+        if known and not _has_news(change, known):
+            shrunk = now if change.rows < known.rows else known.shrunk
+            change = replace(change, seen=known.seen, before=known.before, shrunk=shrunk)
         self.memory = replace(self.memory, change=change)
         return change
 
@@ -117,6 +115,13 @@ class UntimedTable:
         counts = self.past.counts(check.promise.table or "", self.memory.place, starts[-1])
         last = {start: count for at, count in counts for start in starts if 0 <= at - start < period.seconds}
         return judge_volume(check, rows, list(last.values()), "in the table, by its recorded row counts")
+
+
+def _has_news(now: Change, known: Change) -> bool:
+    """Whether some row is sure to be new. A new column changes the hash, and brings none."""
+    if now.rows != known.rows:
+        return now.rows > known.rows
+    return now.columns == known.columns and now.digest != known.digest
 
 
 def _unchecked(check: Check, reason: str, hint: str) -> Gap:

@@ -39,8 +39,7 @@ def count_where(predicate: str, rows: Scope) -> Aggregate:
 
 
 def is_enforced(key: m.Duplicates, scope: Scope) -> bool:
-    names = {scope.relation.find(str(field)) for field in key.fields}
-    return any(unique <= names for unique in scope.relation.unique)
+    return scope.relation.enforces_key(map(str, key.fields))
 
 
 def key_range(key: m.Duplicates, rows: Scope) -> list[Aggregate]:

@@ -1,6 +1,6 @@
 """A table as an engine found it: its SQL name, its columns' types, and what else the catalog tells."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -91,6 +91,15 @@ class Relation:
     @property
     def is_partial(self) -> bool:
         return bool(self.parts and self.parts.is_partial)
+
+    @property
+    def shape(self) -> list[tuple[str, str]]:
+        """Its columns and their types, as text that is the same in every run."""
+        return sorted((name, str(type)) for name, type in self.columns.items())
+
+    def enforces_key(self, columns: Iterable[str]) -> bool:
+        names = {self.find(name) for name in columns}
+        return any(key <= names for key in self.unique)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """BigQuery's SQL."""
 
 from decimal import Decimal
+from functools import partial
 
 from troth.contract.model import Step
 from troth.sql.flavor import Computed, DbtTraits, Flavor, Hashing, Lacking, Tuning, WriteLog, backslashed
@@ -40,13 +41,16 @@ _ONE_WIDTH = {Kind.INTEGER: COMMON_TYPES["bigint"], Kind.FLOAT: COMMON_TYPES["do
 _NO_TIMETZ = Lacking("BigQuery has no time of day with a zone.")
 
 
-def _last_write(flavor: Flavor, table: Relation) -> str:
-    """A table's own time of modification also moves with its description. That of its partitions does not."""
+def _latest(column: str, view: str, flavor: Flavor, table: Relation) -> str:
     dataset = table.sql.removesuffix(flavor.name(table.name or ""))
     return (
-        f"SELECT {flavor.epoch.format('MAX(last_modified_time)')} "
-        f"FROM {dataset}INFORMATION_SCHEMA.PARTITIONS WHERE table_name = {flavor.text(table.name or '')}"
+        f"SELECT {flavor.epoch.format(f'MAX({column})')} "
+        f"FROM {dataset}INFORMATION_SCHEMA.{view} WHERE table_name = {flavor.text(table.name or '')}"
     )
+
+
+# A table's own time of modification also moves with its description. That of its partitions does not.
+_last_write = partial(_latest, "last_modified_time", "PARTITIONS")
 
 
 BIGQUERY = Flavor(
@@ -129,6 +133,7 @@ BIGQUERY = Flavor(
     next_day="SAFE.DATETIME_ADD(CAST({0} AS DATETIME), INTERVAL 1 DAY)",  # 9999-12-31 has none
     now="CURRENT_TIMESTAMP()",
     utc_now="CURRENT_DATETIME('UTC')",
+    storage=partial(_latest, "creation_time", "TABLES"),
     write_logs=(WriteLog("BigQuery's time of the last write", _last_write),),
     months_ago="TIMESTAMP(DATETIME_SUB(CURRENT_DATETIME('UTC'), INTERVAL {0} MONTH), 'UTC')",
     to_json="TO_JSON({0})",

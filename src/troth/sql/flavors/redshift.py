@@ -8,6 +8,7 @@ from troth.contract.model import Step
 from troth.sql.flavor import Computed, DbtTraits, Flavor, Lacking, Quotes, Tuning
 from troth.sql.flavors.postgres import POSTGRES
 from troth.sql.regex_syntax import PCRE
+from troth.sql.relation import Relation
 from troth.sql.types import COMMON_TYPES, Kind, Type, spelt
 
 _LONGEST = "VARCHAR(65535)"  # TEXT is VARCHAR(256), and a cast to it cuts the rest off
@@ -55,6 +56,13 @@ def _member(value: str, key: str) -> str:
 
 def _sum(elements: str, name: str, term: str) -> str:
     return f"COALESCE(GET_ARRAY_LENGTH({elements}), 0)" if term == "1" else _NO_ELEMENTS.format()
+
+
+def _identity(flavor: Flavor, table: Relation) -> str:
+    return (
+        "SELECT c.oid FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+        f"WHERE n.nspname = {flavor.text(table.schema or '')} AND c.relname = {flavor.text(table.name or '')}"
+    )
 
 
 REDSHIFT = replace(
@@ -116,7 +124,7 @@ REDSHIFT = replace(
     now="CAST(GETDATE() AS TIMESTAMPTZ)",
     utc_now="(CAST(GETDATE() AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
     write_logs=(),
-    storage=None,
+    storage=_identity,
     months_ago="DATEADD('month', -{0}, CAST(GETDATE() AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
     member=_NO_MEMBER,
     struct_present=_NO_MEMBER,

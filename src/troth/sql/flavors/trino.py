@@ -42,6 +42,11 @@ def _last_snapshot(flavor: Flavor, table: Relation) -> str:
     return f"SELECT to_unixtime(MAX(committed_at)) FROM {log} WHERE operation NOT IN ('replace', 'delete')"
 
 
+def _first_snapshot(flavor: Flavor, table: Relation) -> str:
+    """An Iceberg table that is replaced starts a new line of snapshots."""
+    return f"SELECT MAX(committed_at) FROM {_log_of(flavor, table, 'snapshots')} WHERE parent_id IS NULL"
+
+
 def _last_commit(flavor: Flavor, table: Relation) -> str:
     log = _log_of(flavor, table, "history")
     return f'SELECT to_unixtime(MAX("timestamp")) FROM {log} WHERE operation IN ({DELTA_WRITES})'
@@ -104,6 +109,7 @@ TRINO = Flavor(
     trim="TRIM(' ' FROM {0})",
     epoch=f"to_unixtime({_INSTANT})",
     utc_now="CAST(CURRENT_TIMESTAMP AT TIME ZONE 'UTC' AS TIMESTAMP(6))",
+    storage=_first_snapshot,
     write_logs=(
         WriteLog("the Iceberg table's last snapshot", _last_snapshot),
         WriteLog("the Delta table's last commit", _last_commit),

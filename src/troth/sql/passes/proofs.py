@@ -26,8 +26,7 @@ def _is_enforced(goal: Goal) -> bool:
         case RowsWhere(field, IsNull()):
             return bool(goal.column(field)) and relation.find(str(field.step)) in relation.not_null
         case Duplicates(fields):
-            names = {relation.find(str(field.step)) for field in fields}
-            return all(map(goal.column, fields)) and any(key <= names for key in relation.unique)
+            return all(map(goal.column, fields)) and relation.enforces_key(map(str, fields))
     return False
 
 
