@@ -35,6 +35,9 @@ from .profiling.profile import profile as profile
 from .pulling.pull import dbt_pull as dbt_pull
 from .pulling.report import PullReport as PullReport
 from .report.sync import SyncReport as SyncReport
+from .splitting.loads import dlt_split as dlt_split
+from .splitting.report import SplitReport as SplitReport
+from .splitting.split import split as split
 from .testing.dbt_test import dbt_test as dbt_test
 from .testing.report import TestReport as TestReport
 from .testing.test import test as test

@@ -6,7 +6,7 @@ from contextlib import suppress
 from troth.base.errors import TrothError
 from troth.comparing.model import Sample
 from troth.comparing.rows import AsBags, ByKey, Counted, parts_of
-from troth.run.verdicts import SAMPLE_CHARACTERS, SAMPLE_COLUMNS, SAMPLE_ROWS
+from troth.run.evidence import SAMPLE_CHARACTERS, SAMPLE_COLUMNS, SAMPLE_ROWS
 from troth.sql.counterparts import Counterparts, Part
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from troth.base.errors import TrothError
 from troth.contract.model import Server, Table
@@ -15,6 +15,9 @@ from troth.sql.types import Type
 Row = tuple[Any, ...]
 Located = Relation | Absent | TrothError
 """What looking for a table gave. `Unreadable` breaks its contract; any other error leaves it undecided."""
+
+Strictness = Literal["strict", "lenient", "numbered"]
+"""How files are read. `lenient` sets aside the lines that do not parse. `numbered` also numbers the rows."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Source:
     """Where it was looked for, if the contract does not say."""
     covered: Covered | None = None
     """Given if the run wants to know the table's `Parts`."""
+    strictness: Strictness = "strict"
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from troth.base.errors import TrothError, Unsupported
 from troth.checks import measures as m
 from troth.checks.compiler import Compiled
 from troth.checks.model import NONE, Check, Gap, Promise
+from troth.checks.rejection import simplified
 from troth.contract.model import Contract, Server, Table
-from troth.dbt.sync.tests import simplified
 from troth.sql.flavor import Flavor
 
 INEXPRESSIBLE = "The format has no way to say it."

@@ -14,6 +14,7 @@ from typing import Any
 from troth.checks import measures as m
 from troth.checks.compiler import Compiled
 from troth.checks.model import Check, Promise
+from troth.checks.rejection import simplified
 from troth.contract.model import Table
 from troth.dbt.layout import Entry, Node
 from troth.dbt.sync import custom, facts, markers
@@ -24,7 +25,6 @@ from troth.dbt.sync.properties import WrittenTest, canonical, split_column
 from troth.dbt.sync.recording import promise_digest, statement
 from troth.dbt.sync.resolve import Resolver
 from troth.dbt.sync.spelling import fold, marker_key, slug
-from troth.dbt.sync.tests import simplified
 from troth.drafting.builder import pruned, put
 from troth.importing.dbt.draft import DraftContract
 from troth.importing.dbt.project import GenericTest, SingularTest

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from troth.base.errors import TrothError, Unreadable, Unsupported
+from troth.base.text import plural
 from troth.checks import measures as m
 from troth.checks.compiler import Compiled
 from troth.checks.judge import broken, judge
@@ -22,7 +23,7 @@ from troth.sql.inexact import require_exact
 from troth.sql.lowering import Lowered, Scope, lower, lower_timed
 from troth.sql.plan import Aggregate
 from troth.sql.reach import reach
-from troth.sql.relation import Absent, Relation
+from troth.sql.relation import Absent, Relation, Unparsed
 from troth.sql.shape import ByValues, Seen, inspect
 
 READABLE = "records_readable"
@@ -131,6 +132,8 @@ class Binder:
             assert check.table
             return _unavailable(check, self.located[check.table])
         try:
+            if check.promise.type == READABLE and scope.relation.unparsed:
+                return _unparsed(check, scope.relation.unparsed)
             if isinstance(measure, m.Orphans) and (outcome := self._without_parent(check, measure)):
                 return outcome
             if isinstance(measure, m.Untimed):
@@ -229,6 +232,12 @@ def _cause(obstacle: Check) -> str:
     else:
         state = "is missing" if isinstance(obstacle.measure, m.ColumnPresent) else "has another type"
     return f"{obstacle.promise.subject} {state}."
+
+
+def _unparsed(check: Check, lines: Unparsed) -> Outcome:
+    others = f" {plural(lines.count - 1, 'more row')} cannot be read either." if lines.count > 1 else ""
+    outcome = undecided(check, "failed", lines.first)
+    return replace(outcome, cause=lines.first.message + others, bad_rows=lines.count)
 
 
 def _unavailable(check: Check, found: Located) -> Outcome:

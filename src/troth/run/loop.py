@@ -13,7 +13,7 @@ from troth.engines.registry import Connections
 from troth.project.contracts import Prepared
 from troth.project.workspace import Workspace
 from troth.run.options import Options
-from troth.run.runner import Gone, Locator, Origin, OriginOf, Runner
+from troth.run.runner import Gone, Locator, Origin, OriginOf, Runner, Work
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def run_contracts(
     *,
     options_for: Callable[[Contract, Server], Options] | None = None,
     progress: Callable[[float, str], None] | None = None,
+    work: Work | None = None,
 ) -> list[Run]:
     """One run for each contract and server. A contract that cannot be run has one that says why.
 
@@ -66,7 +67,7 @@ def run_contracts(
             own = options_for(compiled.contract, server) if options_for else options
             tell = partial(advance, done)
             runner = Runner(
-                compiled, server, access.connections, own, variables, tell, locator, access.origin_of
+                compiled, server, access.connections, own, variables, tell, locator, access.origin_of, work
             )
             try:
                 is_named = server in (*compiled.contract.servers, *workspace.project.servers)

@@ -16,7 +16,7 @@ from troth.checks.model import Check, Compare, Gap, Subject
 from troth.checks.results import Outcome, Run
 from troth.checks.time_column import LOAD_ID, declared_time, undeclared_time
 from troth.contract.model import Contract, Field, Server, Table
-from troth.engines.protocol import Covered, Located, Metered, Placed, Source
+from troth.engines.protocol import Covered, Located, Metered, Placed, Source, Strictness
 from troth.engines.registry import Connections, flavor_of
 from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
 from troth.run.execution import Executor
@@ -69,6 +69,21 @@ class Locator(Protocol):
         ...
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """One state of a contract's tables, while it is open."""
+
+    checks: Sequence[Check]
+    located: Mapping[Table, Located]
+    executor: Executor
+    bind: Callable[[Sequence[Check], Mapping[Table, Located]], list[Bound]]
+    judge: Callable[[Sequence[Bound]], Run]
+
+
+Work = Callable[[Snapshot], Run]
+"""What a command does with a snapshot, other than to judge its tables as they are. It gets numbered rows."""
+
+
 @dataclass
 class Runner:
     """The runner of one contract's checks on one server."""
@@ -82,6 +97,7 @@ class Runner:
     progress: Progress
     locator: Locator | None
     origin_of: OriginOf
+    work: Work | None = None
 
     def run(self, run: Run) -> Run:
         """Complete a run that so far names only its contract, and what is wrong with that."""
@@ -171,9 +187,9 @@ class Runner:
                 *dict.fromkeys(each.note for each in wanted if each.note),
                 *(f"{table.label}: {note}" for table, each in relations.items() for note in each.notes),
             )
-            run, bound = replace(run, notes=notes), self._bind(selected, located, engine.flavor)
-            if not run.dry_run:
-                contract = self.compiled.contract
+            run, contract = replace(run, notes=notes), self.compiled.contract
+
+            def judge(bound: Sequence[Bound]) -> Run:
                 measuring = Measuring(
                     *(contract, bound, executor, self.options, self.progress, self._with_passes, past),
                     place_of=lambda table: self._place(places[table]),
@@ -181,7 +197,13 @@ class Runner:
                     is_rebuilt=lambda table: self.origin_of(table, contract).is_rebuilt,
                 )
                 return self._check(run, measuring)
-            run = self._dry_run(run, bound, engine.flavor)
+
+            bind = partial(self._bind, flavor=engine.flavor)
+            if self.work:
+                return self.work(Snapshot(selected, located, executor, bind, judge))
+            if not run.dry_run:
+                return judge(bind(selected, located))
+            run = self._dry_run(run, bind(selected, located), engine.flavor)
             costs = engine.estimate(run.queries) if isinstance(engine, Metered) else ()
             return replace(run, notes=(*run.notes, *costs))
 
@@ -253,6 +275,8 @@ class Runner:
     def _sources(self, selected: Sequence[Check]) -> list[Source]:
         """The tables under test, their parents, and the others if a rule's own SQL may read them."""
         servers = {check.table: self.server for check in selected if check.table}
+        # Only a table under test has a check that fails for a line which does not parse.
+        tested: dict[Table, Strictness] = dict.fromkeys(servers, "numbered" if self.work else "lenient")
         for check in selected:
             if isinstance(check.measure, Query):
                 servers |= dict.fromkeys(self.compiled.contract.tables, self.server)
@@ -264,7 +288,13 @@ class Runner:
             () if shape_only else tuple(dict.fromkeys(name for sql in rules for name in tables_named(sql)))
         )
         return [  # the tables that rules name need locking only once, so they go with the first source
-            Source(table, server, named if position == 0 else (), shape_only)
+            Source(
+                table,
+                server,
+                named if position == 0 else (),
+                shape_only,
+                strictness=tested.get(table, "strict"),
+            )
             for position, (table, server) in enumerate(servers.items())
         ]
 
@@ -285,7 +315,9 @@ class Runner:
         reason = f"{source.table.label} is in another database, and one query cannot reach both."
         return Unsupported(reason, "Test the relationship where both tables are loaded.")
 
-    def _bind(self, selected: list[Check], located: Mapping[Table, Located], flavor: Flavor) -> list[Bound]:
+    def _bind(
+        self, selected: Sequence[Check], located: Mapping[Table, Located], flavor: Flavor
+    ) -> list[Bound]:
         contract = self.compiled.contract
         tested = {check.table: None for check in selected if check.table}
         implied = [check for table in tested for check in self._implied_checks(table, located[table])]

@@ -13,26 +13,20 @@ from troth.checks.model import Gap, Subject
 from troth.checks.results import Outcome, Status
 from troth.checks.time_column import name_of
 from troth.checks.timeliness import Numbers, judge_time
-from troth.contract.model import Contract, Field, Table
+from troth.contract.model import Contract, Table
 from troth.run.binding import READABLE, Task, skipped, undecided
+from troth.run.evidence import sql_of, with_evidence
 from troth.run.execution import Executor
 from troth.run.options import Options
 from troth.sql import lowering
-from troth.sql.flavor import Flavor
 from troth.sql.plan import Measurement
-from troth.sql.relation import Relation
-from troth.sql.values import Value
-
-SAMPLE_ROWS = 5
-SAMPLE_COLUMNS = 12
-SAMPLE_CHARACTERS = 100
 
 Filled = Callable[[Table], Collection[str]]
 """Gives the columns of a table in which recorded runs have seen values."""
 
 
 def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
-    check, evidence = task.check, None if task.scope.relation.is_partial else task.lowered.evidence
+    check = task.check
     numbers = {each.measure: executor.measured[each.lowered.measurement] for each in (task, *task.others)}
     observed = next(
         (each for each in numbers.values() if isinstance(each, TrothError)), numbers[task.measure]
@@ -48,7 +42,7 @@ def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
             isinstance(observed, BadValue) and isinstance(check.measure, Shape) and isinstance(rows, Decimal)
         )
         status: Status = "failed" if mistyped or isinstance(observed, Unreadable) else "error"
-        return replace(undecided(check, status, observed), sql=evidence)
+        return replace(undecided(check, status, observed), sql=sql_of(task))
     count = int(rows) if isinstance(rows, Decimal) else None
     if isinstance(check.measure, Timed):
         if isinstance(judged := judge_time(check, cast(Numbers, numbers), options.as_of), Gap):
@@ -59,8 +53,7 @@ def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
     is_vacuous = rows == 0 and task.scope.is_filtered and not isinstance(check.measure, Query)
     if is_vacuous and outcome.status == "passed":
         return skipped(check, f"The filter leaves no row of {check.promise.table}.")
-    samples = _samples(task, executor) if options.samples and outcome.status != "passed" else ()
-    return replace(outcome, sql=evidence, samples=samples)
+    return with_evidence(outcome, task, executor, options.samples)
 
 
 def future_notes(tasks: Sequence[Task], executor: Executor) -> Iterator[str]:
@@ -127,27 +120,3 @@ def _why_hidden(task: Task, hidden: Mapping[Measurement, str]) -> str | None:
     measure, scope = task.check.measure, task.scope
     parent = scope.relations[measure.parent].hidden if isinstance(measure, Orphans) else None
     return scope.relation.hidden or parent or hidden.get(task.lowered.measurement)
-
-
-def _samples(task: Task, executor: Executor) -> tuple[Mapping[str, str | None], ...]:
-    """A few of the rows behind a failure. Only declared columns can be known not to be classified."""
-    if not task.lowered.rows or not task.check.table:
-        return ()
-    relation, flavor = task.scope.relation, task.scope.flavor
-    at_fault = {field.lineage[0] for field in fields_of(task.check.measure)}
-    columns = sorted(task.check.table.columns, key=lambda c: (not c.is_primary_key, c.field not in at_fault))
-    hidden = {relation.find(str(column.field)) for column in columns if column.is_sensitive}
-    names = [name for column in columns if (name := relation.find(str(column.field))) and name not in hidden]
-    if not (names := names[:SAMPLE_COLUMNS]):
-        return ()
-    try:
-        cells = ", ".join(_cell(name, relation, flavor) for name in names)
-        rows = executor.fetch(f"{task.lowered.rows.select(cells)} LIMIT {SAMPLE_ROWS}")
-    except TrothError:
-        return ()  # the verdict stands without them
-    return tuple(dict(zip(names, row, strict=True)) for row in rows)
-
-
-def _cell(name: str, relation: Relation, flavor: Flavor) -> str:
-    value = Value(flavor, flavor.name(name), relation.columns[name], Field(name))
-    return flavor.prefix.format(value.text, str(SAMPLE_CHARACTERS))

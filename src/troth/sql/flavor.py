@@ -277,6 +277,8 @@ class Flavor:
     """Whether `epoch` also takes a timestamp without a zone, as UTC in any session."""
     in_zone: Template = "({0} AT TIME ZONE {1})"
     """The instant at which clocks in a zone show this timestamp."""
+    on_clocks: Template = "({0} AT TIME ZONE {1})"
+    """The timestamp that clocks in a zone show at this instant."""
     next_day: Template = "({0} + INTERVAL '1' DAY)"
     """The midnight that ends a date, as `epoch` and `in_zone` take it."""
     has_infinity: bool = False

@@ -8,9 +8,10 @@ from troth.checks import conditions as c
 from troth.checks import measures as m
 from troth.contract.model import Field, Logical
 from troth.contract.nodes import as_number
+from troth.sql.flavor import Flavor
 from troth.sql.lowering import Scope
 from troth.sql.reach import reach
-from troth.sql.relation import Edge, Relation
+from troth.sql.relation import Edge, Inexact, Relation
 from troth.sql.shape import ByValues, Seen
 from troth.sql.types import NUMERIC, Kind
 
@@ -46,12 +47,18 @@ def require_exact(measure: m.Measure, answer: m.Measure | Seen | ByValues, scope
 
 
 def _require(field: Field, edges: Sequence[Edge], relation: Relation, scope: Scope) -> None:
-    column = relation.find(str(field.lineage[0].step))
-    for inexact in relation.inexact.get(column or "", ()):
-        reached = edges and reach(field, relation, scope.flavor)
+    if inexact := loss(field, edges, relation, scope.flavor):
+        raise Unsupported(f"`{relation.find(str(field.lineage[0].step))}` {inexact.reason}.", inexact.hint)
+
+
+def loss(field: Field, edges: Sequence[Edge], relation: Relation, flavor: Flavor) -> Inexact | None:
+    """The way in which some value of a field may have crossed one of these edges, if there is one."""
+    for inexact in relation.inexact.get(relation.find(str(field.lineage[0].step)) or "", ()):
+        reached = edges and reach(field, relation, flavor)
         may_hold = reached and reached.value.read().type.kind in (*inexact.kinds, *_HOLDERS)
         if may_hold and any(map(inexact.blurs, edges)):
-            raise Unsupported(f"`{column}` {inexact.reason}.", inexact.hint)
+            return inexact
+    return None
 
 
 def _asks_for_width(measure: m.ColumnShape, scope: Scope) -> bool:

@@ -130,18 +130,21 @@ def _rows_where(measures: Sequence[m.RowsWhere], scope: Scope) -> Lowered:
     return Lowered(Aggregate(rows.source, f"COUNT(CASE WHEN {rows.where} THEN 1 END)"), rows.select(), rows)
 
 
-def flatten(fields: Sequence[Field], relation: Relation, scope: Scope) -> tuple[str, list[Value]]:
-    """A source with one row for each value of these fields, and the fields in it."""
+def flatten(
+    fields: Sequence[Field], relation: Relation, scope: Scope, keeping: str | None = None
+) -> tuple[str, list[Value]]:
+    """A source with one row for each value of these fields, and the fields in it. It also has `keeping`."""
     reached = [scope.reach(field, relation) for field in fields]
     if len({each.collections for each in reached}) > 1:
         raise Unsupported("The key's parts lie in different collections.", "State it as a `type: sql` rule.")
     source = source_of(relation, scope.flavor)
     for hop in reached[0].collections:
-        source = f"({scope.flavor.explode.format(hop.elements, hop.name, source)}) AS _t"
+        select = scope.flavor.explode.format(hop.elements, hop.name, source)
+        source = f"({select.replace('SELECT', f'SELECT {keeping},', 1) if keeping else select}) AS _t"
     return source, [each.value for each in reached]
 
 
-def _complete(values: Sequence[Value]) -> str:
+def complete(values: Sequence[Value]) -> str:
     return " AND ".join(value.read().present for value in values)
 
 
@@ -160,7 +163,7 @@ def duplicates(fields: Sequence[Field], scope: Scope, among: Scope | None = None
     source, values = flatten(fields, scope.relation, scope)
     keys = [value.key for value in values]
     positions = ", ".join(str(number + 1) for number in range(len(keys)))
-    counted = _complete(values)
+    counted = complete(values)
     if among:
         theirs, _ = flatten(fields, among.relation, among)
         counted += f" AND {_among(f'SELECT {_keys(keys)} FROM {theirs}', keys, scope.flavor)}"
@@ -173,14 +176,19 @@ def duplicates(fields: Sequence[Field], scope: Scope, among: Scope | None = None
     return Lowered(surplus, rows.select(), rows if source == scope.source else None)
 
 
-def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
-    source, children = flatten(measure.fields, scope.relation, scope)
+def orphans(measure: m.Orphans, scope: Scope, keeping: str | None = None) -> Rows:
+    """The rows whose key is not in the parent or, for a key in a collection, the elements."""
+    source, children = flatten(measure.fields, scope.relation, scope, keeping)
     parent_source, parents = flatten(measure.parent_fields, scope.relations[measure.parent], scope)
     ours, theirs = zip(*chain.from_iterable(map(_joinable, children, parents)), strict=True)
     missing = f"NOT {_among(f'SELECT {_keys(theirs)} FROM {parent_source}', ours, scope.flavor)}"
-    rows = Rows(source, " AND ".join([*(child.present for child in children), missing]))
+    return Rows(source, " AND ".join([*(child.present for child in children), missing]))
+
+
+def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
+    rows = orphans(measure, scope)
     count = Aggregate(f"{rows.source} WHERE {rows.where}", "COUNT(*)")
-    return Lowered(count, rows.select(), rows if source == scope.source else None)
+    return Lowered(count, rows.select(), rows if rows.source == scope.source else None)
 
 
 def _joinable(child: Value, parent: Value) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from troth.base.errors import Unreadable
 from troth.checks.conditions import MultipleOf, Point
 from troth.sql.types import Kind, Type
 
@@ -26,6 +27,8 @@ class Inexact:
     """The kinds of value that it concerns, at any depth in the column."""
     blurs: Callable[[Edge], bool] = lambda _: True
     """Whether a value may have crossed this edge. It may read the data, so only a check asks."""
+    keeps_text: bool = False
+    """Whether the column itself still has the digits, and only its values as numbers or times lack them."""
 
 
 Steady = Literal["run", "query", "never"]
@@ -56,6 +59,33 @@ class Parts:
     """Whether the other files were left unopened, so that the table's `sql` has only the new rows."""
 
 
+FILE_INDEX, ROW_NUMBER = "_troth_in", "_troth_at"
+"""The further columns of numbered rows: the file, counted from 0, and the line or row in it, from 1."""
+FAULT = "_troth_fault"
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Where numbered rows came from."""
+
+    files: Sequence[str] = ()
+    """Their names for a report. A data frame has none."""
+    unit: Literal["line", "row"] = "row"
+    came: Mapping[str, str] = field(default_factory=dict)
+    """SQL for each column's values as they came, where checks read them in another spelling."""
+    separator: str = ","
+
+
+@dataclass(frozen=True)
+class Unparsed:
+    """The lines of a table's files that are not among its rows, since they do not parse."""
+
+    count: int
+    first: Unreadable
+    sql: str
+    """Numbered rows with the table's columns as text, and `FAULT`. A whole line is in the first column."""
+
+
 @dataclass(frozen=True, eq=False)
 class Relation:
     sql: str
@@ -67,6 +97,8 @@ class Relation:
     """What a rule's own SQL reads, if not `sql`: all the rows, and a file's as the contract's types."""
     selection: str | None = None
     """For a file: a SELECT of `sql`'s rows, whose WHERE clause would see the contract's types."""
+    retyped: Mapping[str, str] = field(default_factory=dict)
+    """SQL for each column that those two show otherwise."""
     schema: str | None = None
     name: str | None = None
     """Its schema and name, as the catalog spells them."""
@@ -87,6 +119,13 @@ class Relation:
     written: Callable[[], Written | None] | None = None
     """For files, when they were last written. A database is asked by its flavor's `write_logs`."""
     parts: Parts | None = None
+    unparsed: Unparsed | None = None
+    numbering: Numbering | None = None
+    """Given if `sql` has `FILE_INDEX` and `ROW_NUMBER` beside the columns."""
+    renumber: "Callable[[], Relation] | None" = None
+    """Reads files again, with a numbering."""
+    is_temporary: bool = False
+    """Whether `sql` reads what goes when the run ends, such as a file's copy in UTF-8."""
 
     @property
     def is_partial(self) -> bool:
@@ -96,6 +135,13 @@ class Relation:
     def shape(self) -> list[tuple[str, str]]:
         """Its columns and their types, as text that is the same in every run."""
         return sorted((name, str(type)) for name, type in self.columns.items())
+
+    def typed_columns(self, quote: Callable[[str], str]) -> str:
+        """The select list of its `view`."""
+        return ", ".join(
+            f"{self.retyped[name]} AS {quote(name)}" if name in self.retyped else quote(name)
+            for name in self.columns
+        )
 
     def enforces_key(self, columns: Iterable[str]) -> bool:
         names = {self.find(name) for name in columns}
@@ -118,7 +164,13 @@ class Relation:
     def where(self, predicate: str) -> "Relation":
         """The relation with only the rows that meet a user's predicate."""
         selection = self.selection or f"SELECT * FROM {self.sql} AS _t"
-        return replace(self, sql=f"({selection} WHERE (\n{predicate}\n))", view=self.view or self.sql)
+        renumber = self.renumber
+        return replace(
+            self,
+            sql=f"({selection} WHERE (\n{predicate}\n))",
+            view=self.view or self.sql,
+            renumber=renumber and (lambda: renumber().where(predicate)),
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from troth.base import limits
 from troth.base.errors import QueryError
@@ -241,6 +241,38 @@ def own_count(query: str, relation: Relation) -> str | None:
     table = relation.view or relation.sql
     count, start = plain_count(query.replace(table, "t", 1), relation), query.find(table)
     return count.predicate if count and count.table == (start, start + 1) else None
+
+
+class RowRule(NamedTuple):
+    """A rule that counts the rows of its table which meet a predicate, and reads them nowhere else."""
+
+    alias: str
+    """What the predicate calls the table."""
+    predicate: str
+
+
+def row_rule(query: str, relation: Relation, dialect: str) -> RowRule | None:
+    """The query as a `RowRule`. Unlike that of a `plain_count`, its predicate may be anything."""
+    import sqlglot
+    from sqlglot import exp
+
+    def name(table: exp.Table) -> list[str]:
+        return [part.name.lower() for part in table.parts]
+
+    tree, own = parse_select(query, dialect), exp.to_table(relation.view or relation.sql, dialect=dialect)
+    clauses = {key for key, value in tree.args.items() if value}
+    if not isinstance(tree, exp.Select) or clauses != {"expressions", "from_", "where"}:
+        return None
+    table, (count, *others) = tree.args["from_"].this, (each.unalias() for each in tree.expressions)
+    counts_all = (
+        isinstance(count, exp.Count) and isinstance(count.this, exp.Star | exp.Literal) and not others
+    )
+    reads = [each for each in tree.find_all(exp.Table) if name(each) == name(own)]
+    is_plain = {key for key, value in table.args.items() if value} <= {"this", "db", "catalog", "alias"}
+    if not (counts_all and len(reads) == 1 and reads[0] is table and is_plain) or table.alias_column_names:
+        return None
+    where = next(token for token in sqlglot.tokenize(query, dialect) if token.token_type.name == "WHERE")
+    return RowRule((table.args.get("alias") or table).this.sql(dialect), query[where.end + 1 :].strip())
 
 
 def _is_simple(predicate: str, relation: Relation) -> bool:

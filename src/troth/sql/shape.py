@@ -19,7 +19,7 @@ from troth.sql.reach import reach
 from troth.sql.relation import Relation
 from troth.sql.types import KINDS, LOOSE_JSON, LOOSE_TEXT, NUMERIC, TEMPORAL, Kind, Type
 
-_LOADER_PREFIX = "_dlt_"
+_LOADER_PREFIXES = ("_dlt_", "_troth_")
 _WHOLE = c.MultipleOf(Decimal(1))
 _ELEMENTS: dict[str, tuple[Kind, int | None, c.InRange | None]] = {  # kind, exact width, range
     "float64": (Kind.FLOAT, 64, None),
@@ -245,7 +245,9 @@ def _undeclared(declared: tuple[Field, ...], relation: Relation, flavor: Flavor)
             names.setdefault(field.parent, []).append(field.step)
     known = {relation.find(name) for name in names.pop(None)}
     yield from (
-        name for name in relation.columns if name not in known and not name.lower().startswith(_LOADER_PREFIX)
+        name
+        for name in relation.columns
+        if name not in known and not name.lower().startswith(_LOADER_PREFIXES)
     )
     for parent, members in names.items():
         reached = parent and reach(parent, relation, flavor)

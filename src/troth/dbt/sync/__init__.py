@@ -5,7 +5,7 @@ Start at `sync.dbt_sync`. `scope.DbtScope` chooses the contracts, and its `plan`
 1. `render` works out what one contract wants, in the values of `wanted`. For each table, `resolve` finds
    its node, `describe` gives its documentation and types, and `tests` its tests, whose SQL comes from
    `troth.sql.assertions` and is wrapped in Jinja by `singular`. `adoption` credits the tests that the
-   project has, and `enforce` adds dbt's own model contract.
+   project has, `enforce` adds dbt's own model contract, and `macros` writes the macro that splits rows.
 2. `plan` turns that into changes to files. `merge` and `merge_tests` edit the entries of the YAML, which
    `properties` and `markers` read. Singular tests are whole files, from `singular` and `custom`.
    For the lock layout, `locking` has `ownership` put the markers in before and take them out after, and

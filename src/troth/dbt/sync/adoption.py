@@ -13,6 +13,7 @@ from troth.base.errors import Mistake
 from troth.checks import measures as m
 from troth.checks.conditions import operands
 from troth.checks.model import Check, Gap, Promise
+from troth.checks.rejection import simplified
 from troth.contract.model import Table
 from troth.contract.nodes import Map
 from troth.dbt.layout import Entry, Node
@@ -31,7 +32,7 @@ from troth.dbt.sync.properties import (
 from troth.dbt.sync.readings import Reading, readings
 from troth.dbt.sync.resolve import Model
 from troth.dbt.sync.spelling import fold, marker_key, without_hash
-from troth.dbt.sync.tests import TestWriter, simplified
+from troth.dbt.sync.tests import TestWriter
 from troth.dbt.sync.wanted import Authored, AuthoredFile, Generic, Place, Singular, Test, Wanted
 from troth.sql.assumed import type_of
 from troth.sql.flavors.duckdb import DUCKDB

@@ -84,7 +84,12 @@ def wanted_for(
 
 def _documentation(element: Element, is_plain: bool) -> Wanted:
     description = element.description
-    only_for_troth = ("dbtModel", "dbtNoTestsFor", *(("dbtSource", "dbtGenericTests") if is_plain else ()))
+    only_for_troth = (
+        "dbtModel",
+        "dbtNoTestsFor",
+        "dbtSplit",
+        *(("dbtSource", "dbtGenericTests") if is_plain else ()),
+    )
     meta = {**element.custom_properties.entries, "classification": element.node.get("classification")}
     return Wanted(
         properties={"description": literal(description)} if description else {},

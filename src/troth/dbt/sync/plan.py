@@ -14,10 +14,11 @@ from pathlib import Path
 from troth.base import yamledit
 from troth.base.changes import Change
 from troth.base.findings import Finding, Span
+from troth.base.text import first_few
 from troth.base.textfile import read_existing
 from troth.checks.model import Gap
 from troth.dbt.layout import Described, Entry, Layout, Node, Properties, versions
-from troth.dbt.sync import custom, markers, ownership, singular
+from troth.dbt.sync import custom, macros, markers, ownership, singular
 from troth.dbt.sync.locking import Claim, Locker
 from troth.dbt.sync.merge import Merger, WantedVersion, merge_versions
 from troth.dbt.sync.merge_tests import merge_authored
@@ -90,6 +91,7 @@ class Planner:
         return [
             *filter(None, map(self._as_change, edited)),
             *self._singular_tests(valid, ids),
+            *self._macros(valid, ids),
             *(change for _, change in files if change.after != change.before),
             *(self.locker.finish(is_settled) if self.locker else ()),
         ]
@@ -241,6 +243,27 @@ class Planner:
                 ):
                     self.stale.add(owners.get(folder, folder))
                     yield Change(path, text, None)
+
+    def _macros(self, renderings: Sequence[Rendering], ids: set[str]) -> Iterator[Change]:
+        top, wanted = self.layout.project.folders("macro")[0] / macros.FOLDER, set()
+        for rendering in renderings:
+            for macro in filter(None, (table.macro for table in rendering.tables)):
+                wanted.add(path := top / slug(rendering.contract.id) / f"{macro.name}.sql")
+                if (current := read_existing(path)) is None:
+                    call = f"{{{{ {macro.name}(ref('...'), 'valid') }}}}"
+                    self.notes.append(
+                        f"A model of the valid rows is {call}. For the others, write 'rejected'."
+                    )
+                if macro.left_out:
+                    self.notes.append(f"{macro.name} rejects no row for {first_few(macro.left_out)}.")
+                if current is None or current.replace("\r\n", "\n") != macro.text:
+                    self.stale.add(rendering.contract.id)
+                    yield Change(path, current, macro.text)
+        settled = {slug(id) for id in ids if self.whole_contracts}
+        for path in sorted(set(top.glob("*/*.sql")) - wanted):
+            text, folder = read_existing(path) or "", path.parent.name
+            if text.startswith(macros.HEADER) and (folder in settled or self.is_gone(folder)):
+                yield Change(path, text, None)
 
 
 def _is_on(node: Node, path: Path, text: str) -> bool:

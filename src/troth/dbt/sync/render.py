@@ -18,6 +18,7 @@ from troth.dbt.sync.adapters import Adapters
 from troth.dbt.sync.adoption import ADOPTED, Adoption, leave_to_project, no_tests_for
 from troth.dbt.sync.describe import wanted_for
 from troth.dbt.sync.enforce import LEFT_TO_THE_RUNNER, Enforcement
+from troth.dbt.sync.macros import Macro, macro_for
 from troth.dbt.sync.properties import column_finder
 from troth.dbt.sync.resolve import Model, Resolver
 from troth.dbt.sync.spelling import Template, with_hash
@@ -66,6 +67,7 @@ class RenderedTable:
     tests: Sequence[Test]
     enforced: Sequence[Check]
     """What dbt's own contract checks as it builds."""
+    macro: Macro | None
 
 
 @dataclass
@@ -144,6 +146,7 @@ def _table(
     timed = _by_time(table, model, checks, writer)
     gaps += [each for each in timed if isinstance(each, Gap)]
     checks = [each for each in timed if isinstance(each, Check)]
+    macro = None if options.only_yaml else macro_for(table, node, checks, writer)
 
     wanted = wanted_for(
         table, model, described.parent if described else {}, checks, writer, bool(options.enforce)
@@ -169,7 +172,7 @@ def _table(
             gaps.append(Gap(check.promise, "unchecked", *why, severity="warning"))
         else:
             enforced.append(check)
-    return RenderedTable(table, node, model.code, wanted, tests, enforced)
+    return RenderedTable(table, node, model.code, wanted, tests, enforced, macro)
 
 
 def _by_time(table: Table, model: Model, checks: list[Check], writer: TestWriter) -> Sequence[Check | Gap]:

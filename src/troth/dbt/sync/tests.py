@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
 from troth.base.errors import Mistake, QueryError, Unsupported
 from troth.checks import conditions as c
 from troth.checks import measures as m
-from troth.checks.model import NONE, Check, Compare, Gap, gap
+from troth.checks.model import NONE, Check, Gap, gap
+from troth.checks.rejection import simplified
 from troth.checks.times import parse_moment
 from troth.contract.model import Contract, Field, Logical, Table
 from troth.contract.nodes import as_number
@@ -44,9 +44,6 @@ _TypeOf = Callable[[Table, Field], Type]
 _NameOf = Callable[[Table, Field], tuple[Node | None, str]]
 """Gives a column's node, and its name as SQL."""
 
-_AT_MOST_ZERO = (Compare("<=", Decimal(0)),)
-_BELOW_ONE = (Compare("<", Decimal(1)),)
-
 
 @dataclass
 class TestWriter:
@@ -66,7 +63,7 @@ class TestWriter:
     def tests(self, table: Table, node: Node, checks: Sequence[Check]) -> Iterator[Test | Gap | Check]:
         """Each check's test or gap, or the check itself if only the database's catalog can answer it."""
         scopes = {
-            name: self._scope(table, node, checks, flavor) for name, flavor in self.adapters.flavors.items()
+            name: self.scope(table, node, checks, flavor) for name, flavor in self.adapters.flavors.items()
         }
         alike: dict[object, list[Check]] = {}
         for check in map(simplified, checks):
@@ -255,7 +252,7 @@ class TestWriter:
         upper = " | upper" if flavor.fold(part).isupper() else ""  # dbt quotes no name on such an engine
         return self.template.text(f"{reference(node)}.{part}{upper}")
 
-    def _scope(self, table: Table, node: Node, checks: Sequence[Check], flavor: Flavor) -> Scope:
+    def scope(self, table: Table, node: Node, checks: Sequence[Check], flavor: Flavor) -> Scope:
         measures = [check.measure for check in checks]
         tables = {table: self.contract} | {
             each.parent: each.parent_contract for each in measures if isinstance(each, m.Orphans)
@@ -279,15 +276,6 @@ class TestWriter:
             return None if qualifier or is_catalog else flavor.name(schema, flavor.fold(name))
 
         return Scope(flavor, relations[table], relations, self.contract.tables, now(flavor), spelt, redirect)
-
-
-def simplified(check: Check) -> Check:
-    """The check with `mustBe: 0` for `mustBeLessThan: 1` or 0 percent, so that these share one test."""
-    counts = isinstance(check.measure, m.RowsWhere | m.Duplicates)
-    is_below_one_row = check.thresholds == _BELOW_ONE and not check.percent
-    if counts and (check.thresholds in (NONE, _AT_MOST_ZERO) or is_below_one_row):
-        return replace(check, thresholds=NONE, percent=False)
-    return check
 
 
 @cache

@@ -4,10 +4,11 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -16,6 +17,8 @@ from troth.engines.paths import allowed_folders
 from troth.engines.protocol import Row, Settings
 from troth.engines.queries import timed_out, without_values
 from troth.sql.flavors.duckdb import DUCKDB
+
+T = TypeVar("T")
 
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([MGT])(i?)B?", re.IGNORECASE)
@@ -61,10 +64,16 @@ def _memory_limit(settings: Settings) -> int | None:
     raise TrothError(f"TROTH_MEMORY_LIMIT is `{written}`, which is not a size.", "Write it as 500MB or 4GiB.")
 
 
-def confine(connection: duckdb.DuckDBPyConnection, settings: Settings, files: Iterable[str] = ()) -> None:
-    """Let SQL read these files and the folders in TROTH_ALLOWED_PATHS from now on, and no others."""
+def confine(
+    connection: duckdb.DuckDBPyConnection,
+    settings: Settings,
+    files: Iterable[str] = (),
+    own: Iterable[Path] = (),
+) -> None:
+    """Let SQL read these files, troth's `own` folders and those in TROTH_ALLOWED_PATHS, and no others."""
+    folders = [*own, *allowed_folders(settings)]
     # Lists go in as SQL: binding a parameter makes DuckDB import pandas, which takes longer than a run.
-    for setting, paths in (("allowed_paths", files), ("allowed_directories", allowed_folders(settings))):
+    for setting, paths in (("allowed_paths", files), ("allowed_directories", folders)):
         connection.execute(f"SET {setting} = [{', '.join(DUCKDB.text(str(path)) for path in paths)}]")
     if settings.in_utc:
         connection.execute("SET TimeZone = 'UTC'")
@@ -74,10 +83,14 @@ def confine(connection: duckdb.DuckDBPyConnection, settings: Settings, files: It
 
 
 def select(connection: duckdb.DuckDBPyConnection, sql: str, timeout: float) -> list[Row]:
-    """Run one SELECT, and stop it at the time-out or on Ctrl-C."""
+    return timed(connection, partial(_select, connection, sql), timeout)
+
+
+def timed(connection: duckdb.DuckDBPyConnection, work: Callable[[], T], timeout: float) -> T:
+    """Do some work on a connection, and stop it at the time-out or on Ctrl-C."""
     # DuckDB does not always notice a signal, so it works in a thread while this one stays awake.
     with ThreadPoolExecutor(1) as pool:
-        query = pool.submit(_select, connection, sql)
+        query = pool.submit(work)
         try:
             return query.result(timeout)
         except TimeoutError:

@@ -20,11 +20,11 @@ from troth.base.errors import QueryError, QueryRefused, TrothError, Unreadable
 from troth.checks.memory import digest
 from troth.engines.files.datafile import File, Object, shown
 from troth.engines.files.discovery import DELTA_LOG, Dataset, Format
-from troth.engines.files.parquet import describe, verify_parquet
+from troth.engines.files.parquet import describe, row_numbers, verify_parquet
 from troth.engines.files.parts import how_read, stamp
 from troth.engines.files.sandbox import FILE_COLUMN, Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import Parts, Relation
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Parts, Relation
 from troth.sql.types import Type
 
 # The log: what the table holds now.
@@ -239,12 +239,18 @@ def _relation(version: Version, dataset: Dataset, sandbox: Sandbox) -> Relation:
         query = _query(version, _alive(version, dataset), sandbox)
     else:
         nulls = (_Projection(version.mapped).member("", (), field) for field in version.fields)
-        query = f"SELECT {_select_list(list(nulls), version.fields)} LIMIT 0"
+        numbers = f", 0 AS {FILE_INDEX}, 0 AS {ROW_NUMBER}" if dataset.is_numbered else ""
+        query = f"SELECT {_select_list(list(nulls), version.fields)}{numbers} LIMIT 0"
     # A view, or the SQL of every check would list every file.
     view = sandbox.create_view(f"{dataset.table.physical_name} (Delta version {version.number})", query)
-    columns = {name: DUCKDB.type(type) for name, type, *_ in sandbox.fetch(f"DESCRIBE FROM {view}")}
-    notes = (f"Read version {version.number} of the Delta table.",)
-    return Relation(view, columns, kind="file", notes=notes)
+    described = sandbox.fetch(f"DESCRIBE FROM {view}")[: len(version.fields)]
+    return Relation(
+        view,
+        {name: DUCKDB.type(type) for name, type, *_ in described},
+        kind="file",
+        notes=(f"Read version {version.number} of the Delta table.",),
+        numbering=Numbering([shown(part.file) for part in version.parts]) if dataset.is_numbered else None,
+    )
 
 
 def _query(version: Version, alive: Dataset, sandbox: Sandbox) -> str:
@@ -275,7 +281,8 @@ def _query(version: Version, alive: Dataset, sandbox: Sandbox) -> str:
         else _Projection(version.mapped).member("_row", stored.items(), field)
         for field in version.fields
     ]
-    return f"SELECT {_select_list(values, version.fields)} FROM {source}"
+    numbers = f", {row_numbers(stored)}" if alive.is_numbered else ""
+    return f"SELECT {_select_list(values, version.fields)}{numbers} FROM {source}"
 
 
 def _select_list(values: Sequence[str], fields: Sequence[Mapping[str, Any]]) -> str:

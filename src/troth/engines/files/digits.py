@@ -4,7 +4,7 @@ Keys, relationships and lists of numbers compare the digits as written, and a bo
 decimal. What is left in doubt is looked for only when a check asks.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time
 from decimal import Decimal
@@ -62,9 +62,13 @@ def with_lost_digits(
     inexact = {
         name: losses
         for name, value in values.items()
-        if (losses := [*relation.inexact.get(name, ()), *search.losses(value, declared.get(name))])
+        if (losses := [*relation.inexact.get(name, ()), *_of_text(search.losses(value, declared.get(name)))])
     }
     return replace(relation, inexact=inexact)
+
+
+def _of_text(losses: Iterable[Inexact]) -> list[Inexact]:
+    return [replace(each, keeps_text=True) for each in losses]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from troth.contract.model import Server, Table
 from troth.contract.variables import TABLE_PLACEHOLDERS
 from troth.engines.files.columns import listed
 from troth.engines.files.datafile import File, Stamps, shown, stamped
-from troth.engines.protocol import Covered, Source
+from troth.engines.protocol import Covered, Source, Strictness
 from troth.sql.relation import Absent
 
 DELTA_LOG = "_delta_log"
@@ -170,6 +170,11 @@ class Dataset:
     stamps: Stamps = field(default_factory=dict)
     """The versions of the local files, as they were found."""
     covered: Covered | None = None
+    strictness: Strictness = "strict"
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.strictness == "numbered"
 
 
 def find(source: Source) -> Dataset | Absent:

@@ -57,6 +57,11 @@ class FileEngine:
                 self._tables.verify(sql)
             raise
 
+    @property
+    def sandbox(self) -> Sandbox:
+        assert self._tables, "only a snapshot has one"
+        return self._tables.sandbox
+
     def close(self) -> None:
         """Do nothing, since no file stays open beyond a snapshot."""
 

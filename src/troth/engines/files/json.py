@@ -1,9 +1,12 @@
 """JSON and JSON Lines files as one relation, with a JSON column for each top-level key."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, partial
+from string import whitespace
 from typing import NamedTuple
 
 from troth.base.errors import BadValue, TrothError, Unreadable
@@ -13,8 +16,9 @@ from troth.engines.files.digits import with_lost_digits
 from troth.engines.files.discovery import Dataset, extension
 from troth.engines.files.sandbox import FILE_COLUMN, Sandbox, columns_option
 from troth.engines.files.text import TextFile, read_text
+from troth.engines.files.unparsed import SetAside
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import Edge, Inexact, Relation
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Edge, Inexact, Numbering, Relation
 from troth.sql.types import LOOSE_JSON, NUMERIC
 
 MAY_LOSE_DIGITS = r"[:,\[]\s*-?([\d.]{16}|[\d.]+[eE]-\d{3})"
@@ -79,6 +83,8 @@ class LostDigits:
 
 
 _LINES, _ARRAY, _OBJECTS = "newline_delimited", "array", "unstructured"
+_NUMBERING = (FILE_INDEX, ROW_NUMBER)
+_SAMPLE_LINES = 50
 _MOST_KEYS = 10_000
 _LARGEST_TO_LOAD = 50_000_000
 _REPEATS_A_KEY = "list_unique(json_keys({0})) < len(json_keys({0}))"
@@ -108,11 +114,34 @@ def read_json(dataset: Dataset, sandbox: Sandbox) -> Relation:
     shapes: dict[str, list[TextFile]] = {}
     for text in texts:
         shapes.setdefault(_shape(text), []).append(text)
+    if not dataset.is_numbered:
+        with suppress(Unreadable) if dataset.strictness == "lenient" else nullcontext():
+            return _relation(shapes, dataset, sandbox)
+    with SetAside(dataset, sandbox) as aside:
+        copies = [
+            text.rewritten(_numbered(text, index, aside, dataset, sandbox), sandbox)
+            for index, text in enumerate(texts)
+        ]
+    numbering = Numbering([shown(file) for file in dataset.files], "line" if [*shapes] == [_LINES] else "row")
+    relation = _relation({_LINES: copies}, dataset, sandbox, is_numbered=True)
+    return aside.beside(replace(relation, numbering=numbering))
+
+
+def _relation(
+    shapes: Mapping[str, Sequence[TextFile]], dataset: Dataset, sandbox: Sandbox, is_numbered: bool = False
+) -> Relation:
+    texts = [text for group in shapes.values() for text in group]
     surveys = [_survey(group, shape, dataset, sandbox) for shape, group in shapes.items()]
-    keys = list(dict.fromkeys(key for survey in surveys for key in survey.keys or ()))
+    keys = list(
+        dict.fromkeys(key for survey in surveys for key in survey.keys or () if key not in _NUMBERING)
+    )
     has_records = any(survey.keys is not None for survey in surveys)
     names, notes = columns_for(keys if has_records else None, dataset)
-    parts = [_scan(group, shape, names, dataset, sandbox) for shape, group in shapes.items()]
+    read = {**names, **{key: key for key in _NUMBERING}} if is_numbered else names
+    parts = [_scan(group, shape, read, dataset, sandbox) for shape, group in shapes.items()]
+    if is_numbered:
+        numbers = ", ".join(f"CAST({name} AS BIGINT) AS {name}" for name in _NUMBERING)
+        parts = [f"(SELECT * REPLACE ({numbers}) FROM {part})" for part in parts]
     union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in parts)
     notes += [note for text in texts for note in text.notes]
     if empty := [shown(text.origin) for text in texts if not text.tail.strip()]:
@@ -131,6 +160,34 @@ def read_json(dataset: Dataset, sandbox: Sandbox) -> Relation:
         inexact=inexact,
     )
     return with_lost_digits(relation, dataset.table, DUCKDB, sandbox.fetch, long=inexact)
+
+
+def _numbered(
+    text: TextFile, index: int, aside: SetAside, dataset: Dataset, sandbox: Sandbox
+) -> Iterator[str]:
+    """The records that parse, one on each line, with two more keys: the file's index and their number."""
+    name, shape = shown(text.origin), _shape(text)
+    source = _objects([text], shape, dataset, sandbox, f"ignore_errors = {shape == _LINES}")
+    try:
+        found = sandbox.stream(f"SELECT json, if(json IS NULL, 'is not valid JSON', {_FAULT}) FROM {source}")
+        places = zip(_filled_lines(text), found, strict=True) if shape == _LINES else None
+        for (number, line), (record, fault) in places or (
+            ((n, row[0]), row) for n, row in enumerate(found, 1)
+        ):
+            if fault:
+                place = f"{name}, {'line' if places else 'record'} {number},"
+                aside.add((index, number), place, Unreadable(fault), line)
+            else:
+                members = record.strip()[1:].replace("\n", " ").replace("\r", " ").lstrip()
+                rest = members if members == "}" else f",{members}"
+                yield f'{{"{FILE_INDEX}":{index},"{ROW_NUMBER}":{number}{rest}\n'
+    except BadValue as error:
+        raise _malformed(text, shape, str(error.__cause__)) from None
+
+
+def _filled_lines(text: TextFile) -> Iterator[tuple[int, str]]:
+    lines = enumerate(text.lines(newline="\n"), 1)
+    return ((number, line.rstrip("\r\n")) for number, line in lines if line.strip(whitespace))
 
 
 def columns_for(keys: Sequence[str] | None, dataset: Dataset) -> tuple[dict[str, str], list[str]]:
@@ -167,12 +224,17 @@ def _shape(text: TextFile) -> str:
         if not text.tail.startswith("]"):  # DuckDB accepts an array that is cut off after a comma
             raise Unreadable(f"{file} does not end where its array is closed.", "The file may be cut short.")
         return _ARRAY
-    first_line = start.partition("\n")[0]
-    return _LINES if not first_line or _syntax_error(first_line) is None else _OBJECTS
+    first, *others = text.head.strip().split("\n", _SAMPLE_LINES)
+    if not first or _syntax_error(first) is None:
+        return _LINES
+    # The first line may be the one that is broken. Within an object of several lines, no record stands alone.
+    is_record = (line.startswith('{"') and _syntax_error(line) is None for line in others[:-1] or others)
+    return _LINES if any(is_record) and not first.rstrip().endswith(("{", "[")) else _OBJECTS
 
 
-def _objects(texts: Sequence[TextFile], shape: str, dataset: Dataset, sandbox: Sandbox) -> str:
-    return sandbox.call("read_json_objects", dataset, [text.path for text in texts], f"format = '{shape}'")
+def _objects(texts: Sequence[TextFile], shape: str, dataset: Dataset, sandbox: Sandbox, *options: str) -> str:
+    paths = [text.path for text in texts]
+    return sandbox.call("read_json_objects", dataset, paths, f"format = '{shape}'", *options)
 
 
 def _survey(texts: Sequence[TextFile], shape: str, dataset: Dataset, sandbox: Sandbox) -> _Survey:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from troth.base.errors import Unreachable
@@ -22,6 +22,7 @@ from troth.sql.relation import Absent, Relation
 
 def open_table(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, Dataset]:
     """The rows, and the files that really hold them."""
+    again = cache(partial(_renumbered, dataset, sandbox))
     match dataset.format:
         case Format.DELTA:
             with _extra("delta"):
@@ -42,7 +43,13 @@ def open_table(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, D
         relation = replace(
             relation, parts=replace(parts, added=with_view(parts.added, dataset.table, sandbox))
         )
-    return relation, dataset
+    return replace(relation, renumber=again, is_temporary=sandbox.is_scratch(relation.sql)), dataset
+
+
+def _renumbered(dataset: Dataset, sandbox: Sandbox) -> Relation:
+    relation, _ = open_table(replace(dataset, covered=None, strictness="numbered"), sandbox)
+    assert isinstance(relation, Relation)
+    return relation
 
 
 def _read(dataset: Dataset, sandbox: Sandbox) -> Relation:

@@ -1,6 +1,6 @@
 """Parquet files as one relation, with the types that they store."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -17,7 +17,7 @@ from troth.engines.files.datafile import File, shown
 from troth.engines.files.discovery import Dataset
 from troth.engines.files.sandbox import FILE_COLUMN, Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import Edge, Inexact, Relation
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Edge, Inexact, Numbering, Relation
 from troth.sql.types import LOOSE_TEXT, NUMERIC, TEMPORAL, Kind, Type
 
 # Footers: what the files say of their columns, before DuckDB gives those its own types.
@@ -163,7 +163,18 @@ def _or_upgrade(name: str, blurs: Callable[[Edge], bool], edge: Edge) -> bool:
 
 
 def read_parquet(dataset: Dataset, sandbox: Sandbox) -> Relation:
-    return joined(schemas_of(dataset, sandbox), dataset, sandbox)
+    relation = joined(schemas_of(dataset, sandbox), dataset, sandbox)
+    if not dataset.is_numbered:
+        return relation
+    sql = f"(SELECT *, {row_numbers(relation.columns)} FROM {relation.sql} AS _row)"
+    return replace(relation, sql=sql, numbering=Numbering([shown(file) for file in dataset.files]))
+
+
+def row_numbers(stored: Iterable[str]) -> str:
+    """The columns that number the rows of `read_parquet(...) AS _row`, whose own are `stored`."""
+    if taken := [name for name in stored if name.lower() in ("file_index", "file_row_number")]:
+        raise Unsupported(f"The column `{taken[0]}` hides DuckDB's numbers of the rows.", "Rename it.")
+    return f"CAST(_row.file_index AS BIGINT) AS {FILE_INDEX}, _row.file_row_number + 1 AS {ROW_NUMBER}"
 
 
 def schemas_of(dataset: Dataset, sandbox: Sandbox) -> list[Schema]:

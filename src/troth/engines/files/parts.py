@@ -36,7 +36,7 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
     new = tuple(file for key, file in files.items() if key not in covered.stamps)
     if has_grown and new:
         with suppress(TrothError):  # the other files may settle its doubts, or else their reading raises too
-            added = read(replace(dataset, files=new, pattern=""))
+            added = read(replace(dataset, files=new, pattern="", strictness="strict"))
     # To open text is to read it. To open Parquet costs little, and lets a check of keys see all rows.
     if has_grown and covered.may_stay_closed and not (new and dataset.format is Format.PARQUET):
         known = added if new else _without_rows(covered.layout)
@@ -45,6 +45,8 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
             parts = Parts(stamps, covered.layout, added, is_partial=True)
             return replace(known, sql=f"(FROM {known.sql})", parts=parts)
     whole = read(dataset)
+    if whole.unparsed:  # the next run must find those lines again
+        return whole
     layout = _layout(whole, dataset)
     if added and dataset.format is Format.PARQUET:  # whose notes only say how the files differ
         added = replace(added, notes=whole.notes)

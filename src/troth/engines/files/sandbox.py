@@ -3,17 +3,18 @@
 import glob
 import re
 import tempfile
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import duckdb
 
+from troth.base import inputs
 from troth.base.errors import QueryError, QueryRefused, TrothError, Unsupported
 from troth.contract.model import Table
-from troth.engines.duckdb.session import classify, confine, connect, select
+from troth.engines.duckdb.session import classify, confine, connect, select, timed
 from troth.engines.files.datafile import File, Object, Stamps, require_unchanged
 from troth.engines.files.discovery import Dataset
 from troth.engines.paths import require_allowed_files
@@ -24,8 +25,11 @@ if TYPE_CHECKING:
     from troth.engines.files.store.bucket import Bucket
     from troth.engines.files.store.filesystem import BucketFileSystem
 
-FILE_COLUMN = "_troth_file"
+FILE_COLUMN = "_troth_path"
 """The path of each row's file, present where folder names hold values."""
+
+_BATCH = 2048
+_USUAL_RECORD = 1 << 24
 
 
 class Sandbox:
@@ -37,9 +41,9 @@ class Sandbox:
         """Names from a first line that may be no header. DuckDB's errors would suggest them."""
         self._settings = settings
         self._scratch = tempfile.TemporaryDirectory(prefix="troth-")
-        self._connection = connect(settings, spill=Path(self._scratch.name, "spill"))
+        self.connection = connect(settings, spill=Path(self._scratch.name, "spill"))
         # Or a Parquet footer's minimum and maximum would answer for the values, even where they are wrong.
-        self._connection.execute("SET disabled_optimizers = 'statistics_propagation'")
+        self.connection.execute("SET disabled_optimizers = 'statistics_propagation'")
         self._readable: set[str] = set()
         self._stamps: list[Stamps] = []
         self._lists: dict[str, str] = {}
@@ -50,7 +54,7 @@ class Sandbox:
 
     def fetch(self, sql: str) -> list[Row]:
         try:
-            return select(self._connection, self._pinned(sql), self._settings.timeout)
+            return select(self.connection, self._pinned(sql), self._settings.timeout)
         except TrothError as error:
             if failure := self._store_failure():
                 raise failure from None
@@ -59,10 +63,32 @@ class Sandbox:
                     error.message = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "…", error.message)
             raise
 
+    def stream(self, sql: str) -> Iterator[Row]:
+        """The rows of a SELECT, a few at a time. No other query may run until they are all taken."""
+        self.execute(sql)
+        try:
+            while rows := self.connection.fetchmany(_BATCH):
+                yield from rows
+        except duckdb.Error as error:
+            raise self._store_failure() or classify(error) from error
+
+    def execute(self, statement: str) -> duckdb.DuckDBPyConnection:
+        """Run a statement that troth wrote. Once confined, it can write only in the scratch folder."""
+        try:
+            return timed(
+                self.connection,
+                partial(self.connection.execute, self._pinned(statement)),
+                self._settings.timeout,
+            )
+        except TrothError as error:
+            raise self._store_failure() or error from error.__cause__
+
     def admit(self, dataset: Dataset, files: Sequence[File]) -> None:
         """Check that files may be opened, and note their versions, which must then stay the same."""
         local = [file for file in files if isinstance(file, Path)]
         require_allowed_files(local, dataset.server, self._settings)
+        for file in local:
+            inputs.add(file)
         self._stamps.append({file: dataset.stamps[file] for file in local})
 
     def require_unchanged(self) -> None:
@@ -82,6 +108,14 @@ class Sandbox:
             options += (f"filename = '{FILE_COLUMN}'",)
         return f"{function}({', '.join((self.paths(dataset, files), *options))})"
 
+    def records(self, path: Path, columns: Iterable[str]) -> str:
+        """The rows of a file of JSON Lines that troth wrote, as text."""
+        self._readable.add(str(path))
+        with path.open("rb") as lines:
+            longest = max(map(len, lines), default=0)
+        options = f"format = 'newline_delimited', maximum_object_size = {max(longest + 1, _USUAL_RECORD)}"
+        return f"read_json({DUCKDB.text(str(path))}, {options}, {columns_option(columns, 'TEXT')})"
+
     def paths(self, dataset: Dataset, files: Sequence[File]) -> str:
         """The shortest SQL that names exactly these files."""
         patterns = [glob.escape(str(file)) for file in files]
@@ -99,34 +133,39 @@ class Sandbox:
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch.name))
 
+    def is_scratch(self, sql: str) -> bool:
+        """Whether some SQL names a file of the scratch folder."""
+        return Path(self._scratch.name).name in sql
+
     def copy_of(self, file: File) -> Path:
         """A place for a copy. It keeps the folders that may be partitions."""
         folder = self.new_folder().joinpath(*(name for name in file.parent.parts if _is_partition(name)))
         folder.mkdir(parents=True, exist_ok=True)
         return folder / f"{Path(file.name).name[-50:]}.txt"
 
-    def create_view(self, name: str, query: str) -> str:
-        """Create a view, and return its quoted name. That gets a suffix if another table took it."""
+    def reserve(self, name: str) -> str:
+        """Take a name, and return it in quotes. It gets a suffix if another table took it."""
         while name.lower() in self._views:
             name += "_"
         self._views.add(name.lower())
-        try:
-            self._connection.execute(f"CREATE VIEW {DUCKDB.name(name)} AS {self._pinned(query)}")
-        except duckdb.Error as error:
-            raise self._store_failure() or classify(error) from error
         return DUCKDB.name(name)
+
+    def create_view(self, name: str, query: str) -> str:
+        view = self.reserve(name)
+        self.execute(f"CREATE VIEW {view} AS {query}")
+        return view
 
     def attach(self, database: Path) -> str:
         """Attach a DuckDB file for reading, and return the name that it has here."""
         name = f"troth_{next(self._databases)}"
-        self._connection.execute(f"ATTACH {DUCKDB.text(str(database))} AS {name} (READ_ONLY)")
+        self.connection.execute(f"ATTACH {DUCKDB.text(str(database))} AS {name} (READ_ONLY)")
         return name
 
     def confine(self) -> None:
-        confine(self._connection, self._settings, self._readable)
+        confine(self.connection, self._settings, self._readable, [Path(self._scratch.name)])
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
         self._scratch.cleanup()
 
     @cached_property
@@ -134,7 +173,7 @@ class Sandbox:
         from troth.engines.files.store.filesystem import BucketFileSystem
 
         mount = BucketFileSystem()
-        self._connection.register_filesystem(mount)
+        self.connection.register_filesystem(mount)
         return mount
 
     def _pinned(self, sql: str) -> str:

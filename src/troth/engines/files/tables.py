@@ -41,7 +41,7 @@ class FileTables:
         located: dict[Source, Located] = {}
         for source, found in _list_files(sources, find).items():
             table = (
-                _or_error(self._open, replace(found, covered=source.covered))
+                _or_error(self._open, replace(found, covered=source.covered, strictness=source.strictness))
                 if isinstance(found, Dataset)
                 else found
             )

@@ -56,9 +56,9 @@ class TextFile:
     def blocks(self) -> Iterator[str]:
         return _decode(self.path, self.codec)
 
-    def lines(self) -> Iterator[str]:
-        opener = gzip.open if _is_gzip(self.path) else open
-        with opener(self.path, "rt", encoding=self.codec.replace("utf-8", "utf-8-sig"), newline="") as file:
+    def lines(self, newline: str = "") -> Iterator[str]:
+        opener, codec = gzip.open if _is_gzip(self.path) else open, self.codec.replace("utf-8", "utf-8-sig")
+        with opener(self.path, "rt", encoding=codec, newline=newline) as file:
             yield from file
 
     def rewritten(self, blocks: Iterable[str], sandbox: Sandbox, *notes: str) -> "TextFile":

@@ -35,16 +35,15 @@ def with_view(relation: Relation, table: Table, sandbox: Sandbox) -> Relation:
     untyped = {name: value for name, value in values.items() if value.type.loose and not value.meant}
     typed = {name: _as_declared(value, declared.get(name)) for name, value in values.items()}
     typed |= _as_evident(untyped, relation.sql, sandbox)
-    changed = ", ".join(
-        f"{sql} AS {DUCKDB.name(name)}" for name, sql in typed.items() if sql != DUCKDB.name(name)
+    relation = replace(
+        relation, retyped={name: sql for name, sql in typed.items() if sql != DUCKDB.name(name)}
     )
-    columns = f"* REPLACE ({changed})" if changed else "*"
+    columns = relation.typed_columns(DUCKDB.name) or "*"
     view = sandbox.create_view(table.physical_name, f"SELECT {columns} FROM {relation.sql}")
     # Each typed row carries the row that it came from, which is the one selected.
-    selection = (
-        f"SELECT _troth_row.* FROM (SELECT {columns}, _troth_row FROM {relation.sql} AS _troth_row) AS _t"
-    )
-    return replace(relation, view=view, selection=selection if changed else None)
+    rows = f"SELECT {columns}, _troth_stored FROM {relation.sql} AS _troth_stored"
+    selection = f"SELECT _troth_stored.* FROM ({rows}) AS _t"
+    return replace(relation, view=view, selection=selection if relation.retyped else None)
 
 
 def _as_declared(value: Value, column: Column | None) -> str:

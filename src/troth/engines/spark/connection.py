@@ -147,6 +147,14 @@ class Connection:
     def define_query(self, name: str, sql: str) -> str:
         return self.define(name, lambda: self._analysed(sql))
 
+    def kept(self, sql: str) -> Any:
+        """A DataFrame of a query's rows, which the executors now hold. It outlasts the run's views."""
+        return self.call(lambda: self._analysed(sql).localCheckpoint())
+
+    def define_kept(self, name: str, sql: str) -> str:
+        frame = self.kept(sql)
+        return self.define(name, lambda: frame)
+
     def _analysed(self, sql: str) -> Any:
         """Settings shape a query while it is analysed. It runs without them, or they would change how the
         caller's own DataFrames read their files."""

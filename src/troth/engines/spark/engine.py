@@ -4,28 +4,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 from troth.base.errors import QueryError, QueryRefused, TrothError
 from troth.engines.addresses import setting
 from troth.engines.catalog import Entry, Place
 from troth.engines.files.datafile import checked_afterwards
+from troth.engines.files.digits import with_lost_digits
 from troth.engines.files.discovery import find
 from troth.engines.files.tables import FileTables
-from troth.engines.given import frame_for
+from troth.engines.frames import by_value, frame_for
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.engines.spark.catalog import Listing, from_json, read_entries
 from troth.engines.spark.connection import Connection
 from troth.engines.spark.files import read_table
+from troth.engines.spark.files.loading import with_view
 from troth.engines.spark.responses import hidden_in_plan
 from troth.sql.flavor import Flavor
 from troth.sql.flavors.spark import SPARK, SPARK_FILES
-from troth.sql.relation import Relation
-from troth.sql.types import Type
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Relation
+from troth.sql.types import LOOSE_TEXT, Type
 
 _IN_THE_CATALOG = ("", "spark", "dataframe", "custom", "databricks", "hive", "glue")
 """The types of server whose tables are looked for in the session's catalog."""
 _LENIENCE = ("spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles")
+_ID_BITS = 33
+"""The lower bits of a `monotonically_increasing_id`, which count within a partition."""
 _AS_FOR_DUCKDB = {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}
 """The setting for rules on files. Without it, `"status" = 'lost'` would compare two strings."""
 
@@ -33,7 +38,7 @@ _AS_FOR_DUCKDB = {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}
 class Spark:
     def __init__(self, connection: Connection, settings: Settings, frames: Any) -> None:
         self.flavor: Flavor = SPARK
-        self._connection = connection
+        self.connection = connection
         self._settings = settings
         self._frames = frames
         self._listing = Listing(connection.fetch, self._columns)
@@ -49,8 +54,8 @@ class Spark:
             or "DATABRICKS_RUNTIME_VERSION" in self._settings.environment
         )
         with (
-            self._connection.scope(_AS_FOR_DUCKDB if is_files else {}),
-            closing(FileTables(self._settings, partial(read_table, self._connection))) as self._files,
+            self.connection.scope(_AS_FOR_DUCKDB if is_files else {}),
+            closing(FileTables(self._settings, partial(read_table, self.connection))) as self._files,
             checked_afterwards(self._files.require_unchanged),
         ):
             located = self._given(sources) if self._frames is not None else self._stored(sources, self._files)
@@ -58,31 +63,61 @@ class Spark:
 
     def fetch(self, sql: str) -> list[Row]:
         try:
-            return self._connection.fetch(sql)
+            return self.connection.fetch(sql)
         except QueryRefused as error:
             if self._files and "FAILED_READ_FILE" in error.message:
                 self._files.verify(sql)
             raise
 
     def hides(self, sql: str) -> str | None:
-        return hidden_in_plan(self._connection.plan(sql)) if self._may_have_policies else None
+        return hidden_in_plan(self.connection.plan(sql)) if self._may_have_policies else None
 
     def described(self, database: str | None, schemas: Sequence[str]) -> dict[Place, Entry]:
         return read_entries(self, database, schemas)
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
     def _given(self, sources: Sequence[Source]) -> dict[Source, Located]:
         named = isinstance(self._frames, Mapping)
         frames = self._frames if named else {sources[0].table.name: self._frames}
         relations = {name: self._frame(name, frame) for name, frame in frames.items()}
         names = {s: frame_for(s.table, list(frames) if named else None, s is sources[0]) for s in sources}
-        return {source: relations[name] if isinstance(name, str) else name for source, name in names.items()}
+        return {
+            s: self._for(s, relations[name]) if isinstance(name, str) else name for s, name in names.items()
+        }
+
+    def _for(self, source: Source, relation: Relation) -> Located:
+        table, loose = source.table, by_value(relation, source.table, SPARK)
+        try:
+            if source.strictness == "numbered":
+                relation = replace(relation, sql=self._numbered(relation), numbering=Numbering())
+            relation = replace(relation, columns={**relation.columns, **dict.fromkeys(loose, LOOSE_TEXT)})
+            if not (loose or relation.numbering):
+                return relation
+            return with_view(
+                with_lost_digits(relation, table, SPARK, self.fetch, loose), table, self.connection
+            )
+        except (QueryError, QueryRefused) as error:
+            return error
+
+    def _numbered(self, frame: Relation) -> str:
+        """One state of a frame's rows, with their numbers. The driver gets only each partition's count."""
+        ids = f"SELECT *, monotonically_increasing_id() AS _troth_id FROM {frame.sql}"
+        kept = self.connection.define_kept(f"{frame.name} (kept)", ids)
+        partition = f"CAST(shiftright(_troth_id, {_ID_BITS}) AS INT)"
+        counts = {
+            row[0]: row[1] for row in self.fetch(f"SELECT {partition}, COUNT(*) FROM {kept} GROUP BY 1")
+        }
+        before = accumulate((counts.get(each, 0) for each in range(max(counts, default=0))), initial=0)
+        start = f"array({', '.join(f'{rows}L' for rows in before)})[{partition}]"
+        numbers = f"0 AS {FILE_INDEX}, {start} + _troth_id % {2**_ID_BITS} + 1 AS {ROW_NUMBER}"
+        query = f"SELECT * EXCEPT (_troth_id), {numbers} FROM {kept}"
+        return self.connection.define_query(f"{frame.name} (numbered)", query)
 
     def _frame(self, name: str, frame: Any) -> Relation:
-        columns = _types(self._connection.call(lambda: frame.schema))
-        return Relation(self._connection.define(name, lambda: frame), columns, name=name)
+        columns = _types(self.connection.call(lambda: frame.schema))
+        return Relation(self.connection.define(name, lambda: frame), columns, name=name)
 
     def _stored(self, sources: Sequence[Source], files: FileTables) -> dict[Source, Located]:
         located = files.locate([source for source in sources if source.server.type == "local"], find)
@@ -104,16 +139,16 @@ class Spark:
             value("schema") or value("database"),
             source.table.physical_name,
         )
-        if self._connection.is_new and not catalog:  # one may be configured in spark-defaults.conf
+        if self.connection.is_new and not catalog:  # one may be configured in spark-defaults.conf
             hint = "Give files with --data, or name a Spark Connect server in SPARK_REMOTE."
             return TrothError("This Spark was started for the run, and has no tables.", hint)
         try:
             if not schema and (view := self._listing.temporary(name)):
                 return view
-            current_catalog, current_schema = self._connection.namespace()
+            current_catalog, current_schema = self.connection.namespace()
             catalog = catalog or current_catalog
             if first and schema and self._listing.tables(catalog, schema) is not None:
-                self._connection.use(catalog, schema)
+                self.connection.use(catalog, schema)
         except (QueryError, QueryRefused) as error:
             return error
         return self._listing.locate(name, catalog, schema or current_schema)
@@ -123,20 +158,20 @@ class Spark:
         if not isinstance(found, Relation) or found.kind == "file":
             return found
         hidden = "The session is set to skip corrupt or missing files." if self._skips_files else None
-        return replace(found, steady="query", hidden=hidden)
+        return replace(found, steady="run" if found.numbering else "query", hidden=hidden)
 
     @cached_property
     def _skips_files(self) -> bool:
         def read() -> list[str]:
-            return [self._connection.spark.conf.get(key, "false").lower() for key in _LENIENCE]
+            return [self.connection.spark.conf.get(key, "false").lower() for key in _LENIENCE]
 
         try:
-            return "true" in self._connection.call(read)
+            return "true" in self.connection.call(read)
         except (QueryError, QueryRefused):  # serverless Databricks hides them, and lets no one set them
             return False
 
     def _columns(self, table: str) -> dict[str, Type]:
-        return _types(self._connection.call(lambda: self._connection.spark.table(table).schema))
+        return _types(self.connection.call(lambda: self.connection.spark.table(table).schema))
 
 
 def _types(schema: Any) -> dict[str, Type]:

@@ -130,6 +130,7 @@ BIGQUERY = Flavor(
     epoch="(UNIX_MICROS({0}) * NUMERIC '0.000001')",
     epoch_takes_local=False,  # a cast would read it in the project's default zone
     in_zone="TIMESTAMP({0}, {1})",
+    on_clocks="DATETIME({0}, {1})",
     next_day="SAFE.DATETIME_ADD(CAST({0} AS DATETIME), INTERVAL 1 DAY)",  # 9999-12-31 has none
     now="CURRENT_TIMESTAMP()",
     utc_now="CURRENT_DATETIME('UTC')",

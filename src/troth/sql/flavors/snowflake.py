@@ -136,6 +136,7 @@ SNOWFLAKE = Flavor(
     exact_text=_PLAIN,
     epoch="(DATE_PART(EPOCH_MICROSECOND, {0}) * 0.000001)",
     in_zone="TO_TIMESTAMP_TZ(DATE_PART(EPOCH_MICROSECOND, CONVERT_TIMEZONE({1}, 'UTC', {0})), 6)",
+    on_clocks="CAST(CONVERT_TIMEZONE({1}, {0}) AS TIMESTAMP_NTZ)",
     next_day="DATEADD(DAY, 1, CAST({0} AS TIMESTAMP_NTZ))",
     utc_now="SYSDATE()",
     storage=partial(_of_table, "CREATED"),

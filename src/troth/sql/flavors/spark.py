@@ -165,6 +165,7 @@ SPARK = Flavor(
         f"ELSE {_NAIVE_EPOCH.format('CAST({0} AS TIMESTAMP_NTZ)')} END"
     ),
     in_zone="timestamp_seconds(" + _NAIVE_EPOCH.format("convert_timezone({1}, 'UTC', {0})") + ")",
+    on_clocks="convert_timezone(current_timezone(), {1}, CAST({0} AS TIMESTAMP_NTZ))",
     next_day="(CAST({0} AS TIMESTAMP_NTZ) + INTERVAL '1' DAY)",
     utc_now="convert_timezone(current_timezone(), 'UTC', localtimestamp())",
     months_ago="(convert_timezone(current_timezone(), 'UTC', localtimestamp()) - INTERVAL '{0}' MONTH)",

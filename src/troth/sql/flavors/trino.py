@@ -115,6 +115,7 @@ TRINO = Flavor(
         WriteLog("the Delta table's last commit", _last_commit),
     ),
     in_zone="with_timezone({0}, {1})",
+    on_clocks="CAST(at_timezone({0}, {1}) AS TIMESTAMP(6))",
     next_day="(CAST({0} AS TIMESTAMP(6)) + INTERVAL '1' DAY)",
     to_json="CAST({0} AS JSON)",
     json_member=f"element_at({_MEMBERS}, {{1}})",  # a path would take the key `0` for a place in an array

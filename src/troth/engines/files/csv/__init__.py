@@ -1,7 +1,8 @@
 """CSV files as one relation of text columns. Start with `read_csv`.
 
 `layout` finds each file's separator and header, `parsing` proves that its rows parse, and `spelling` rewrites
-numbers and dates such as `1.234,5` in the form that checks read.
+numbers and dates such as `1.234,5` in the form that checks read. `quotes` tells where each record ends, and
+by that `numbering` gives the rows their lines.
 """
 
 from collections.abc import Sequence
@@ -9,17 +10,29 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 
-from troth.base.errors import TrothError
+from troth.base.errors import TrothError, Unreadable
 from troth.base.text import plural
 from troth.engines.files.columns import declared_columns, listed
-from troth.engines.files.csv.parsing import CsvFile, Malformed, may_swallow, open_csv, parse, repaired, scan
+from troth.engines.files.csv.numbering import numbered
+from troth.engines.files.csv.parsing import (
+    CsvFile,
+    Malformed,
+    least_broken,
+    open_csv,
+    parse,
+    parses,
+    repaired,
+    scan,
+)
+from troth.engines.files.csv.quotes import may_swallow
 from troth.engines.files.csv.spelling import Respeller, Respelling
 from troth.engines.files.datafile import shown
 from troth.engines.files.digits import has_long_numbers, numeric_columns, with_lost_digits
 from troth.engines.files.discovery import Dataset
 from troth.engines.files.sandbox import Sandbox
+from troth.engines.files.unparsed import SetAside
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import Relation
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Relation
 from troth.sql.types import CSV_TEXT
 
 _TOTALS = ("Total", "TOTAL", "Totals", "Total:", "Grand Total", "Sum")
@@ -31,9 +44,25 @@ class _LineBreaks(Exception):
 
 def read_csv(dataset: Dataset, sandbox: Sandbox) -> Relation:
     files = [open_csv(file, dataset, sandbox) for file in dataset.files]
-    with suppress(Malformed, _LineBreaks):
-        return _read_all(files, dataset, sandbox, vetted=False)
-    return read_parsed([repaired(file, dataset, sandbox) for file in files], dataset, sandbox)
+    if not dataset.is_numbered:
+        with suppress(Malformed, _LineBreaks):
+            return _read_all(files, dataset, sandbox, vetted=False)
+    faults = []
+    for index, file in enumerate(files):
+        try:
+            files[index] = repaired(file, dataset, sandbox)
+        except Unreadable as fault:
+            if dataset.strictness == "strict":
+                raise
+            faults.append(fault)
+            files[index] = least_broken(file, dataset, sandbox)
+    if not (faults or dataset.is_numbered):
+        return read_parsed(files, dataset, sandbox)
+    with SetAside(dataset, sandbox) as aside:
+        files = [numbered(file, index, aside, sandbox) for index, file in enumerate(files)]
+    if faults and not (aside.count and all(parses(file, dataset, sandbox) for file in files)):
+        raise faults[0]
+    return aside.beside(read_parsed(files, dataset, sandbox))
 
 
 def read_parsed(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox) -> Relation:
@@ -91,7 +120,7 @@ def _read(
     changes = respeller.respell(flagged, source, sandbox)
     unused = [name for name in layout.unnamed if name not in flagged]
 
-    selected = _select_list(unused, changes)
+    selected = _select_list(unused, changes, layout.numbered)
     clause = _without_blanks(files[0], blank_rows, source, sandbox)
     notes = [note for file in files for note in (*file.text.notes, *layout.notes)]
     if blank_rows:
@@ -104,6 +133,10 @@ def _read(
         kind="file",
         notes=(*notes, *_notes(changes)),
     )
+    if layout.numbered:
+        names = [shown(file) for file in dataset.files]
+        came = {c.column: f"COALESCE({_came(c.column)}, {DUCKDB.name(c.column)})" for c in changes}
+        relation = replace(relation, numbering=Numbering(names, "line", came, layout.separator))
     return relation, set(compress(numeric, are_long))
 
 
@@ -136,10 +169,18 @@ def _without_blanks(file: CsvFile, blank_rows: int, source: str, sandbox: Sandbo
     return ""
 
 
-def _select_list(unused: Sequence[str], changes: Sequence[Respelling]) -> str:
-    excluded = ", ".join(map(DUCKDB.name, unused))
-    replaced = ", ".join(f"{change.sql} AS {DUCKDB.name(change.column)}" for change in changes)
-    return "*" + (f" EXCLUDE ({excluded})" if unused else "") + (f" REPLACE ({replaced})" if changes else "")
+def _select_list(unused: Sequence[str], changes: Sequence[Respelling], is_numbered: bool) -> str:
+    replaced = [f"{change.sql} AS {DUCKDB.name(change.column)}" for change in changes]
+    added = []
+    if is_numbered:
+        replaced += [f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER)]
+        added = [f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes]
+    star = f"* EXCLUDE ({', '.join(map(DUCKDB.name, unused))})" if unused else "*"
+    return ", ".join([f"{star} REPLACE ({', '.join(replaced)})" if replaced else star, *added])
+
+
+def _came(column: str) -> str:
+    return DUCKDB.name(f"_troth_came {column}")
 
 
 def _notes(changes: Sequence[Respelling]) -> list[str]:
@@ -161,10 +202,12 @@ def _union(parts: Sequence[Relation], dataset: Dataset) -> Relation:
     notes = [note for part in parts for note in part.notes]
     if partial := [name for name in ordered if not all(part.find(name) for part in parts)]:
         notes.append(lacking(partial, dataset))
+    came = {name: sql for part in parts if part.numbering for name, sql in part.numbering.came.items()}
     union = " UNION ALL BY NAME ".join(f"SELECT * FROM {part.sql}" for part in parts)
     return replace(
         parts[0],
         sql=f"({union})" if len(parts) > 1 else parts[0].sql,
         columns=dict.fromkeys(ordered, CSV_TEXT),
         notes=tuple(dict.fromkeys(notes)),
+        numbering=parts[0].numbering and replace(parts[0].numbering, came=came),
     )

@@ -48,6 +48,8 @@ class Layout:
     """Whether a quote at the start of a field opens a value. Otherwise it is a character like any other."""
     escape: str = '"'
     long_rows: bool = False
+    numbered: bool = False
+    """Whether each row starts with two more fields: its file's index, and its line."""
     exact: frozenset[str] = frozenset()
     """The columns whose numbers came from a workbook as numbers, so that their spelling is not in doubt."""
 
@@ -75,9 +77,14 @@ def find_layout(text: TextFile, dataset: Dataset, quoted: bool) -> Layout:
 
 def header_endings(text: TextFile, layout: Layout) -> set[str]:
     """The kinds of line ending from the top of a file to the end of its header."""
+    return {line[len(line.rstrip("\r\n")) :] for line in header_lines(text, layout)} - {""}
+
+
+def header_lines(text: TextFile, layout: Layout) -> list[str]:
+    """The lines from the top of a file to the end of its header."""
     lines = _first_lines(text)
     header = next(islice(records(lines, layout.separator, layout.quoted), layout.skip, None))
-    return {line[len(line.rstrip("\r\n")) :] for line in lines[: header.last_line]} - {""}
+    return lines[: header.last_line]
 
 
 def declared_quoting(dataset: Dataset) -> bool | None:

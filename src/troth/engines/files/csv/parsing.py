@@ -9,16 +9,16 @@ import duckdb
 
 from troth.base.errors import BadValue, QueryError, TrothError, Unreadable
 from troth.base.text import plural
-from troth.contract.model import Logical
-from troth.engines.files.columns import folded
 from troth.engines.files.csv.layout import Layout, declared_quoting, find_layout, header_endings
+from troth.engines.files.csv.quotes import LONGEST_ROW, Grammar, may_be_unquoted, swallowed_lines
 from troth.engines.files.datafile import File, shown
 from troth.engines.files.discovery import Dataset
-from troth.engines.files.header import expected_in, fitting, records, types_under
+from troth.engines.files.header import records
 from troth.engines.files.sandbox import Sandbox, columns_option
 from troth.engines.files.text import TextFile, read_text
 from troth.engines.protocol import Row
 from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER
 
 # Line endings. These work on large blocks, so that Python never loops over rows.
 
@@ -65,65 +65,6 @@ def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
     yield rest
 
 
-# Stray quotes. `"Best offer` in one row and `pipe 6"` in a later one are valid CSV, for a single value.
-
-
-def may_swallow(text: TextFile, dataset: Dataset) -> bool:
-    return text.has_quotes and declared_quoting(dataset) is None
-
-
-def may_be_unquoted(text: TextFile, layout: Layout, dataset: Dataset) -> bool:
-    """The standard for TSV has no quoting, though spreadsheets write it. A quoted header proves it."""
-    if layout.separator != "\t" or declared_quoting(dataset) is not None:
-        return False
-    top = islice(records(text.lines(), layout.separator, quoted=False), layout.skip + 1)
-    return not any(cell.startswith('"') for row in top for cell in row.cells)
-
-
-def swallowed_lines(text: TextFile, layout: Layout, dataset: Dataset) -> tuple[int, int] | None:
-    """The first and last line of the first record whose lines look like rows. The text must parse."""
-    if not may_swallow(text, dataset):
-        return None
-    types, separator = types_under(layout.names, expected_in(dataset.table)), re.escape(layout.separator)
-    inside = r'(?:[^"\\]++|\\.|"")*+' if layout.escape == "\\" else r'(?:[^"]++|"")*+'
-    closed = re.compile(rf'(?:^|(?<={separator})) ?"{inside}" *(?={separator}|[\r\n]|$)')
-    for first, lines in _long_records(text.lines(), separator, inside):
-        # A value that is closed on its own line is one field, whatever it holds.
-        rows = [closed.sub("", line).split(layout.separator) for line in lines if line.strip()]
-        if folded(rows[0][0].strip('"')) == folded(layout.names[0]):  # the header has a name for each value
-            rows[0] = [""] * len(rows[0])
-        if _are_rows(rows, types):
-            return first, first + len(lines) - 1
-    return None
-
-
-def _long_records(lines: Iterable[str], separator: str, inside: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record of several lines, with the number of its first."""
-    field = rf'(?: ?"{inside}" *|(?! ?")(?:(?!{separator}).)*+)'
-    ends_open = re.compile(rf'(?:{field}{separator})*+ ?"{inside}', re.DOTALL).fullmatch
-    pending: list[str] = []
-    for number, line in enumerate(lines, 1):
-        if ends_open('"' + line) if pending else '"' in line and ends_open(line):
-            pending.append(line)
-        elif pending:
-            yield number - len(pending), [*pending, line]
-            pending = []
-
-
-def _are_rows(rows: Sequence[Sequence[str]], types: Sequence[Logical | None]) -> bool:
-    """The lines of an address may have as many commas as a row, but then words stand for its numbers."""
-    if len(rows[0]) != len(types) or len(rows[-1]) != len(types):
-        # The text that holds a stray quote may hold a stray separator too. Then the other lines must tell.
-        fitted = (fitting(row, types) for row in rows[1:] if len(row) >= len(types) > 1)
-        is_whole = len(rows) > 3 and all(len(row) == len(types) > 1 for row in rows[1:-1])
-        signs = [all(fits) if fits else is_whole for fits in fitted]
-        return 2 * signs.count(True) > len(rows) - 1
-    signs = [len(row) == len(types) for row in rows[1:-1]]
-    signs += [fits for row in rows if len(row) == len(types) for fits in fitting(row, types)]
-    return all(signs) or signs.count(True) > 2 * signs.count(False)
-
-
-_LONGEST_ROW = 64_000_000
 _LONG_ROW = 1_000_000
 """The size of a long row. DuckDB refuses one of twice this, and drops a far longer last row in silence."""
 _ROWS_TO_WALK = 200_000
@@ -131,6 +72,10 @@ _ROWS_TO_WALK = 200_000
 _TIDIED = "Mixed line endings, or lines of white space, were evened out."
 _UNQUOTED = "Quotes were read as ordinary characters."
 _BACKSLASHES = "A backslash escapes the quotes within a field."
+MISQUOTED_RECORD = Unreadable(
+    "has a quote that is misplaced or never closed",
+    'A quoted value ends with a quote just before the separator, and a quote within it is written "".',
+)
 
 
 @dataclass(frozen=True)
@@ -147,7 +92,7 @@ class Malformed(Exception):
 
 def open_csv(path: File, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
     text = read_text(path, dataset, sandbox)
-    if text.longest_line > _LONGEST_ROW:
+    if text.longest_line > LONGEST_ROW:
         raise _too_long(text)
     file = _laid_out(text, dataset, quoted=declared_quoting(dataset) is not False)
     # Mixed line endings make DuckDB fail, with two silent exceptions: it takes rows for part of the
@@ -173,11 +118,12 @@ def scan(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options:
 
 def _call(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options: str) -> str:
     layout, codec = files[0].layout, files[0].text.codec
+    numbers = (FILE_INDEX, ROW_NUMBER) if layout.numbered else ()
     optional = {
         f"delim = {DUCKDB.text(layout.separator)}": layout.separator != ",",
         f"skip = {layout.skip}": layout.skip > 0,
         f"encoding = '{codec}'": codec != "utf-8",
-        f"max_line_size = {_LONGEST_ROW}, buffer_size = {_LONGEST_ROW}": layout.long_rows,
+        f"max_line_size = {LONGEST_ROW}, buffer_size = {LONGEST_ROW}": layout.long_rows,
     }
     return sandbox.call(
         "read_csv",
@@ -186,7 +132,7 @@ def _call(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options
         "auto_detect = false, header = true",
         f"escape = '{layout.escape}'" if layout.quoted else "quote = '', escape = ''",
         *(option for option, needed in optional.items() if needed),
-        columns_option(layout.names, "TEXT"),
+        columns_option((*numbers, *layout.names), "TEXT"),
         *options,
     )
 
@@ -226,12 +172,36 @@ def repaired(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
     swallowed = None if fault else swallowed_lines(file.text, file.layout, dataset)
     if not fault and not swallowed:
         return file
-    if may_be_unquoted(original.text, original.layout, dataset):
-        plain = _laid_out(original.text, dataset, quoted=False)
-        plain = _tidied(plain, dataset, sandbox) if _is_untidy(plain) else plain
-        if not _fault(plain, dataset, sandbox):
-            return CsvFile(plain.text, replace(plain.layout, notes=(*plain.layout.notes, _UNQUOTED)))
+    if (plain := _without_quoting(original, dataset, sandbox)) and not _fault(plain, dataset, sandbox):
+        return plain
     raise _swallowing(file, *swallowed) if swallowed else _unreadable(file, fault or "")
+
+
+def least_broken(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
+    """A file that cannot be `repaired`, in the form in which most of its lines parse."""
+    file = _tidied(file, dataset, sandbox) if _is_untidy(file) else file
+    forms = list(filter(None, [file, _with_backslashes(file), _without_quoting(file, dataset, sandbox)]))
+
+    def broken(form: CsvFile) -> int:
+        found = Grammar(form.layout).records(form.text.lines())
+        return sum(record.fields != len(form.layout.names) for record in found)
+
+    file = min(forms, key=broken) if len(forms) > 1 else file
+    if swallowed := swallowed_lines(file.text, file.layout, dataset):
+        raise _swallowing(file, *swallowed)
+    return file
+
+
+def _without_quoting(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile | None:
+    if not may_be_unquoted(file.text, file.layout, dataset):
+        return None
+    plain = _laid_out(file.text, dataset, quoted=False)
+    plain = _tidied(plain, dataset, sandbox) if _is_untidy(plain) else plain
+    return CsvFile(plain.text, replace(plain.layout, notes=(*plain.layout.notes, _UNQUOTED)))
+
+
+def parses(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> bool:
+    return not _fault(file, dataset, sandbox)
 
 
 def _fault(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> str | None:
@@ -260,7 +230,7 @@ def _tidied(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
 
 
 def _too_long(text: TextFile) -> TrothError:
-    message = f"{shown(text.origin)} has a row of more than {_LONGEST_ROW // 10**6} MB, which cannot be read."
+    message = f"{shown(text.origin)} has a row of more than {LONGEST_ROW // 10**6} MB, which cannot be read."
     return TrothError(message, "Look for a quote that is never closed, or save the table as Parquet.")
 
 
@@ -289,11 +259,12 @@ def _unreadable(file: CsvFile, fault: str) -> TrothError:
         if index == number or (ragged and not number):
             place, fields = f", line {row.first_line},", len(row.cells)
             break
-    if "Expected Number of Columns" in fault and fields != width:
-        found = plural(fields, "field") if fields else "another number of fields"
-        hint = (
-            "Quote each value that holds the separator. If that was misjudged, set the server's `delimiter`."
-        )
-        return Unreadable(f"{name}{place} has {found}, where the header has {width}.", hint)
-    hint = 'A quoted value ends with a quote just before the separator, and a quote within it is written "".'
-    return Unreadable(f"{name}{place} has a quote that is misplaced or never closed.", hint)
+    is_ragged = "Expected Number of Columns" in fault and fields != width
+    what = ragged_record(fields, width) if is_ragged else MISQUOTED_RECORD
+    return Unreadable(f"{name}{place} {what.message}.", what.hint)
+
+
+def ragged_record(fields: int | None, width: int) -> Unreadable:
+    found = plural(fields, "field") if fields else "another number of fields"
+    hint = "Quote each value that holds the separator. If that was misjudged, set the server's `delimiter`."
+    return Unreadable(f"has {found}, where the header has {width}", hint)

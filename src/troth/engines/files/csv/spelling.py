@@ -356,11 +356,11 @@ class Respeller:
             if (logical := meant_type(column))
             and logical in types
             and name not in self.layout.exact
-            and not _promises_spelling(column, logical)
+            and not promises_spelling(column, logical)
         }
 
 
-def _promises_spelling(column: Column, logical: Logical) -> bool:
+def promises_spelling(column: Column, logical: Logical) -> bool:
     """Whether a promise is about the file's own text, which a respelling must then not be allowed to keep."""
     arguments = [rule.get("arguments") for rule in column.rules]
     has_pattern = any(isinstance(each, Map) and "pattern" in each for each in (column.options, *arguments))

@@ -30,6 +30,7 @@ from troth.engines.files.excel.workbook import (
 )
 from troth.engines.files.sandbox import Sandbox
 from troth.engines.files.text import written
+from troth.engines.files.unparsed import SetAside
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Absent, Relation
 
@@ -43,6 +44,10 @@ def _without_point(number: str) -> str:
     digits, _, exponent = number.partition("e")
     whole, point, fraction = digits.partition(".")
     return f"{whole}{fraction}e{int(exponent or 0) - len(fraction)}" if point else number
+
+
+def _with_point(sql: str) -> str:
+    return rf"if(regexp_full_match({sql}, '-?\d+e-\d+'), CAST(TRY_CAST({sql} AS DOUBLE) AS TEXT), {sql})"
 
 
 @dataclass
@@ -65,9 +70,13 @@ class _ColumnWriter:
         self.kinds.add(date if isinstance(value, datetime) and value.time() == time() else type(value))
         if isinstance(value, datetime) and self.meant is Logical.TIMESTAMP:
             return str(value)
-        if isinstance(value, float) and self.has_text and self.meant in (Logical.INTEGER, Logical.NUMBER):
+        if isinstance(value, float) and self.hides_points:
             return _without_point(plain_text(value))
         return plain_text(value)
+
+    @property
+    def hides_points(self) -> bool:
+        return self.has_text and self.meant in (Logical.INTEGER, Logical.NUMBER)
 
     @property
     def is_exact(self) -> bool:
@@ -94,60 +103,88 @@ class _ColumnWriter:
 
 
 def read_excel(dataset: Dataset, sandbox: Sandbox) -> Relation | Absent:
+    """The rows, which are always numbered: they are copied in any case."""
     parts: list[CsvFile] = []
-    types: dict[str, set[str | None]] = {}
-    for file in dataset.files:
-        with opened(file) as workbook:
-            if isinstance(chosen := choose_sheet(workbook, dataset), Absent):
-                return chosen
-            hint = "Name each sheet after its table, or put {model} in the path."
-            sandbox.claim((file, chosen.title), dataset.table, hint)
-            cells, place = Cells(chosen, workbook), f"{shown(file)}, sheet `{chosen.title}`,"
-            grid = read_grid(cells, place, dataset.table, sandbox.new_folder() / "rows")
-        declared = declared_among(list(grid.names.values()), dataset.table)
-        epoch = workbook.book.epoch
-        writers = {
-            name: _ColumnWriter(declared.get(name), epoch, n in grid.texts) for n, name in grid.names.items()
-        }
-        text = written(file, _lines(grid, writers, cells.calculated), sandbox)
-        notes = [f"Read the sheet `{chosen.title}`."] if len(workbook.book.worksheets) > 1 else []
-        parts.append(CsvFile(text, _layout(writers, [*notes, *grid.notes])))
-        for name, writer in writers.items():
-            types.setdefault(name, set()).add(writer.stored_type)
-    agreed = {name: type for name, (type, *others) in types.items() if type and not others}
-    return _typed(read_parsed(parts, dataset, sandbox), agreed)
+    writers: list[tuple[str, _ColumnWriter]] = []
+    with SetAside(dataset, sandbox) as aside:
+        for index, file in enumerate(dataset.files):
+            with opened(file) as workbook:
+                if isinstance(chosen := choose_sheet(workbook, dataset), Absent):
+                    return chosen
+                hint = "Name each sheet after its table, or put {model} in the path."
+                sandbox.claim((file, chosen.title), dataset.table, hint)
+                cells, place = Cells(chosen, workbook), f"{shown(file)}, sheet `{chosen.title}`,"
+                grid = read_grid(cells, place, dataset.table, sandbox.new_folder() / "rows")
+            declared, epoch = declared_among(list(grid.names.values()), dataset.table), workbook.book.epoch
+            own = {
+                name: _ColumnWriter(declared.get(name), epoch, n in grid.texts)
+                for n, name in grid.names.items()
+            }
+            text = written(file, _lines(grid, index, own, cells.calculated, aside), sandbox)
+            notes = [f"Read the sheet `{chosen.title}`."] if len(workbook.book.worksheets) > 1 else []
+            parts.append(CsvFile(text, _layout(own, [*notes, *grid.notes])))
+            writers += own.items()
+    return aside.beside(_as_written(read_parsed(parts, dataset, sandbox), writers))
 
 
-def _lines(grid: Grid, writers: Mapping[str, _ColumnWriter], calculated: bool) -> Iterator[str]:
+def _lines(
+    grid: Grid, index: int, writers: Mapping[str, _ColumnWriter], calculated: bool, aside: SetAside
+) -> Iterator[str]:
     """The table as CSV. As there, an empty row is a NULL in a lone column, and otherwise no row."""
-    yield ",".join(f"c{number}" for number in grid.names) + "\n"
+    yield ",".join(["c"] * (len(writers) + 2)) + "\n"
     last, size = grid.header, 0
     for number, row in grid.rows():
-        fields = []
-        for column, name in grid.names.items():
-            value = row.get(column)
-            if isinstance(value, Error) and writers[name].column:
-                where = f"{grid.place} cell {get_column_letter(column)}{number},"
-                raise Unreadable(
-                    f"{where} holds an error ({value.code}).", "Correct its formula, or clear it."
-                )
-            if isinstance(value, Uncalculated) and not (value.zero and calculated):
-                where = f"{grid.place} cell {get_column_letter(column)}{number},"
-                hint = "Open the workbook in a spreadsheet program and save it, or write values."
-                raise TrothError(f"{where} holds a formula that was never calculated.", hint)
-            fields.append("" if value is None else '"' + writers[name].text(value).replace('"', '""') + '"')
-        line = "\n" * (number - last - 1 if len(writers) == 1 else 0) + ",".join(fields) + "\n"
-        last, size = number, size + len(line)
-        if size > MOST_BYTES:  # a small file can repeat a long text in every cell
+        yield from (f"{index},{empty},\n" for empty in range(last + 1, number) if len(writers) == 1)
+        last, cells = number, {name: row.get(column) for column, name in grid.names.items()}
+        if error := _first_error(grid, number, row, writers, calculated):
+            came = {name: None if value is None else plain_text(value) for name, value in cells.items()}
+            aside.add((index, number), *error, came)
+            continue
+        fields = (
+            "" if value is None else '"' + writers[name].text(value).replace('"', '""') + '"'
+            for name, value in cells.items()
+        )
+        line = f"{index},{number},{','.join(fields)}\n"
+        if (size := size + len(line)) > MOST_BYTES:  # a small file can repeat a long text in every cell
             raise TrothError(f"{grid.place} holds more text than the limit of {MOST_BYTES // 10**9} GB.")
         yield line
+
+
+def _first_error(
+    grid: Grid, number: int, row: Mapping[int, Value], writers: Mapping[str, _ColumnWriter], calculated: bool
+) -> tuple[str, Unreadable] | None:
+    """A row's first declared cell that holds an error, and the words for it."""
+    for column, name in grid.names.items():
+        if isinstance(value := row.get(column), Error | Uncalculated):
+            where = f"{grid.place} cell {get_column_letter(column)}{number},"
+            if isinstance(value, Error) and writers[name].column:
+                return where, Unreadable(
+                    f"holds an error ({value.code})", "Correct its formula, or clear it."
+                )
+            if isinstance(value, Uncalculated) and not (value.zero and calculated):
+                hint = "Open the workbook in a spreadsheet program and save it, or write values."
+                raise TrothError(f"{where} holds a formula that was never calculated.", hint)
+    return None
 
 
 def _layout(writers: Mapping[str, _ColumnWriter], notes: Sequence[str]) -> Layout:
     if dated := [name for name, writer in writers.items() if writer.day_numbers]:
         notes = [*notes, f"Read the numbers in {listed(dated)} as Excel's dates and times."]
     exact = frozenset(name for name, writer in writers.items() if writer.is_exact)
-    return Layout(",", 0, tuple(writers), (), tuple(notes), spaced=False, exact=exact)
+    return Layout(",", 0, tuple(writers), (), tuple(notes), spaced=False, numbered=True, exact=exact)
+
+
+def _as_written(relation: Relation, writers: Sequence[tuple[str, _ColumnWriter]]) -> Relation:
+    """The relation, with what the writers know of its columns."""
+    assert relation.numbering
+    types: dict[str, set[str | None]] = {}
+    came = dict(relation.numbering.came)
+    for name, writer in writers:
+        types.setdefault(name, set()).add(writer.stored_type)
+    for name in {name for name, writer in writers if writer.hides_points}:
+        came[name] = _with_point(came.get(name, DUCKDB.name(name)))
+    agreed = {name: type for name, (type, *others) in types.items() if type and not others}
+    return _typed(replace(relation, numbering=replace(relation.numbering, unit="row", came=came)), agreed)
 
 
 def _typed(relation: Relation, types: Mapping[str, str]) -> Relation:

@@ -23,7 +23,7 @@ from troth.sql.relation import Relation
 from troth.sql.types import LOOSE_TEXT, Kind
 from troth.sql.values import Value, element_name
 
-FILE = "_troth_file"
+FILE = "_troth_path"
 """The column that holds the URL of each row's file."""
 NOT_TEXT = "(NOT is_valid_utf8(value) OR contains(value, chr(0)))"
 WHOLE = r"regexp_replace(value, '\\A\\uFEFF', '')"
@@ -145,13 +145,14 @@ def with_view(relation: Relation, table: Table, connection: Connection) -> Relat
     typed = {name: _as_declared(value, declared.get(name)) for name, value in values.items()}
     untyped = {name: value for name, value in values.items() if value.type.loose and not value.meant}
     typed |= _as_evident(untyped, relation.sql, connection)
-    if not (changed := {quote(name): sql for name, sql in typed.items() if sql != quote(name)}):
+    relation = replace(relation, retyped={name: sql for name, sql in typed.items() if sql != quote(name)})
+    if not (relation.retyped or relation.numbering):
         return relation
-    kept = [f"* EXCEPT ({', '.join(changed)})", *(f"{sql} AS {name}" for name, sql in changed.items())]
-    view = connection.define_query(f"{table.name} (typed)", f"SELECT {', '.join(kept)} FROM {relation.sql}")
+    columns = relation.typed_columns(quote)
+    view = connection.define_query(f"{table.name} (typed)", f"SELECT {columns} FROM {relation.sql}")
     # Each typed row carries the row that it came from, which is the one selected.
-    rows = f"SELECT {', '.join(kept)}, struct(*) AS _troth_row FROM {relation.sql}"
-    return replace(relation, view=view, selection=f"SELECT _troth_row.* FROM ({rows}) AS _t")
+    rows = f"SELECT {columns}, struct(*) AS _troth_stored FROM {relation.sql}"
+    return replace(relation, view=view, selection=f"SELECT _troth_stored.* FROM ({rows}) AS _t")
 
 
 def _as_declared(value: Value, column: Column | None) -> str:

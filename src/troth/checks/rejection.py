@@ -1,0 +1,45 @@
+"""Which promises reject a row, and the words that the row then carries."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from troth.checks import measures as m
+from troth.checks.model import NONE, Check, Compare
+
+REASONS, FILE, ROW = "_troth_reasons", "_troth_file", "_troth_row"
+"""The columns that a rejected row gains."""
+
+_AT_MOST_ZERO = (Compare("<=", Decimal(0)),)
+_BELOW_ONE = (Compare("<", Decimal(1)),)
+
+
+def simplified(check: Check) -> Check:
+    """The check with `mustBe: 0` for `mustBeLessThan: 1` or 0 percent, which mean the same of a count."""
+    counts = isinstance(check.measure, m.RowsWhere | m.Duplicates)
+    return replace(check, thresholds=NONE, percent=False) if counts and _allows_no_row(check) else check
+
+
+def may_reject(check: Check) -> bool:
+    """Whether one bad row breaks it. Of an SQL rule, the query must also show that it only counts rows."""
+    if isinstance(check.measure, m.Duplicates) and any(field.repeated for field in check.measure.fields):
+        return False  # the values may repeat within a row, where none of them is the first to stay
+    is_about_rows = isinstance(
+        check.measure, m.RowsWhere | m.Duplicates | m.Orphans | m.ColumnShape | m.Query
+    )
+    return is_about_rows and check.severity == "error" and _allows_no_row(check)
+
+
+def reason(check: Check) -> str:
+    """The check's key and what it expects. Those are the contract's words, and never a value of the data."""
+    return f"{check.promise.key}: expected {expectation(check)}"
+
+
+def expectation(check: Check) -> str:
+    if not isinstance(check.measure, m.Query):
+        return check.expected
+    described = " ".join((check.promise.description or "").split()).removesuffix(".")
+    return f"a row that keeps the rule{f' ({described})' if described else ''}"
+
+
+def _allows_no_row(check: Check) -> bool:
+    return check.thresholds in (NONE, _AT_MOST_ZERO) or (check.thresholds == _BELOW_ONE and not check.percent)

@@ -1,0 +1,133 @@
+"""Data frames as tables. They have types, but one bad value turns a whole column into text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from troth.base.errors import TrothError, Unreachable, Unsupported
+from troth.contract.model import Logical, Table
+from troth.contract.references import match_name
+from troth.engines.duckdb import DuckDB
+from troth.engines.files.columns import declared_among, meant_type
+from troth.engines.files.digits import with_lost_digits
+from troth.engines.files.sandbox import Sandbox
+from troth.engines.files.views import with_view
+from troth.engines.protocol import Located, Settings, Source
+from troth.sql.flavor import Flavor
+from troth.sql.flavors.duckdb import DUCKDB
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Absent, Numbering, Relation
+from troth.sql.types import LOOSE_TEXT, Kind
+
+_PACKAGES = ("psycopg", "pandas", "polars", "pyarrow", "pyspark")
+_PANDAS_HAS_ONLY = {Logical.INTEGER: Kind.FLOAT, Logical.DATE: Kind.TIMESTAMP}
+"""What pandas makes of whole numbers of which one is missing, and of dates."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows that wait in a file of JSON Lines, with each value as text."""
+
+    path: Path
+    columns: Sequence[str]
+
+
+def package_of(value: object) -> str:
+    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return next((name for name in packages if name in _PACKAGES), "")
+
+
+def frame_for(table: Table, names: Sequence[str] | None, first: bool) -> str | Absent | Unsupported:
+    """Which frame stands for a table. A lone one has no name, and takes the first table's."""
+    if names is None:
+        hint = "Pass a mapping from names to tables."
+        return table.name if first else Unsupported("One table was given, and more are needed.", hint)
+    known = [(name, name) for name in names]
+    found = match_name(table.name, known) or match_name(table.physical_name, known)
+    return found[0] if found else Absent(f"no table {table.name} among those given")
+
+
+def by_value(relation: Relation, table: Table, flavor: Flavor, is_pandas: bool = False) -> list[str]:
+    """The columns whose type says nothing of their values, so that each of those is to be judged."""
+    found = []
+    for name, column in declared_among(list(relation.columns), table).items():
+        kind, meant, field = relation.columns[name].kind, meant_type(column), column.field
+        promised = flavor.type(field.physical or "").kind
+        is_text = kind is Kind.TEXT and meant not in (None, Logical.STRING)
+        is_stand_in = is_pandas and meant and kind is _PANDAS_HAS_ONLY.get(meant) and not field.format
+        if (is_text or is_stand_in) and kind is not promised:
+            found.append(name)
+    return found
+
+
+class Frames(DuckDB):
+    """One table for a contract that has one, or a mapping from names to tables."""
+
+    def __init__(self, data: Any, settings: Settings) -> None:
+        self.sandbox = Sandbox(settings)
+        super().__init__(self.sandbox.connection, settings, owned=True)
+        self.named = isinstance(data, Mapping)
+        self.frames: dict[Table, Any] = {}
+        """The frame that each table was found in."""
+        # From a sample, DuckDB would take a column of objects for integers, and round the one that is not.
+        self.connection.execute(f"SET pandas_analyze_sample = {2**62}")
+        try:
+            given = data if self.named else {"_given": data}
+            self._given = {name: self._register(name, frame) for name, frame in given.items()}
+        except (duckdb.Error, ImportError) as error:
+            raise Unreachable(f"Cannot read the table: {str(error).splitlines()[0]}") from None
+        self.sandbox.confine()
+
+    def _register(self, name: str, frame: Any) -> Any:
+        if isinstance(frame, Records):
+            self.sandbox.create_view(name, f"FROM {self.sandbox.records(frame.path, frame.columns)}")
+            return frame
+        if package_of(frame) == "polars" and hasattr(frame, "collect"):
+            frame = frame.collect()  # or each query would compute it again, from files that may have changed
+        if package_of(frame) not in ("pandas", "polars") and not hasattr(frame, "num_rows"):
+            # A stream can be read once, and would look empty, and so clean, to the second query.
+            frame = import_module("pyarrow").table(frame)
+        self.connection.register(name, frame)
+        self.sandbox.reserve(name)
+        return frame
+
+    @contextmanager
+    def snapshot(self, sources: Sequence[Source]) -> Iterator[dict[Source, Located]]:
+        yield {source: self._frame(source, first=source is sources[0]) for source in sources}
+
+    def close(self) -> None:
+        self.sandbox.close()
+
+    def _frame(self, source: Source, first: bool) -> Located:
+        name = frame_for(source.table, list(self._given) if self.named else None, first)
+        if not isinstance(name, str):
+            return name
+        name = name if self.named else "_given"
+        if not isinstance(found := self._describe([("main", name)]), Relation):
+            return found
+        self.frames[source.table] = self._given[name]
+        try:
+            return self._for(source, replace(found, kind="table"))
+        except TrothError as error:
+            return error
+
+    def _for(self, source: Source, relation: Relation) -> Relation:
+        table, is_numbered = source.table, source.strictness == "numbered"
+        frame = self.frames[table]
+        is_pandas = package_of(frame) == "pandas"
+        loose = frame.columns if isinstance(frame, Records) else by_value(relation, table, DUCKDB, is_pandas)
+        if not (loose or is_numbered):
+            return relation
+        texts = ", ".join(f"CAST({name} AS TEXT) AS {name}" for name in map(DUCKDB.name, loose))
+        numbers = f", 0 AS {FILE_INDEX}, row_number() OVER () AS {ROW_NUMBER}" if is_numbered else ""
+        relation = replace(
+            relation,
+            sql=f"(SELECT {f'* REPLACE ({texts})' if loose else '*'}{numbers} FROM {relation.sql})",
+            columns={**relation.columns, **dict.fromkeys(loose, LOOSE_TEXT)},
+            numbering=Numbering() if is_numbered else None,
+        )
+        return with_view(with_lost_digits(relation, table, DUCKDB, self.fetch, loose), table, self.sandbox)

@@ -1,0 +1,74 @@
+"""The two parts of a split as data frames, of the kind that was given."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+from troth.checks.rejection import FILE, REASONS, ROW
+from troth.engines.frames import Frames, package_of
+from troth.splitting.columns import conversions, exactly
+from troth.splitting.part import Part
+from troth.sql.relation import ROW_NUMBER
+from troth.sql.types import Kind
+
+if TYPE_CHECKING:
+    from troth.engines.spark.engine import Spark
+
+
+def as_frames(part: Part) -> tuple[Any, Any]:
+    """The valid rows and the rejected ones."""
+    flavor, found = part.engine.flavor, conversions(part)
+    typed = exactly(found, lambda each: True)
+    added = {REASONS: part.reasons, FILE: flavor.convert("NULL", "TEXT"), ROW: ROW_NUMBER}
+    if not isinstance(part.engine, Frames):
+        return _on_spark(part, part.valid_rows, typed), _on_spark(part, part.rejected_rows, added)
+    decimals = [name for name, each in found.items() if each.target and each.target.kind is Kind.DECIMAL]
+    return _taken(part, part.valid_rows, typed, decimals), _taken(part, part.rejected_rows, added, [])
+
+
+def _on_spark(part: Part, rows: str, changed: Mapping[str, str]) -> Any:
+    quote = part.engine.flavor.name
+    columns = {**{name: quote(name) for name in part.names}, **changed}
+    selected = ", ".join(f"{sql} AS {quote(name)}" for name, sql in columns.items())
+    return cast("Spark", part.engine).connection.kept(f"SELECT {selected} FROM {rows} AS _t")
+
+
+def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str]) -> Any:
+    """These rows of the frame itself, which keeps its index and its types. Some columns are set anew."""
+    assert isinstance(part.engine, Frames)
+    frame, quote = part.engine.frames[part.table], part.engine.flavor.name
+    package = package_of(frame)
+    if package == "pandas":  # which DuckDB would give floats for them
+        changed = {name: f"CAST({sql} AS TEXT)" if name in decimals else sql for name, sql in changed.items()}
+    selected = [
+        f"{ROW_NUMBER} - 1 AS {ROW_NUMBER}",
+        *(f"{sql} AS {quote(name)}" for name, sql in changed.items()),
+    ]
+    result: Any = part.engine.sandbox.execute(f"SELECT {', '.join(selected)} FROM {rows} ORDER BY 1")
+    if package == "pandas":
+        return _of_pandas(frame, result.df(), list(part.rows.columns), decimals)
+    if package == "polars":
+        new = result.pl()
+        return (
+            frame[new[ROW_NUMBER]].drop(REASONS, FILE, ROW, strict=False).with_columns(new.drop(ROW_NUMBER))
+        )
+    new, table = result.to_arrow_table(), import_module("pyarrow").table(frame)
+    table = table.drop_columns([name for name in (REASONS, FILE, ROW) if name in table.column_names])
+    table = table.take(new[ROW_NUMBER])
+    for name in changed:
+        if name in part.names:
+            table = table.set_column(part.names.index(name), name, new[name])
+        else:
+            table = table.append_column(name, new[name])
+    return table
+
+
+def _of_pandas(frame: Any, new: Any, names: list[str], decimals: list[str]) -> Any:
+    """`names` are those of the frame's columns in SQL. Its own labels need not be text."""
+    labels = dict(zip(names, frame.columns, strict=True))
+    taken = frame.take(new.pop(ROW_NUMBER)).drop(columns=[REASONS, FILE, ROW], errors="ignore")
+    for name in new:
+        values = new[name].map(Decimal, na_action="ignore") if name in decimals else new[name]
+        taken[labels.get(name, name)] = values.array
+    return taken

@@ -1,0 +1,50 @@
+"""One table whose rows have been sorted into valid and rejected ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from troth.checks.model import Check
+from troth.checks.rejection import FILE, REASONS, ROW
+from troth.contract.model import Table
+from troth.engines.protocol import Engine
+from troth.sql import marking
+from troth.sql.relation import Relation
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table's rows, with a mark for each check that rejects some."""
+
+    table: Table
+    engine: Engine
+    rows: Relation
+    marked: str
+    """The same rows with their marks, which are settled: every query sees them alike."""
+    checks: Sequence[Check]
+    counts: Sequence[int]
+    """How many rows each of those rejects."""
+    valid: int
+    rejected: int
+    """The lines that do not parse are not among them."""
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that go on. A file of rejected rows that has been mended still has three of troth's."""
+        return [name for name in self.rows.columns if name not in (REASONS, FILE, ROW)]
+
+    @property
+    def valid_rows(self) -> str:
+        return f"(SELECT * FROM {self.marked} AS _t WHERE {self._is_valid})"
+
+    @property
+    def rejected_rows(self) -> str:
+        return f"(SELECT * FROM {self.marked} AS _t WHERE NOT ({self._is_valid}))"
+
+    @property
+    def reasons(self) -> str:
+        """SQL for the reasons of a marked row. They are empty for a valid one."""
+        return marking.reasons(self.checks, self.engine.flavor)
+
+    @property
+    def _is_valid(self) -> str:
+        return marking.is_valid(map(marking.mark, range(len(self.checks))))
