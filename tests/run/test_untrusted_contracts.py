@@ -185,7 +185,8 @@ def test_samples_leave_out_classified_and_undeclared_columns(store):
     failing = [COLUMNS[0], *(column | {"enum": [{"value": "y"}]} for column in COLUMNS[1:])]
     report = troth.test(store.contract(columns=failing), include_failed_samples=True)
     samples = [outcome.samples for outcome in report.outcomes if outcome.promise.type == "field_enum"]
-    assert [list(map(dict, rows)) for rows in samples] == [[{"c": "1", "note": "x"}]] * 2
+    line = {"_troth_row": "2"} if store.server["type"] == "local" else {}
+    assert [list(map(dict, rows)) for rows in samples] == [[{**line, "c": "1", "note": "x"}]] * 2
     assert "ann@" not in (text := json.dumps(report.to_json())) and "555-0100" not in text
 
 

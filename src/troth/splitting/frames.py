@@ -41,6 +41,9 @@ def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str
     package = package_of(frame)
     if package == "pandas":  # which DuckDB would give floats for them
         changed = {name: f"CAST({sql} AS TEXT)" if name in decimals else sql for name, sql in changed.items()}
+    elif package != "polars":  # Arrow cannot take rows from a view of text, so DuckDB does
+        types = zip(part.rows.columns, import_module("pyarrow").table(frame).schema.types, strict=True)
+        changed = {**{name: quote(name) for name, type in types if "_view" in str(type)}, **changed}
     selected = [
         f"{ROW_NUMBER} - 1 AS {ROW_NUMBER}",
         *(f"{sql} AS {quote(name)}" for name, sql in changed.items()),
@@ -49,19 +52,23 @@ def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str
     if package == "pandas":
         return _of_pandas(frame, result.df(), list(part.rows.columns), decimals)
     if package == "polars":
-        new = result.pl()
+        new = import_module("polars").from_arrow(result.to_arrow_table())
         return (
             frame[new[ROW_NUMBER]].drop(REASONS, FILE, ROW, strict=False).with_columns(new.drop(ROW_NUMBER))
         )
-    new, table = result.to_arrow_table(), import_module("pyarrow").table(frame)
-    table = table.drop_columns([name for name in (REASONS, FILE, ROW) if name in table.column_names])
-    table = table.take(new[ROW_NUMBER])
-    for name in changed:
-        if name in part.names:
-            table = table.set_column(part.names.index(name), name, new[name])
-        else:
-            table = table.append_column(name, new[name])
-    return table
+    return _of_arrow(frame, result.to_arrow_table(), list(part.rows.columns))
+
+
+def _of_arrow(frame: Any, new: Any, names: list[str]) -> Any:
+    arrow = import_module("pyarrow")
+    given = arrow.table(frame)
+    columns = {
+        name: column.take(new[ROW_NUMBER])
+        for name, column in zip(names, given.columns, strict=True)
+        if name not in (REASONS, FILE, ROW, *new.column_names)
+    }
+    order = [name for name in names if name not in (REASONS, FILE, ROW)]
+    return arrow.table(dict.fromkeys(order) | columns | {name: new[name] for name in new.column_names[1:]})
 
 
 def _of_pandas(frame: Any, new: Any, names: list[str], decimals: list[str]) -> Any:

@@ -51,7 +51,7 @@ def run(cli):
         ("t.json", "[]", KEPT, ""),
         ("t.json", '{"id": 1, "amount": null, "day": "2024-01-31"}', KEPT, ""),
         ("t.jsonl", '{"id": "1", "amount": 1, "day": null}', BROKEN, "id"),
-        ("t.jsonl", '{"id": 1, "amount": 1, "day": null}\n7', BROKEN, "record 2"),
+        ("t.jsonl", '{"id": 1, "amount": 1, "day": null}\n7', BROKEN, "line 2, is not a JSON object"),
         ("t.parquet", "PAR1", BROKEN, "cut short"),
     ],
 )

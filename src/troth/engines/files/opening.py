@@ -17,12 +17,13 @@ from troth.engines.files.partitions import with_partitions
 from troth.engines.files.parts import read_in_parts
 from troth.engines.files.sandbox import Sandbox
 from troth.engines.files.views import with_view
+from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Absent, Relation
 
 
 def open_table(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, Dataset]:
     """The rows, and the files that really hold them."""
-    again = cache(partial(_renumbered, dataset, sandbox))
+    again = partial(_renumbered, dataset, sandbox)
     match dataset.format:
         case Format.DELTA:
             with _extra("delta"):
@@ -38,12 +39,16 @@ def open_table(dataset: Dataset, sandbox: Sandbox) -> tuple[Relation | Absent, D
         case _:
             relation = read_in_parts(dataset, partial(_read, sandbox=sandbox))
     relation = with_causes(replace(relation, size=_guess_rows(dataset)), dataset.table, sandbox)
+    if relation.numbering and not dataset.is_numbered:  # as it was copied anyway
+        again = partial(with_view, relation, dataset.table, sandbox)
+        columns = ", ".join(map(DUCKDB.name, relation.columns)) or "NULL"
+        relation = replace(relation, sql=f"(SELECT {columns} FROM {relation.sql})", numbering=None)
     relation = with_view(relation, dataset.table, sandbox)
     if (parts := relation.parts) and parts.added:
         relation = replace(
             relation, parts=replace(parts, added=with_view(parts.added, dataset.table, sandbox))
         )
-    return replace(relation, renumber=again, is_temporary=sandbox.is_scratch(relation.sql)), dataset
+    return replace(relation, renumber=cache(again), is_temporary=sandbox.is_scratch(relation.sql)), dataset
 
 
 def _renumbered(dataset: Dataset, sandbox: Sandbox) -> Relation:

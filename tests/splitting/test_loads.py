@@ -1,0 +1,130 @@
+"""`troth.dlt_split`, in real dlt on DuckDB, under the freeze that `troth dlt sync` writes."""
+
+from datetime import date
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import troth
+from tests.support import contract
+
+pytestmark = pytest.mark.slow
+
+BODY = """
+customProperties: [{property: dltSource, value: shop}]
+schema:
+- name: orders
+  properties:
+  - {name: id, logicalType: integer, primaryKey: true}
+  - {name: qty, logicalType: integer, logicalTypeOptions: {minimum: 0}}
+  - {name: ship_to__country, logicalType: string, enum: [{value: DE}]}
+  - {name: day, logicalType: date}
+  - {name: tags, logicalType: array, items: {logicalType: string}}
+  - {name: _dlt_load_id, logicalType: string, required: true}
+  quality: [{metric: rowCount, mustBeGreaterThan: 0}]
+"""
+
+
+@pytest.fixture(autouse=True)
+def dlt(monkeypatch, tmp_path):
+    monkeypatch.setenv("RUNTIME__DLTHUB_TELEMETRY", "false")
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
+    contract(BODY, servers=[{"server": "dev", "type": "duckdb", "database": "data.duckdb", "schema": "raw"}])
+    assert troth.dlt_sync()
+    return pytest.importorskip("dlt")
+
+
+@pytest.fixture
+def load(dlt, tmp_path):
+    def run(resource, **options):
+        @dlt.source
+        def shop():
+            return troth.dlt_split(resource, "c.odcs.yaml", **options)
+
+        destination = dlt.destinations.duckdb(str(tmp_path / "data.duckdb"))
+        dlt.pipeline(
+            "ingest", destination=destination, dataset_name="raw", import_schema_path="schemas/import"
+        ).run(shop())
+
+    return run
+
+
+def rows(sql):
+    with duckdb.connect("data.duckdb") as connection:
+        return connection.execute(sql).fetchall()
+
+
+@pytest.mark.parametrize("disposition", ["append", "merge", "replace"])
+def test_good_rows_load_and_bad_ones_go_to_a_table_of_their_own(dlt, load, disposition):
+    def orders():
+        yield {"id": 1, "qty": "2", "shipTo": {"country": "DE"}, "day": date(2024, 1, 1), "tags": ["a"]}
+        yield [
+            {"id": 2, "qty": "two"},
+            {"id": 3, "qty": -4, "shipTo": {"country": "XX"}},
+            {"id": 4, "qty": ""},
+        ]
+        yield [{"id": 1, "qty": 9}, {"id": None, "day": "2024-01-01T10:00:00Z"}, {"id": 5, "tags": [1]}]
+
+    hints = {
+        "write_disposition": disposition,
+        "primary_key": "id",
+        "columns": {"qty": {"data_type": "bigint"}},
+    }
+    load(dlt.resource(orders, schema_contract="freeze", **hints))
+    assert rows("select id, qty, ship_to__country, day, tags from raw.orders order by 1") == [
+        (1, 2, "DE", date(2024, 1, 1), '["a"]'),
+        (4, None, None, None, None),
+    ]
+    found = rows("select _troth_row, qty, day, _troth_reasons from raw.orders__rejected order by 1")
+    assert [row[:2] for row in found] == [(2, "two"), (3, "-4"), (5, "9"), (6, None), (7, None)]
+    assert found[3][2] == "2024-01-01T10:00:00Z" and found[1][3].count("expected") == 2
+    assert troth.test()
+    load(dlt.resource([{"id": 8}, {"id": "x"}], name="orders", **hints))
+    assert rows("select count(*) from raw.orders__rejected") == [(6,)]
+
+
+def test_the_resource_keeps_its_cursor(dlt, load):
+    def source(last):
+        @dlt.resource
+        def orders(seen=dlt.sources.incremental("id")):  # noqa: B008
+            yield from ({"id": id, "qty": 2 - id} for id in range(1, last + 1))
+
+        return orders
+
+    load(source(3))
+    load(source(4))
+    assert rows("select count(*), (select count(*) from raw.orders__rejected) from raw.orders") == [(2, 2)]
+
+
+@pytest.mark.parametrize("page", [pa.table, pd.DataFrame])
+def test_a_transformer_of_data_frames(dlt, load, page):
+    @dlt.transformer
+    def orders(id):
+        yield page({"id": [id, 0], "qty": [None, 1.0]})
+
+    load(dlt.resource([1, 2], name="pages") | orders)
+    assert rows("select id, qty from raw.orders order by 1") == [(0, 1), (1, None), (2, None)]
+
+
+def test_a_resource_that_orders_its_versions_keeps_the_last(dlt, load):
+    versions = [{"id": 1, "qty": 1}, {"id": 1, "qty": 2}]
+    columns = {"qty": {"dedup_sort": "desc"}}
+    load(dlt.resource(versions, name="orders", write_disposition="merge", primary_key="id", columns=columns))
+    assert rows("select qty from raw.orders") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("items", "options", "says"),
+    [
+        ([{"key": 1}], {}, "no such column"),
+        ([{"id": 1}, {"id": "x"}], {"max_rejected": "10%"}, "more than --max-rejected 10%"),
+        ([{"id": 1, "more": 1}], {}, "frozen|freeze"),
+    ],
+)
+def test_what_fails_the_load_leaves_the_table(dlt, load, items, options, says):
+    load(dlt.resource([{"id": 7}], name="orders"))
+    with pytest.raises(Exception, match=says):
+        load(dlt.resource(items, name="orders", write_disposition="replace"), **options)
+    assert rows("select id from raw.orders") == [(7,)]
