@@ -198,6 +198,7 @@ def test_a_classified_value_is_in_the_rejected_rows_only(cli):
                 "12345678.123456",
                 Decimal("12345678.123456"),
             ),
+            "a fine decimal": ("physicalType: 'decimal(30,20)'", "0.1", Decimal("0.1")),
             "boolean": ("logicalType: boolean", "Yes", True),
             "a date's format": (
                 "logicalType: date, logicalTypeOptions: {format: dd.MM.yyyy}",
@@ -406,6 +407,13 @@ def test_what_cannot_be_an_output(cli, names, says):
     done = command(cli, **names)
     assert done.code == 2 and says in done.out + done.err and not outputs()
     assert Path("in.csv").read_text() == Path("feed/a.csv").read_text() == FEED
+
+
+def test_rows_too_wide_for_the_memory_of_a_first_try_are_written(monkeypatch):
+    monkeypatch.setattr("troth.engines.files.sandbox._WRITING_BYTES", 2_000_000)
+    table()
+    write_parquet({"in.parquet": "select i id, 1 qty, repeat('x', 200) || i x from range(150000) r(i)"})
+    assert split(None, "in.parquet") and len(good()) == 150_000
 
 
 def test_no_report_replaces_an_output(cli):

@@ -115,14 +115,13 @@ def _format_of(path: Path) -> Format:
 
 def _written(query: str, path: Path, separator: str, sandbox: Sandbox) -> Path:
     """A query's rows in a scratch file, in the format of `path`."""
-    file, suffix = sandbox.new_folder() / "rows", path.suffix.lower()
+    suffix = path.suffix.lower()
     options = {
         Format.CSV: f"FORMAT csv, HEADER, DELIMITER {DUCKDB.text(chr(9) if suffix == '.tsv' else separator)}",
         Format.JSON: f"FORMAT json, ARRAY {suffix == '.json'}",
         Format.PARQUET: "FORMAT parquet",
     }[_format_of(path)]
-    sandbox.execute(f"COPY ({query}) TO {DUCKDB.text(str(file))} ({options})")
-    return file
+    return sandbox.write(query, options)
 
 
 def _for_excel(file: Path) -> Path:

@@ -239,7 +239,11 @@ def _multiple_of(factor: Decimal, value: Value) -> str:
     ratio = f"({value.as_double} / {decimal(factor)})"
     rounding = "1.2e-7" if value.type.bits == 32 else "1e-15"
     nearly = f"ABS({ratio} - ROUND({ratio})) - {rounding} * ABS({ratio}) <= 1e-9"
-    return f"COALESCE({divides(factor, value.exact)}, {nearly})" if value.exact else nearly
+    return (
+        f"COALESCE({divides(factor, value.exact)}, {nearly})"
+        if value.exact and breaks_ties(factor)
+        else nearly
+    )
 
 
 def _parses(value: Value, logical: Logical, format: str | None) -> str:

@@ -29,6 +29,9 @@ FILE_COLUMN = "_troth_path"
 """The path of each row's file, present where folder names hold values."""
 
 _BATCH = 2048
+_WRITING_BYTES = 300_000_000
+"""For each thread."""
+_RESOURCES = "SELECT parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
 _USUAL_RECORD = 1 << 24
 
 
@@ -82,6 +85,25 @@ class Sandbox:
             )
         except TrothError as error:
             raise self._store_failure() or error from error.__cause__
+
+    def write(self, query: str, options: str) -> Path:
+        """A query's rows, in their order, in a scratch file.
+
+        To keep the order, DuckDB reads ahead until it has used a share of its memory. So it is first given
+        little, and the rest only if the rows are too wide for that.
+        """
+        file = self.new_folder() / "rows"
+        statement = f"COPY ({query}) TO {DUCKDB.text(str(file))} ({options})"
+        ((limit, threads),) = self.fetch(_RESOURCES)
+        try:
+            self.execute(f"SET memory_limit = '{min(limit, threads * _WRITING_BYTES)}B'; {statement}")
+        except QueryRefused as error:
+            if not isinstance(error.__cause__, duckdb.OutOfMemoryException):
+                raise
+            self.execute(f"SET memory_limit = '{limit}B'; {statement}")
+        finally:
+            self.execute(f"SET memory_limit = '{limit}B'")
+        return file
 
     def admit(self, dataset: Dataset, files: Sequence[File]) -> None:
         """Check that files may be opened, and note their versions, which must then stay the same."""
@@ -162,6 +184,7 @@ class Sandbox:
         return name
 
     def confine(self) -> None:
+        self.connection.execute("SET allowed_configs = ['memory_limit']")
         confine(self.connection, self._settings, self._readable, [Path(self._scratch.name)])
 
     def close(self) -> None:
