@@ -24,6 +24,7 @@ oldest: .venv/dev
 	$(BIN)/uv pip install -q --python $(BIN)/python --target .venv/oldest duckdb==1.5.0
 	PYTHONPATH="$(CURDIR)/.venv/oldest" $(BIN)/pytest -q -n auto -m "not (server or slow or shared or real_server)" \
 		tests/engines/files tests/engines/test_duckdb.py tests/sql/test_planner.py tests/comparing \
+		tests/splitting/test_files.py tests/splitting/test_frames.py \
 		--ignore tests/engines/files/test_excel.py
 
 # Also the tests that start servers, build a wheel or start many processes.

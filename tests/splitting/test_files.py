@@ -25,6 +25,7 @@ ID, QTY = (
     "{name: id, logicalType: integer, primaryKey: true}",
     "{name: qty, logicalType: integer, logicalTypeOptions: {minimum: 0}}",
 )
+ODD_RULE = "select count(*) from t where qty / 2 < 0"
 FEED = "id,qty\n1,5\n2,-4\n3,two\n4,1\n"
 
 
@@ -372,8 +373,9 @@ def test_a_wrong_type_in_parquet_is_a_wrong_shape():
     assert (split(None, "in.parquet").result, outputs()) == ("failed", [])
 
 
-def test_rows_keep_their_order_and_their_folder_s_value():
-    table(ID, QTY, "{name: day, logicalType: date}")
+@pytest.mark.parametrize("more", ["", f"quality: [{{type: sql, query: '{ODD_RULE}', mustBe: 0}}]"])
+def test_rows_keep_their_order_and_their_folder_s_value(more):
+    table(ID, QTY, "{name: day, logicalType: date}", more=more)
     rows = "select i id, if(i % 7 = 0, -1, 1) qty from range({}, {}) r(i)"
     write_parquet(
         {f"in/day=2024-01-0{n + 1}/a.parquet": rows.format(n * 300_000, (n + 1) * 300_000) for n in range(2)}

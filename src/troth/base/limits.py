@@ -3,7 +3,6 @@
 FILE_BYTES = 20_000_000
 """The largest size of a file that people write."""
 QUERY_LOG_BYTES = 2_000_000_000
-SPLIT_ROWS = 1_000_000_000
 SPLIT_ROUNDS = 100
 """How many generations of rows may be rejected in turn, each because its parent was."""
 

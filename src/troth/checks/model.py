@@ -23,6 +23,8 @@ Operator = Literal["=", "!=", ">", ">=", "<", "<="]
 
 VOLUME = "volume"
 """The type of a volume rule's promise."""
+READABLE = "records_readable"
+"""The type of the promise that every row of a file parses."""
 _DIMENSIONS = {
     "completeness": ("required", "required_properties", "null_values", "missing_values"),
     "uniqueness": ("unique", "unique_items", "duplicate_values"),

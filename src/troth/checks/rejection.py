@@ -4,9 +4,10 @@ from dataclasses import replace
 from decimal import Decimal
 
 from troth.checks import measures as m
-from troth.checks.model import NONE, Check, Compare
+from troth.checks.model import NONE, READABLE, Check, Compare
+from troth.contract.model import Table
 
-REASONS, FILE, ROW = "_troth_reasons", "_troth_file", "_troth_row"
+REASONS, FILE, ROW = ADDED = "_troth_reasons", "_troth_file", "_troth_row"
 """The columns that a rejected row gains."""
 
 _AT_MOST_ZERO = (Compare("<=", Decimal(0)),)
@@ -32,6 +33,11 @@ def may_reject(check: Check) -> bool:
 def reason(check: Check) -> str:
     """The check's key and what it expects. Those are the contract's words, and never a value of the data."""
     return f"{check.promise.key}: expected {expectation(check)}"
+
+
+def unparsed_reason(table: Table) -> str:
+    """The start of the reason for a row that does not parse. What is wrong with it follows."""
+    return f"{table.label}__{READABLE}: expected a row that parses, and this "
 
 
 def expectation(check: Check) -> str:

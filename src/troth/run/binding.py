@@ -10,7 +10,7 @@ from troth.checks import measures as m
 from troth.checks.compiler import Compiled
 from troth.checks.judge import broken, judge
 from troth.checks.measures import Orphans
-from troth.checks.model import Check, Gap, gap
+from troth.checks.model import READABLE, Check, Gap, gap
 from troth.checks.results import Outcome, Status
 from troth.checks.time_column import by_column, without_time
 from troth.checks.timeliness import companions, remarks
@@ -26,7 +26,6 @@ from troth.sql.reach import reach
 from troth.sql.relation import Absent, Relation, Unparsed
 from troth.sql.shape import ByValues, Seen, inspect
 
-READABLE = "records_readable"
 SELECTED = "records_selected"
 
 _PRECONDITIONS = (m.TablePresent, m.ColumnPresent, m.PhysicalType, m.LogicalType)

@@ -12,13 +12,13 @@ from troth.base.errors import Changed, Mistake, TrothError, Unreachable, Unreada
 from troth.checks.compiler import Compiled
 from troth.checks.deliveries import delivery_checks
 from troth.checks.measures import Orphans, Query, RowCount
-from troth.checks.model import Check, Compare, Gap, Subject
+from troth.checks.model import READABLE, Check, Compare, Gap, Subject
 from troth.checks.results import Outcome, Run
 from troth.checks.time_column import LOAD_ID, declared_time, undeclared_time
 from troth.contract.model import Contract, Field, Server, Table
 from troth.engines.protocol import Covered, Located, Metered, Placed, Source, Strictness
 from troth.engines.registry import Connections, flavor_of
-from troth.run.binding import READABLE, SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
+from troth.run.binding import SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
 from troth.run.execution import Executor
 from troth.run.finishing import concealed, with_waivers
 from troth.run.growth import Unopened

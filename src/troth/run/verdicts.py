@@ -9,12 +9,12 @@ from troth.base.errors import BadValue, TrothError, Unreadable
 from troth.checks.deliveries import Load, judge_delivery
 from troth.checks.judge import judge
 from troth.checks.measures import Ahead, Orphans, Query, Shape, Timed, Undelivered, fields_of
-from troth.checks.model import Gap, Subject
+from troth.checks.model import READABLE, Gap, Subject
 from troth.checks.results import Outcome, Status
 from troth.checks.time_column import name_of
 from troth.checks.timeliness import Numbers, judge_time
 from troth.contract.model import Contract, Table
-from troth.run.binding import READABLE, Task, skipped, undecided
+from troth.run.binding import Task, skipped, undecided
 from troth.run.evidence import sql_of, with_evidence
 from troth.run.execution import Executor
 from troth.run.options import Options

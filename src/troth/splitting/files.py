@@ -10,7 +10,7 @@ from pathlib import Path
 
 from troth.base import inputs
 from troth.base.errors import TrothError
-from troth.checks.rejection import FILE, REASONS, ROW
+from troth.checks.rejection import FILE, REASONS, ROW, unparsed_reason
 from troth.checks.times import strptime_format
 from troth.contract.model import Field, Logical, Table
 from troth.engines.files.columns import declared_among
@@ -19,7 +19,6 @@ from troth.engines.files.discovery import EXTENSIONS, Format, fill
 from troth.engines.files.engine import FileEngine
 from troth.engines.files.sandbox import Sandbox
 from troth.engines.frames import Frames
-from troth.run.binding import READABLE
 from troth.splitting.columns import Conversion, conversions, exactly
 from troth.splitting.part import Part
 from troth.sql.flavors.duckdb import DUCKDB
@@ -143,7 +142,8 @@ def _valid(part: Part, format: Format) -> str:
         typed.get(name) or _as_read(name, part, format, declared[name].field if name in declared else None)
         for name in part.names
     )
-    return f"SELECT {_select_list(dict(zip(part.names, values, strict=True)))} FROM {part.valid_rows}"
+    columns = _select_list(dict(zip(part.names, values, strict=True)))
+    return f"SELECT {columns} FROM {part.valid_rows}{part.order_by}"
 
 
 def _stays(conversion: Conversion, format: Format) -> bool:
@@ -184,18 +184,19 @@ def _rejected(part: Part, format: Format) -> str:
         like = "to_json({})" if holds_json else "CAST({} AS TEXT)"
         ours = {name: like.format(sql) for name, sql in came.items()}
         theirs = {name: like.format(DUCKDB.name(name)) for name in came}
-        why = DUCKDB.text(f"{part.table.label}__{READABLE}: expected a row that parses, and this ")
+        why = DUCKDB.text(unparsed_reason(part.table))
         rows = (
             f"SELECT {_select_list(ours)}, {part.reasons} AS {REASONS}, {place} FROM {part.rejected_rows} "
-            f"UNION ALL SELECT {_select_list(theirs)}, {why} || {FAULT}, {place} FROM {unparsed.sql} "
-            f"ORDER BY {place}"
+            f"UNION ALL SELECT {_select_list(theirs)}, {why} || {FAULT}, {place} FROM {unparsed.sql}"
         )
     files = ", ".join(map(DUCKDB.text, numbering.files))
     own = {REASONS: REASONS, FILE: f"CAST([{files}] AS TEXT[])[{FILE_INDEX} + 1]"}
     if format is Format.CSV:
         own = {name: _no_formula(sql) for name, sql in own.items()}
     columns = {name: DUCKDB.name(name) for name in part.names} | own | {ROW: ROW_NUMBER}
-    return f"SELECT {_select_list(columns)} FROM ({rows})"
+    return (
+        f"SELECT {_select_list(columns)} FROM ({rows}){f' ORDER BY {place}' if unparsed else part.order_by}"
+    )
 
 
 def _no_formula(text: str) -> str:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
-from troth.checks.rejection import FILE, REASONS, ROW
+from troth.checks.rejection import ADDED, FILE, REASONS, ROW
 from troth.engines.frames import Frames, package_of
 from troth.splitting.columns import conversions, exactly
 from troth.splitting.part import Part
@@ -53,9 +53,7 @@ def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str
         return _of_pandas(frame, result.df(), list(part.rows.columns), decimals)
     if package == "polars":
         new = import_module("polars").from_arrow(result.to_arrow_table())
-        return (
-            frame[new[ROW_NUMBER]].drop(REASONS, FILE, ROW, strict=False).with_columns(new.drop(ROW_NUMBER))
-        )
+        return frame[new[ROW_NUMBER]].drop(ADDED, strict=False).with_columns(new.drop(ROW_NUMBER))
     return _of_arrow(frame, result.to_arrow_table(), list(part.rows.columns))
 
 
@@ -65,16 +63,16 @@ def _of_arrow(frame: Any, new: Any, names: list[str]) -> Any:
     columns = {
         name: column.take(new[ROW_NUMBER])
         for name, column in zip(names, given.columns, strict=True)
-        if name not in (REASONS, FILE, ROW, *new.column_names)
+        if name not in (*ADDED, *new.column_names)
     }
-    order = [name for name in names if name not in (REASONS, FILE, ROW)]
+    order = [name for name in names if name not in ADDED]
     return arrow.table(dict.fromkeys(order) | columns | {name: new[name] for name in new.column_names[1:]})
 
 
 def _of_pandas(frame: Any, new: Any, names: list[str], decimals: list[str]) -> Any:
     """`names` are those of the frame's columns in SQL. Its own labels need not be text."""
     labels = dict(zip(names, frame.columns, strict=True))
-    taken = frame.take(new.pop(ROW_NUMBER)).drop(columns=[REASONS, FILE, ROW], errors="ignore")
+    taken = frame.take(new.pop(ROW_NUMBER)).drop(columns=list(ADDED), errors="ignore")
     for name in new:
         values = new[name].map(Decimal, na_action="ignore") if name in decimals else new[name]
         taken[labels.get(name, name)] = values.array

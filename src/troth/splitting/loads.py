@@ -16,6 +16,7 @@ from troth.checks.model import Check
 from troth.checks.rejection import REASONS, ROW, may_reject
 from troth.contract.model import Table
 from troth.dlt.names import normalized
+from troth.engines.frames import Records
 from troth.project.workspace import StrPath
 from troth.report import terminal
 from troth.report.base import Display
@@ -109,9 +110,10 @@ class _Load:
                         continue
                     if isinstance(each.meta, HintsMeta):
                         yield DataItemWithMeta(each.meta, [])
-                    spool.add(rows_in(each.item))
-            if spool.count:
-                self._split(spool)
+                    for row in rows_in(each.item):
+                        spool.add(row)
+            if records := spool.records():
+                self._split(records, spool)
                 yield from pages_in(spool.valid)
                 yield from self._rejected(spool)
 
@@ -123,12 +125,14 @@ class _Load:
         name = getattr(meta, "table_name", None) or getattr(meta, "hints", {}).get("table_name")
         return name not in (None, self.resource.table_name)
 
-    def _split(self, spool: Spool) -> None:
+    def _split(self, records: Records, spool: Spool) -> None:
         assert self.job.compiled
         without = [each.promise.key for each in self.job.compiled.checks if not self._is_of_one_load(each)]
         without += [each.promise.key for each in self.job.compiled.gaps if each.promise.depends_on_the_clock]
-        run, parts = self.job.run(DataSource(data=spool.records()), [self.table], spool.sort, without)
-        report = SplitReport(run, [TableSplit.of(part, None) for part in parts], self.allowance)
+        run, parts = self.job.run(DataSource(data=records), [self.table], spool.sort, without)
+        report = SplitReport(
+            run, [TableSplit.of(part, ragged=spool.ragged) for part in parts], self.allowance
+        )
         if not report.ok:
             raise TrothError(f"Nothing of {self.table.label} is loaded.\n\n{report.to_text(Display())}")
         if report.tables[0].rejected:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from troth.checks.model import Check
-from troth.checks.rejection import FILE, REASONS, ROW
+from troth.checks.rejection import ADDED
 from troth.contract.model import Table
 from troth.engines.protocol import Engine
 from troth.sql import marking
-from troth.sql.relation import Relation
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Relation
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Part:
     engine: Engine
     rows: Relation
     marked: str
-    """The same rows with their marks, which are settled: every query sees them alike."""
+    """The same rows with their marks, which every query sees alike."""
+    is_in_order: bool
     checks: Sequence[Check]
     counts: Sequence[int]
     """How many rows each of those rejects."""
@@ -30,7 +31,7 @@ class Part:
     @property
     def names(self) -> list[str]:
         """The columns that go on. A file of rejected rows that has been mended still has three of troth's."""
-        return [name for name in self.rows.columns if name not in (REASONS, FILE, ROW)]
+        return [name for name in self.rows.columns if name not in ADDED]
 
     @property
     def valid_rows(self) -> str:
@@ -39,6 +40,11 @@ class Part:
     @property
     def rejected_rows(self) -> str:
         return f"(SELECT * FROM {self.marked} AS _t WHERE NOT ({self._is_valid}))"
+
+    @property
+    def order_by(self) -> str:
+        """The clause that gives the marked rows the order of the input, unless they have kept it."""
+        return "" if self.is_in_order else f" ORDER BY {FILE_INDEX}, {ROW_NUMBER}"
 
     @property
     def reasons(self) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 
 from troth.base.errors import TrothError
 from troth.base.text import one_line, plural, printable
+from troth.checks.model import READABLE
 from troth.checks.rejection import expectation
 from troth.checks.results import Result, Run, worst_of
 from troth.report import json, terminal
 from troth.report.base import Display, Report
-from troth.run.binding import READABLE
 from troth.splitting.part import Part
 
 
@@ -56,8 +56,9 @@ class TableSplit:
     files: tuple[Path, Path] | None = None
 
     @classmethod
-    def of(cls, part: Part, files: tuple[Path, Path] | None) -> "TableSplit":
-        label, unparsed = part.table.label, part.rows.unparsed.count if part.rows.unparsed else 0
+    def of(cls, part: Part, files: tuple[Path, Path] | None = None, ragged: int = 0) -> "TableSplit":
+        """`ragged` counts the rows that were rejected before the engine saw them."""
+        label, unparsed = part.table.label, part.rows.unparsed.count if part.rows.unparsed else ragged
         reasons = [
             Reason(check.promise.key, check.promise.subject, expectation(check), count)
             for check, count in zip(part.checks, part.counts, strict=True)

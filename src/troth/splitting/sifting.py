@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from troth.base import limits
 from troth.base.errors import QueryError, TrothError
 from troth.checks import measures as m
-from troth.checks.model import Check, Gap
+from troth.checks.model import READABLE, Check, Gap
 from troth.checks.rejection import may_reject
 from troth.checks.results import Outcome, Run
 from troth.contract.model import Table
 from troth.project.waivers import Waiver
-from troth.run.binding import READABLE, Bound, Task, undecided
+from troth.run.binding import Bound, Task, undecided
 from troth.run.finishing import with_waivers
 from troth.run.runner import Snapshot
 from troth.splitting.part import Part
 from troth.splitting.settling import named, settled
 from troth.sql import marking
+from troth.sql.increments import counted_by
 from troth.sql.marking import Fault
 from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Relation
 
@@ -130,13 +131,14 @@ class _Tables:
             if task.check.promise.key in self.broken or not self.valid.keys().isdisjoint(_read_by(task))
         ]
         marks = [marking.mark(number) for number in range(len(tasks))]
-        marked = settled(executor.engine, rows, self._marked(table, tasks), marks) if tasks else rows.sql
+        marked, streams = self._marked(table, tasks) if tasks else rows.sql, all(map(_is_of_one_row, tasks))
+        if not streams:
+            marked = settled(executor.engine, rows, marked, marks)
         tests = ["TRUE", marking.is_valid(marks), *(f"{mark} = 1" for mark in marks)]
         counts = ", ".join(f"COUNT(CASE WHEN {test} THEN 1 END)" for test in tests)
         ((total, valid, *each),) = executor.fetch(f"SELECT {counts} FROM {marked} AS _t")
-        return Part(
-            table, executor.engine, rows, marked, [task.check for task in tasks], each, valid, total - valid
-        )
+        checks = [task.check for task in tasks]
+        return Part(table, executor.engine, rows, marked, streams, checks, each, valid, total - valid)
 
     def _marked(self, table: Table, tasks: Sequence[Task]) -> str:
         scope = tasks[0].scope
@@ -145,6 +147,14 @@ class _Tables:
         of_rules = replace(now, relations={**now.relations, table: scope.relation})
         faults = [marking.fault_of(task.check, of_rules) or self.faults[task] for task in tasks]
         return marking.marked(now, faults, [FILE_INDEX, ROW_NUMBER], f"{FILE_INDEX}, {ROW_NUMBER}")
+
+
+def _is_of_one_row(task: Task) -> bool:
+    """Whether a row's own values decide, alike each time. Rows can then stream past, with nothing kept."""
+    if isinstance(task.measure, m.Query):
+        assert task.check.table
+        return counted_by(task.lowered, task.scope, task.check.table) is not None
+    return not isinstance(task.measure, m.Duplicates | m.Orphans)
 
 
 def _read_by(task: Task) -> list[Table]:

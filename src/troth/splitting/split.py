@@ -94,7 +94,7 @@ def _to_frames(job: "Job", source: DataSource, tables: Sequence[Table], allowanc
     if not parts:
         return SplitReport(run, (), allowance)
     sides = _sides(frames, is_mapping=isinstance(source.data, Mapping))
-    return SplitReport(run, [TableSplit.of(part, None) for part in parts], allowance, *sides)
+    return SplitReport(run, [TableSplit.of(part) for part in parts], allowance, *sides)
 
 
 def _sides(pairs: Mapping[Table, tuple[Any, Any]], is_mapping: bool) -> tuple[Any, Any]:

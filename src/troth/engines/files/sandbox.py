@@ -4,6 +4,7 @@ import glob
 import re
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -52,6 +53,7 @@ class Sandbox:
         self._lists: dict[str, str] = {}
         """For each glob in a call, the files that it matched."""
         self._views: set[str] = set()
+        self._may_ration = False
         self._databases = count()
         self._holders: dict[Hashable, Table] = {}
 
@@ -94,16 +96,21 @@ class Sandbox:
         """
         file = self.new_folder() / "rows"
         statement = f"COPY ({query}) TO {DUCKDB.text(str(file))} ({options})"
+        if not (self._may_ration and self._is_done_in_little(statement)):
+            self.execute(statement)
+        return file
+
+    def _is_done_in_little(self, statement: str) -> bool:
         ((limit, threads),) = self.fetch(_RESOURCES)
         try:
             self.execute(f"SET memory_limit = '{min(limit, threads * _WRITING_BYTES)}B'; {statement}")
         except QueryRefused as error:
-            if not isinstance(error.__cause__, duckdb.OutOfMemoryException):
-                raise
-            self.execute(f"SET memory_limit = '{limit}B'; {statement}")
+            if isinstance(error.__cause__, duckdb.OutOfMemoryException):
+                return False
+            raise
         finally:
             self.execute(f"SET memory_limit = '{limit}B'")
-        return file
+        return True
 
     def admit(self, dataset: Dataset, files: Sequence[File]) -> None:
         """Check that files may be opened, and note their versions, which must then stay the same."""
@@ -184,7 +191,9 @@ class Sandbox:
         return name
 
     def confine(self) -> None:
-        self.connection.execute("SET allowed_configs = ['memory_limit']")
+        with suppress(duckdb.CatalogException):  # the first releases of DuckDB 1.5 lack it
+            self.connection.execute("SET allowed_configs = ['memory_limit']")
+            self._may_ration = True
         confine(self.connection, self._settings, self._readable, [Path(self._scratch.name)])
 
     def close(self) -> None:
