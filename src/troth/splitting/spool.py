@@ -65,7 +65,7 @@ class Spool:
             self._flush()
 
     def records(self) -> Records | None:
-        """The rows for the checks, or None if none came. A row may leave out an optional column, as may all."""
+        """The rows for the checks, if any came. A row may leave out an optional column, and so may all."""
         self._flush()
         present = [name for key, (name, c) in self._columns.items() if key in self.seen or c.is_optional]
         return Records(self._texts, present or [_SURPLUS]) if self._came.exists() else None
@@ -82,11 +82,11 @@ class Spool:
         verdicts = part.engine.sandbox.stream(
             f"SELECT {', '.join([REASONS, *values])} FROM {marked}{part.order_by}"
         )
-        numbers, ragged = count(1), [unparsed_reason(part.table) + "has more fields than the header"]
+        numbers, ragged = count(1), unparsed_reason(part.table) + "has more fields than the header"
         for page in pages_in(self._came):
             valid, rejected = [], []
             for row, number in zip(page, numbers, strict=False):
-                reasons, *found = ragged if _SURPLUS in row else next(verdicts)
+                reasons, *found = (ragged,) if _SURPLUS in row else next(verdicts)
                 if reasons:
                     texts = {name: _as_text(value) for name, value in row.items()}
                     rejected.append(texts | {REASONS: reasons, ROW: number})
