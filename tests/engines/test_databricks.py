@@ -8,6 +8,7 @@ import pytest
 import troth
 from tests.support import contract, write
 from tests.support.servers import spark_server
+from tests.support.splitting import SPLIT, split_on
 from troth.engines.spark.catalog import from_text
 
 pytest.importorskip("databricks.sql", reason="The connector is missing: pip install 'troth[databricks]'")
@@ -266,3 +267,7 @@ def test_a_missing_extra_gives_its_install_command(cli, monkeypatch):
 
     assert done.code == 2
     assert "pip install 'troth[databricks]'" in done.out
+
+
+def test_the_sql_of_dbt_s_split_runs(workspace):
+    assert split_on(server(workspace)[0], "databricks", "orders") == SPLIT

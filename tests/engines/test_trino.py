@@ -12,6 +12,7 @@ from tests.support import contract, statuses
 from tests.support.regex_cases import misreadings
 from tests.support.servers import trino_server
 from tests.support.servers.loopback import free_port
+from tests.support.splitting import SPLIT, split_on
 from troth.base.errors import QueryRefused
 from troth.engines.protocol import Settings
 from troth.engines.registry import Connections
@@ -261,3 +262,7 @@ def test_a_lost_connection_is_never_a_pass(db, monkeypatch):
         "error",
         True,
     )
+
+
+def test_the_sql_of_dbt_s_split_runs(db):
+    assert split_on({"server": "lake", **db.server.keys, "schema": db.name}, "trino", "t") == SPLIT

@@ -1,10 +1,11 @@
-"""The example, with real dbt."""
+"""The examples, with real dbt and dlt."""
 
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 
 import troth
@@ -54,3 +55,28 @@ def test_a_model_of_another_shape_does_not_build(shop, server, request, monkeypa
         model.write_text(sql.replace(old, new))
         ((name, message),) = failures("--select", "+daily_revenue")
         assert name == "model.shop.daily_revenue" and reason in message
+
+
+@pytest.fixture
+def feed(monkeypatch):
+    shutil.copytree(ROOT / "examples/feed", "feed", ignore=shutil.ignore_patterns("*.duckdb"))
+    monkeypatch.chdir("feed")
+
+
+def test_the_feed_is_split_as_the_manual_shows(feed, cli):
+    page = (ROOT / "docs/splitting.md").read_text(encoding="utf-8").split("```")
+    done = cli(*page[1].split("\ntroth ")[1].split())
+    assert done.code == 1 and done.out.startswith(page[3].removeprefix("text\n"))
+    assert troth.lint().result == "passed" and troth.dlt_sync(check=True)
+
+
+@pytest.mark.slow
+def test_dlt_loads_the_good_rows_of_the_feed(feed, monkeypatch, tmp_path):
+    monkeypatch.setenv("RUNTIME__DLTHUB_TELEMETRY", "false")
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
+    subprocess.run([sys.executable, "load.py"], check=True)
+    (run,) = troth.test().runs
+    assert (run.result, run.rows_read) == ("passed", 5)
+    with duckdb.connect("warehouse.duckdb") as connection:
+        rejected = connection.execute("select _troth_row from raw.deliveries__rejected order by 1").fetchall()
+    assert rejected == [(2,), (4,), (6,), (7,), (8,)]

@@ -34,7 +34,7 @@ schema:
     logicalType: string
     quality: [{id: mostly, metric: nullValues, mustBeLessThan: 99, unit: percent}]
   quality:
-  - {id: small, type: sql, query: "SELECT COUNT(*) FROM {object} AS o WHERE o.qty / 1 > 90", mustBe: 0}
+  - {id: small, type: sql, query: "SELECT COUNT(*) FROM {object} WHERE {object}.qty / 1 > 90", mustBe: 0}
   - {id: some, type: sql, query: "SELECT COUNT(*) FROM {object} WHERE qty = 7", mustBe: 0, severity: warning}
 - name: customers
   customProperties: [{property: dbtSplit, value: true}]

@@ -11,6 +11,7 @@ from tests.conformance import warehouses
 from tests.conformance.data import Data
 from tests.support import contract, write
 from tests.support.servers import loopback
+from tests.support.splitting import SPLIT, split_on
 from troth.sql.types import COMMON_TYPES
 
 _numbers = count()
@@ -66,6 +67,10 @@ class EveryWarehouse:
         assert code == 1
         assert "2 failed" in said
         assert "paid" in said
+
+    def test_the_sql_of_dbt_s_split_runs(self, shop):
+        found = split_on(shop.server, shop.server["type"], "orders")
+        assert found == SPLIT, found
 
     def test_a_time_out_cancels_the_query_and_spares_the_rest(self, shop):
         code, said = shop.test("--timeout", "5", rule=self.endless, id={"required": True})

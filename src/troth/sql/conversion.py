@@ -1,7 +1,7 @@
 """A value of no type as the type that its contract gives it, once it has passed the checks of that type."""
 
 from troth.contract.model import Column, Logical
-from troth.sql.flavor import spell
+from troth.sql.flavor import Flavor, spell
 from troth.sql.types import COMMON_TYPES, Kind, Type
 from troth.sql.values import Value
 
@@ -25,6 +25,11 @@ def target_of(value: Value, column: Column | None) -> Type | None:
     return COMMON_TYPES["bigint"] if value.meant is Logical.INTEGER else None
 
 
+def for_cast(type: Type, flavor: Flavor) -> str:
+    spelling = spell(type, flavor)
+    return spelling if flavor.casts_to_sizes else spelling.partition("(")[0]
+
+
 def converted(value: Value, target: Type | None) -> str:
     flavor = value.flavor
     if target is None:
@@ -34,8 +39,8 @@ def converted(value: Value, target: Type | None) -> str:
     if target.kind is Kind.TIMESTAMP and not target.zoned:
         return flavor.on_clocks.format(typed.sql, flavor.text(value.field.zone or "UTC"))
     if target.children:
-        return flavor.cast(typed.sql, spell(target, flavor))
+        return flavor.cast(typed.sql, for_cast(target, flavor))
     if target.kind is Kind.DECIMAL and typed.source:  # a float between them would lose digits
-        return flavor.cast(flavor.trim.format(typed.source), spell(target, flavor))
+        return flavor.cast(flavor.trim.format(typed.source), for_cast(target, flavor))
     is_narrower = target.kind in (Kind.INTEGER, Kind.FLOAT) or target.name in ("uuid", "varchar")
-    return f"CAST({typed.sql} AS {spell(target, flavor)})" if is_narrower else typed.sql
+    return f"CAST({typed.sql} AS {for_cast(target, flavor)})" if is_narrower else typed.sql

@@ -173,6 +173,8 @@ class DbtTraits:
     compares_sizes: bool = False
     names: Literal["folded", "as written", "lower case"] = "folded"
     """How a column is named: folded unless it is quoted, always as written, or always in lower case."""
+    shortens: str = ""
+    """A pattern for the names of the types whose text has fewer digits than their value."""
     set_utc: str | None = None
     """The statement that puts a test in UTC, if each node has a session that ends with it."""
 
@@ -220,6 +222,8 @@ class Flavor:
 
     casts: Mapping[str, Template] = field(default_factory=dict)
     """Where `CAST(x AS T)` will not do. T is TEXT, TIMESTAMP, TIMESTAMPTZ or DOUBLE PRECISION."""
+    casts_to_sizes: bool = True
+    """Whether a cast may name a length, or a precision and scale."""
     safe_cast: Template | None = "TRY_CAST({0} AS {1})"
     """A cast that gives NULL for a bad value, if there is one."""
     parsers: Mapping[str, Template] = field(default_factory=dict)

@@ -92,6 +92,7 @@ BIGQUERY = Flavor(
         "TIMESTAMP": "CAST({0} AS DATETIME)",
         "TIMESTAMPTZ": "CAST({0} AS TIMESTAMP)",
     },
+    casts_to_sizes=False,
     safe_cast="SAFE_CAST({0} AS {1})",
     parsers={
         "DATE": rf"SAFE_CAST(REGEXP_EXTRACT({_PLAIN}, r'^[\d-]+') AS DATE)",

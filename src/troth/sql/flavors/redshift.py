@@ -68,7 +68,9 @@ def _identity(flavor: Flavor, table: Relation) -> str:
 REDSHIFT = replace(
     _Redshift(**vars(POSTGRES)),
     dialect="redshift",
-    dbt=DbtTraits(narrows={"decimal", "varchar", "char", "blob"}, set_utc=POSTGRES.dbt.set_utc),
+    dbt=DbtTraits(
+        narrows={"decimal", "varchar", "char", "blob"}, shortens="real|double", set_utc=POSTGRES.dbt.set_utc
+    ),
     json_source="JSON_SERIALIZE(CAST({0} AS SUPER))",  # it cannot cast a boolean to text
     max_columns=500,
     text_quotes=Quotes("'", {"'": "''", "\\": "\\\\"}),

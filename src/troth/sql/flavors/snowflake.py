@@ -64,7 +64,7 @@ def _last_altered(flavor: Flavor, table: Relation) -> str:
 
 SNOWFLAKE = Flavor(
     dialect="snowflake",
-    dbt=DbtTraits(narrows={"decimal"}),
+    dbt=DbtTraits(narrows={"decimal"}, shortens="float|double|time"),
     max_columns=500,
     text_quotes=Quotes("'", {"'": "''", "\\": "\\\\"}),
     fold=str.upper,
