@@ -42,6 +42,11 @@ def test_the_macro_comes_and_goes_with_its_property():
     assert sync(value="false") and not MACRO.exists() and own.exists()
 
 
+def test_the_macro_s_own_collation_changes_no_later_sync():
+    project(MODELS)
+    assert sync(ID, "{name: code, logicalType: string, unique: true}") and troth.dbt_sync(check=True)
+
+
 def test_a_relationship_to_itself_is_named_as_left_out():
     project(MODELS)
     report = sync(ID, "{name: boss, physicalType: integer, relationships: [{to: orders.id}]}")
@@ -101,6 +106,18 @@ def test_equal_rows_under_two_keys_and_typed_columns(newer_dbt):
         (n, "2024-01-01 10:00:00", [n]) for n in (0, 1)
     ]
     assert len(rejected) == 7
+
+
+@pytest.mark.slow
+def test_json_in_text_is_read_and_a_number_beyond_its_column_is_rejected():
+    project(MODELS, models={"+materialized": "table"})
+    database(f"""create table feed as from (values
+        ('1', '[1]', 1), ('2', '[2]', 1), ('3', '[1', 1), ('{2**63}', '[1]', 1)) t(id, l, seen)""")
+    items = "{name: l, logicalType: array, items: {logicalType: integer, logicalTypeOptions: {maximum: 1}}}"
+    assert sync("{name: id, logicalType: integer}", items)
+    valid, rejected = built("orders", "orders__rejected")
+    assert valid == [(1, "[1]")] and [row[1] for row in rejected] == ["[2]", "[1", "[1]"]
+    assert "field_fits" in rejected[2][3]
 
 
 @pytest.mark.parametrize(("dtype", "is_kept"), [("TIMESTAMP_NTZ", True), ("VARCHAR", False)])

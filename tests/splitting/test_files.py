@@ -146,7 +146,7 @@ def test_each_line_of_json_goes_one_way(first):
     split("\r\n".join(lines), "in.jsonl", rejected="bad.jsonl")
     rows = [*map(json.loads, Path("bad.jsonl").read_text().splitlines())]
     assert good()[-1] == 5 and [row["_troth_row"] for row in rows][-6:] == [3, 4, 5, 6, 7, 9]
-    assert [row["id"] for row in rows[-6:]] == [1, "[1]", '{"id": 2, "id": 3}', None, lines[6], "{"]
+    assert [row["_troth_unparsed"] for row in rows[-6:]] == [None, "[1]", lines[4], None, lines[6], "{"]
     assert len(rows) + len(good()) == 8
 
 
@@ -163,13 +163,39 @@ def test_rejected_rows_keep_their_spelling_and_can_be_sent_again():
     split("id;price;x\n1;1.000,5;a\n2;-2,5;Zoë\n3;3,25\n".encode("cp1252"))
     assert good("price") == [1000.5] and bad("price", ";") == ["-2,5", ""]
     assert Path("bad.csv").read_bytes().startswith(b"\xef\xbb\xbfid;")
-    mended = Path("bad.csv").read_text().replace("-2,5", "2,5").replace('"3;3,25";;', "3;3,25;b")
+    assert bad("_troth_unparsed", ";") == ["", "3;3,25"]
+    mended = Path("bad.csv").read_text().replace("-2,5", "2,5").replace("\n;;;", "\n3;3,25;b;")
     assert split(mended).result == "passed"
     assert pq.read_table("good.parquet").to_pydict() == {
         "id": [2, 3],
         "price": [2.5, 3.25],
         "x": ["Zoë", "b"],
     }
+
+
+def test_a_line_that_comes_back_unmended_is_rejected_again():
+    table("{name: a}", "{name: b}")
+    split("a,b\n1,2\n1,2,3\n")
+    assert not split(Path("bad.csv").read_text()) and (good("a"), bad("_troth_unparsed")) == ([], ["1,2,3"])
+
+
+def test_a_few_rows_that_come_back_are_read_as_their_feed_was():
+    table(QTY, "{name: price, logicalType: number}", "{name: day, logicalType: date}")
+    telling = "".join(f"1;2,50;{day}/02/2024\n" for day in range(13, 28))
+    split(f"qty;price;day\n{telling}-1;1,234;03/02/2024\n")
+    assert split(Path("bad.csv").read_text().replace("\n-1;", "\n1;"))
+    assert (good("price"), good("day")) == ([1.234], [date(2024, 2, 3)])
+
+
+def test_a_backslash_that_escapes_nothing_stays():
+    table(ID, "{name: x}")
+    assert split('id,x\n1,"a \\" b"\n2,"C:\\temp"\n') and good("x") == ['a " b', "C:\\temp"]
+
+
+def test_a_line_that_does_not_parse_beside_partitions():
+    table(ID, "{name: x}", "{name: day, logicalType: date}")
+    write("in/day=2024-01-01/a.csv", "id,x\n1,a\n2\n")
+    assert split(None, "in", max_rejected=1) and (good(), bad("_troth_unparsed")) == ([1], ["2"])
 
 
 def test_what_troth_writes_is_no_formula():
@@ -200,6 +226,9 @@ def test_a_classified_value_is_in_the_rejected_rows_only(cli):
                 Decimal("12345678.123456"),
             ),
             "a fine decimal": ("physicalType: 'decimal(30,20)'", "0.1", Decimal("0.1")),
+            "a decimal of any size": ("physicalType: numeric", f"1.{'1' * 20}", Decimal(f"1.{'1' * 20}")),
+            "a float in 17 digits": ("logicalType: number", "0.10000000000000001", 0.1),
+            "JSON": ("physicalType: jsonb", "[1]", "[1]"),
             "boolean": ("logicalType: boolean", "Yes", True),
             "a date's format": (
                 "logicalType: date, logicalTypeOptions: {format: dd.MM.yyyy}",
@@ -229,6 +258,11 @@ def test_valid_rows_have_the_contract_s_types_and_keep_it(column, text, value):
     assert [(type(each), each) for each in good("c")] == [(type(value), value)]
 
 
+def test_a_type_that_parquet_lacks_becomes_one_that_holds_the_values():
+    table("{name: id, physicalType: hugeint}")
+    assert split(f"id\n{2**53 + 1}\n") and good() == [2**53 + 1]
+
+
 def test_keys_of_json_that_have_no_type_get_the_plain_one():
     table(ID)
     split('{"id": 1, "a": "2024-01-01", "b": 2, "c": {"d": 1}, "e": 1}\n{"id": 2, "e": "x"}', "in.jsonl")
@@ -236,13 +270,41 @@ def test_keys_of_json_that_have_no_type_get_the_plain_one():
 
 
 @pytest.mark.parametrize(
-    ("type", "text"), [("number", "0.12345678901234567891"), ("timestamp", "2024-01-01 10:00:00.123456789")]
+    ("type", "text"),
+    [
+        ("number", "0.12345678901234567891"),
+        ("timestamp", "2024-01-01 10:00:00.123456789"),
+        ("time", "10:00:00+02:00"),
+    ],
 )
 def test_no_digit_is_lost(type, text):
     table(ID, f"{{name: c, logicalType: {type}}}")
     report = split(f"id,c\n1,{text}\n")
-    assert (report.result, outputs()) == ("error", []) and "digits would be lost" in repr(report)
+    assert (report.result, outputs()) == ("error", []) and "would lose digits" in repr(report)
     assert split(None, valid="good.csv") and text in Path("good.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "name", "says"),
+    cases(
+        {
+            "an empty text": (
+                "logicalType: string, required: true",
+                "''",
+                "good.csv",
+                "would break a promise",
+            ),
+            "a row of NULL": ("logicalType: string", "null::text", "good.csv", "would be lost"),
+            "NaN": ("description: x", "'nan'::double", "good.jsonl", "could not be read again"),
+        }
+    ),
+)
+def test_no_valid_file_is_written_in_a_format_that_would_break_it(column, value, name, says):
+    table(f"{{name: c, {column}}}")
+    write_parquet({"in.parquet": f"select {value} c"})
+    report = split(None, "in.parquet", valid=name)
+    assert (report.result, outputs()) == ("error", []) and says in repr(report)
+    assert split(None, "in.parquet")
 
 
 def test_of_rows_with_one_key_the_first_that_is_otherwise_valid_stays():
@@ -293,6 +355,11 @@ def test_a_parent_that_is_not_written_still_loses_its_bad_rows():
                 [2, 3],
                 "passed",
             ),
+            "by its table's name": (
+                "query: 'select count(*) from t where t.qty > 8', mustBe: 0",
+                [1, 2],
+                "passed",
+            ),
             "below one": (
                 "query: 'select count(*) from {object} where qty > 8', mustBeLessThan: 1",
                 [1, 2],
@@ -335,6 +402,8 @@ def test_old_rows_are_not_fresh_for_having_been_split():
     )
     os.utime(write("in.csv", "id\n1\nx\n"), (1e9, 1e9))
     assert split(None, max_rejected=1).result == "failed" and good() == [1]
+    write("in-later.csv", "id\ny\n")
+    assert split(None, "in*.csv", max_rejected=2).result == "failed" and bad("id") == ["y", "x"]
 
 
 @pytest.mark.parametrize(
@@ -348,7 +417,7 @@ def test_old_rows_are_not_fresh_for_having_been_split():
             "an ambiguous spelling": ("{name: qty, logicalType: date}", "id,qty\n1,01/02/2024\n", 2),
             "quotes that hide rows": ("{name: qty}", 'id,qty\n1,"a\n2,b\n3,c"\n4\n', 2),
             "a mistake": ("{name: qty, logicalTypeOptions: {minimun: 1}}", FEED, 2),
-            "an unchecked promise": ("{name: qty, physicalType: geography}", FEED, 2),
+            "an unchecked promise": (QTY.replace("{name", "{physicalType: geography, name"), FEED, 2),
             "a parent out of reach": ("{name: qty, relationships: [{to: p.odcs.yaml#p.id}]}", FEED, 2),
             "a rule that fails": (
                 "{name: qty, quality: [{type: sql, query: 'select count(*) from t where nope', mustBe: 0}]}",
@@ -392,13 +461,14 @@ def test_rows_keep_their_order_and_their_folder_s_value(more):
 @pytest.mark.parametrize(
     ("names", "says"),
     [
-        ({"valid": "in.csv"}, "is an input"),
-        ({"rejected": "link.csv"}, "is an input"),
-        ({"data": "feed", "rejected": "feed/a.csv"}, "is an input"),
+        ({"valid": "in.csv"}, "among the input"),
+        ({"rejected": "link.csv"}, "among the input"),
+        ({"data": "feed", "rejected": "feed/bad.csv"}, "among the input"),
+        ({"data": "*.csv"}, "among the input"),
         ({"valid": "bad.csv"}, "same name"),
         ({"valid": "good.xlsx"}, "Cannot tell a format"),
         ({"data": "data.duckdb"}, "never writes to a database"),
-        ({"valid": "in.csv/good.csv"}, "Cannot write"),
+        ({"valid": "feed/a.csv/good.csv"}, "Cannot write"),
     ],
 )
 def test_what_cannot_be_an_output(cli, names, says):
@@ -411,6 +481,16 @@ def test_what_cannot_be_an_output(cli, names, says):
     assert Path("in.csv").read_text() == Path("feed/a.csv").read_text() == FEED
 
 
+def test_a_server_s_file_is_no_output():
+    contract(
+        f"schema: [{{name: t, properties: [{ID}]}}]",
+        servers=[{"server": "s", "type": "local", "path": "in.csv"}],
+    )
+    write("in.csv", FEED)
+    with pytest.raises(troth.TrothError, match="is an input"):
+        troth.split("c.odcs.yaml", valid="in.csv", rejected="bad.csv")
+
+
 def test_rows_too_wide_for_the_memory_of_a_first_try_are_written(monkeypatch):
     monkeypatch.setattr("troth.engines.files.sandbox._WRITING_BYTES", 2_000_000)
     table()
@@ -421,8 +501,8 @@ def test_rows_too_wide_for_the_memory_of_a_first_try_are_written(monkeypatch):
 def test_no_report_replaces_an_output(cli):
     table()
     write("in.csv", FEED)
-    assert "is an input" in command(cli, "--output", "good.json", valid="good.json").err
-    assert len(json.loads(Path("good.json").read_text())) == 2
+    assert "names a file of the rows" in command(cli, "--output", "good.json", valid="good.json").err
+    assert not outputs()
 
 
 def test_a_full_disk_leaves_the_earlier_outputs(monkeypatch):

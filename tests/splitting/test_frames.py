@@ -56,6 +56,26 @@ def test_what_pandas_makes_of_whole_numbers_and_dates(path, row, result):
     assert troth.test(path, data=frame).result == result
 
 
+def test_a_column_that_pandas_found_empty_has_any_type(path):
+    assert troth.test(path, data=pd.read_csv(StringIO("qty,day\n1,\n")))
+
+
+@pytest.mark.parametrize(
+    ("type", "texts"),
+    [("uuid", ["123e4567-e89b-12d3-a456-426614174000", "x"]), ("varchar(2)", ["ab", "abc"])],
+)
+def test_text_is_held_to_a_narrower_type_of_text(type, texts):
+    path = contract(f"schema: [{{name: t, properties: [{{name: c, physicalType: '{type}'}}]}}]", servers=())
+    assert list(troth.split(path, data=pd.DataFrame({"c": texts})).rejected["c"]) == texts[1:]
+
+
+def test_nanoseconds_that_duckdb_cuts_off_decide_nothing():
+    column = "{name: at, logicalType: timestamp, logicalTypeOptions: {maximum: '2024-01-01T00:00:00Z'}}"
+    path = contract(f"schema: [{{name: t, properties: [{column}]}}]", servers=())
+    frame = pd.DataFrame({"at": pd.to_datetime(["2024-01-01T00:00:00.000000001Z"])})
+    assert troth.split(path, data=frame).valid is None and not troth.test(path, data=frame)
+
+
 def test_another_type_is_a_wrong_shape(path):
     report = troth.split(path, data=pa.table({"qty": [1.0], "day": ["2024-01-01"]}))
     assert (report.result, report.valid, report.rejected) == ("failed", None, None)

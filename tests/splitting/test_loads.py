@@ -98,6 +98,40 @@ def test_the_resource_keeps_its_cursor(dlt, load):
     assert rows("select count(*), (select count(*) from raw.orders__rejected) from raw.orders") == [(2, 2)]
 
 
+def test_a_cursor_never_rests_on_a_rejected_value(dlt, load):
+    @dlt.resource
+    def orders(seen=dlt.sources.incremental("day")):  # noqa: B008
+        yield [{"id": 1, "day": "2024-01-01"}, {"id": 2, "day": "n/a"}]
+
+    with pytest.raises(Exception, match="the cursor `day`"):
+        load(orders)
+
+
+def test_what_dlt_could_not_load_is_rejected_and_nan_is_null(dlt, load):
+    items = [{"id": 1, "qty": float("nan"), "day": pd.NaT}, {"id": 2**63}, {"id": 3, "day": "0000-01-01"}]
+    load(dlt.resource(items, name="orders"))
+    assert rows("select id, qty, day from raw.orders") == [(1, None, None)]
+    assert "field_fits" in rows("select _troth_reasons from raw.orders__rejected where _troth_row = 2")[0][0]
+
+
+@pytest.mark.parametrize("parallelized", [False, True])
+def test_what_follows_the_split_gets_the_valid_rows_as_they_came(dlt, parallelized):
+    @dlt.resource(parallelized=parallelized)
+    def orders(seen=dlt.sources.incremental("id")):  # noqa: B008
+        yield from ({"id": id, "qty": 2 - id, "shipTo": {"country": "DE"}} for id in (1, 2, 3))
+
+    @dlt.transformer
+    def labels(order):
+        yield {"text": f"{order['id']} {order['shipTo']['country']}"}
+
+    split = troth.dlt_split(orders(), "c.odcs.yaml").add_filter(lambda order: order["id"] > 1)
+    pipeline = dlt.pipeline("ingest", destination=dlt.destinations.duckdb("data.duckdb"), dataset_name="raw")
+    pipeline.run([split, split | labels])
+    assert rows("select text, (select list(id) from raw.orders__rejected) from raw.labels") == [
+        ("2 DE", ["3"])
+    ]
+
+
 @pytest.mark.parametrize("page", [pa.table, pd.DataFrame])
 def test_a_transformer_of_data_frames(dlt, load, page):
     @dlt.transformer

@@ -4,11 +4,17 @@ from dataclasses import replace
 from decimal import Decimal
 
 from troth.checks import measures as m
-from troth.checks.model import NONE, READABLE, Check, Compare
-from troth.contract.model import Table
+from troth.checks.conditions import Condition, Not
+from troth.checks.model import NONE, READABLE, Check, Compare, Subject
+from troth.contract.model import Column, Table
 
-REASONS, FILE, ROW = ADDED = "_troth_reasons", "_troth_file", "_troth_row"
+REASONS, FILE, ROW = "_troth_reasons", "_troth_file", "_troth_row"
 """The columns that a rejected row gains."""
+UNPARSED = "_troth_unparsed"
+"""A further one, for a line that does not parse."""
+SPELLING = "_troth_spelling"
+"""And one that says how its feed writes numbers and dates, which a few rows would not show."""
+ADDED = (REASONS, FILE, ROW, UNPARSED, SPELLING)
 
 _AT_MOST_ZERO = (Compare("<=", Decimal(0)),)
 _BELOW_ONE = (Compare("<", Decimal(1)),)
@@ -30,6 +36,13 @@ def may_reject(check: Check) -> bool:
     return is_about_rows and check.severity == "error" and _allows_no_row(check)
 
 
+def fitting(subject: Subject, column: Column, capacity: Condition) -> Check:
+    """The check that a value fits the type that it is to get, where the contract leaves that type open."""
+    subject = replace(subject, column=column)
+    promise = subject.promise("field_fits", column.node.span)
+    return subject.no_rows(promise, Not(capacity), "a value that its column can hold")
+
+
 def reason(check: Check) -> str:
     """The check's key and what it expects. Those are the contract's words, and never a value of the data."""
     return f"{check.promise.key}: expected {expectation(check)}"
@@ -43,7 +56,8 @@ def unparsed_reason(table: Table) -> str:
 def expectation(check: Check) -> str:
     if not isinstance(check.measure, m.Query):
         return check.expected
-    described = " ".join((check.promise.description or "").split()).removesuffix(".")
+    name = check.promise.description or check.promise.quality_id or ""
+    described = " ".join(name.split()).removesuffix(".")
     return f"a row that keeps the rule{f' ({described})' if described else ''}"
 
 

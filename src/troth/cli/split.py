@@ -1,9 +1,11 @@
 """`troth split`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
+from troth.base.errors import TrothError
 from troth.cli import common
 from troth.cli.delivery import Delivery, progress_bar
 from troth.engines.protocol import DEFAULT_TIMEOUT
@@ -32,6 +34,10 @@ def command(path: str, delivery: Delivery, **options: Any) -> int:
 
     Example: troth split orders.odcs.yaml --data feed.csv --valid good.parquet --rejected bad.csv
     """
+    if {Path(options[name]).resolve() for name in ("valid", "rejected")} & set(
+        map(Path.resolve, delivery.files)
+    ):
+        raise TrothError("--output names a file of the rows.", "Name another for the report.")
     with progress_bar() as progress:
         report = split(path, progress=progress, **options)
     return delivery.deliver(report)

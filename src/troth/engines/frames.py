@@ -20,8 +20,8 @@ from troth.engines.files.views import with_view
 from troth.engines.protocol import Located, Settings, Source
 from troth.sql.flavor import Flavor
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Absent, Numbering, Relation
-from troth.sql.types import LOOSE_TEXT, Kind
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Absent, Inexact, Numbering, Relation
+from troth.sql.types import KINDS, LOOSE_TEXT, TEMPORAL, Kind
 
 _PACKAGES = ("psycopg", "pandas", "polars", "pyarrow", "pyspark")
 _PANDAS_HAS_ONLY = {Logical.INTEGER: Kind.FLOAT, Logical.DATE: Kind.TIMESTAMP}
@@ -51,17 +51,41 @@ def frame_for(table: Table, names: Sequence[str] | None, first: bool) -> str | A
     return found[0] if found else Absent(f"no table {table.name} among those given")
 
 
-def by_value(relation: Relation, table: Table, flavor: Flavor, is_pandas: bool = False) -> list[str]:
-    """The columns whose type says nothing of their values, so that each of those is to be judged."""
+def by_value(relation: Relation, table: Table, flavor: Flavor) -> list[str]:
+    """The columns of text that the contract gives a type of which text says nothing. Each value is judged."""
     found = []
     for name, column in declared_among(list(relation.columns), table).items():
-        kind, meant, field = relation.columns[name].kind, meant_type(column), column.field
-        promised = flavor.type(field.physical or "").kind
-        is_text = kind is Kind.TEXT and meant not in (None, Logical.STRING)
-        is_stand_in = is_pandas and meant and kind is _PANDAS_HAS_ONLY.get(meant) and not field.format
-        if (is_text or is_stand_in) and kind is not promised:
+        stored, promised = relation.columns[name], flavor.type(column.field.physical or "")
+        is_other = meant_type(column) not in (None, Logical.STRING) and promised.kind is not Kind.TEXT
+        is_narrower = promised.name in ("uuid", "varchar", "char") and promised != stored
+        if stored.kind is Kind.TEXT and (is_other or is_narrower):
             found.append(name)
     return found
+
+
+def _standing_in(frame: Any, relation: Relation, table: Table) -> list[str]:
+    """The columns whose type is only what pandas makes of the contract's, or of having no value at all."""
+    found, positions = [], {name: position for position, name in enumerate(relation.columns)}
+    for name, column in declared_among(list(relation.columns), table).items():
+        kind, meant, field = relation.columns[name].kind, meant_type(column), column.field
+        if meant and kind is not DUCKDB.type(field.physical or "").kind and kind not in KINDS[meant]:
+            is_empty = kind is Kind.FLOAT and frame.iloc[:, positions[name]].isna().all()
+            if is_empty or (kind is _PANDAS_HAS_ONLY.get(meant) and not field.format):
+                found.append(name)
+    return found
+
+
+def _cut_times(frame: Any, relation: Relation) -> dict[str, list[Inexact]]:
+    """The columns of a pandas frame whose nanoseconds DuckDB cuts off, as it does beside a zone."""
+    reason, hint = "has nanoseconds and a zone, and DuckDB cuts those off", "Round it to microseconds."
+    columns = ((name, frame.iloc[:, position]) for position, name in enumerate(relation.columns))
+    return {
+        name: [Inexact(reason, hint, TEMPORAL, keeps_text=True)]
+        for name, values in columns
+        if getattr(values.dtype, "tz", None)
+        and relation.columns[name].size != (9,)
+        and values.dt.nanosecond.any()
+    }
 
 
 class Frames(DuckDB):
@@ -118,8 +142,11 @@ class Frames(DuckDB):
     def _for(self, source: Source, relation: Relation) -> Relation:
         table, is_numbered = source.table, source.strictness == "numbered"
         frame = self.frames[table]
-        is_pandas = package_of(frame) == "pandas"
-        loose = frame.columns if isinstance(frame, Records) else by_value(relation, table, DUCKDB, is_pandas)
+        loose = list(frame.columns) if isinstance(frame, Records) else by_value(relation, table, DUCKDB)
+        if package_of(frame) == "pandas":
+            loose += _standing_in(frame, relation, table)
+            cut = _cut_times(frame, relation)
+            loose, relation = [name for name in loose if name not in cut], replace(relation, inexact=cut)
         if not (loose or is_numbered):
             return relation
         texts = ", ".join(f"CAST({name} AS TEXT) AS {name}" for name in map(DUCKDB.name, loose))

@@ -139,6 +139,8 @@ class Measuring:
         relation = scope.relation
         if relation.parts:
             return ByFiles(scope, relation.parts)
+        if relation.unparsed:
+            return "some line does not parse"
         if relation.kind == "file":
             return "troth cannot tell which of them are new"
         if relation.kind != "table":

@@ -61,10 +61,11 @@ class UntimedTable:
         change = self._change()
         outcome = self._by(check, change.seen, _SEEN)
         allowed = self.as_of.timestamp() - (earliest(check, self.as_of) or 0)
-        if outcome.status != "passed":
-            if change.shrunk is None or self._by(check, change.shrunk, _SEEN).status != "passed":
-                return outcome
+        has_shrunk = change.shrunk is not None and self._by(check, change.shrunk, _SEEN).status == "passed"
+        if has_shrunk and (outcome.status != "passed" or change.before is None):
             why = "recorded runs have lately only seen it shrink, which need not have brought a row"
+        elif outcome.status != "passed":
+            return outcome
         elif change.before is None:
             why = "no recorded run has seen it change yet"
         elif (pause := change.seen - change.before) > allowed + SKEW:

@@ -1,18 +1,24 @@
 """The columns of the valid rows, as the contract's types. No value loses a digit on the way."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from troth.base.errors import TrothError
+from troth.checks.times import OFFSET
 from troth.contract.model import Column, Field, Logical
 from troth.engines.files.columns import declared_among
 from troth.splitting.part import Part
 from troth.sql.conversion import WIDEST, converted, target_of
+from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.inexact import loss
 from troth.sql.relation import Inexact
 from troth.sql.types import COMMON_TYPES, LOOSE_JSON, Kind, Type
 from troth.sql.values import CONTAINERS, Value
 
+_USUAL = COMMON_TYPES["bigint"]
+_HAS_OFFSET = Inexact(
+    "holds a time of day with an offset, which its type cannot keep", "Declare it a string.", ()
+)
 _WIDE = replace(COMMON_TYPES["decimal"], size=(WIDEST, 0))
 _JSON_KINDS = {
     Logical.STRING: {"VARCHAR"},
@@ -51,7 +57,7 @@ def conversions(part: Part) -> dict[str, Conversion]:
         if value.type.loose and value.meant:
             column, is_kept = declared.get(name), value.meant in (Logical.STRING, *CONTAINERS)
             found[name] = Conversion(value, column, target_of(value, column), None if is_kept else lost)
-    return found | {name: replace(found[name], target=_WIDE) for name in _too_wide(part, found)}
+    return _fitted(part, found)
 
 
 def exactly(found: Mapping[str, Conversion], is_wanted: Callable[[Conversion], bool]) -> dict[str, str]:
@@ -59,12 +65,12 @@ def exactly(found: Mapping[str, Conversion], is_wanted: Callable[[Conversion], b
     wanted = {name: each for name, each in found.items() if is_wanted(each)}
     for name, each in wanted.items():
         if each.lost:
-            raise _losing(name, each.lost, f"{each.lost.hint} CSV takes it as it is.")
+            raise _losing(name, each.lost, f"{each.lost.hint} A CSV file would take it as it is.")
     return {name: each.sql for name, each in wanted.items()}
 
 
 def _losing(name: str, lost: Inexact, hint: str) -> TrothError:
-    return TrothError(f"Nothing was written, since digits would be lost: `{name}` {lost.reason}.", hint)
+    return TrothError(f"The valid rows would lose digits: `{name}` {lost.reason}.", hint)
 
 
 def _evident(part: Part, fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -88,17 +94,55 @@ def _evident(part: Part, fields: Mapping[str, Field]) -> dict[str, Field]:
     return evident
 
 
-def _too_wide(part: Part, found: Mapping[str, Conversion]) -> Iterable[str]:
-    """The columns of whole numbers that have no physical type, and a value beyond 64 bits."""
-    usual = COMMON_TYPES["bigint"]
-    names = [name for name, each in found.items() if each.target is usual and not each.value.field.physical]
-    if not names:
-        return ()
-    assert usual.limits
-    numbers = (found[name].value.parse(Logical.INTEGER).sql for name in names)
-    beyond = (
-        f"COUNT(CASE WHEN {sql} NOT BETWEEN {usual.limits[0]} AND {usual.limits[1]} THEN 1 END)"
-        for sql in numbers
+def _fitted(part: Part, found: Mapping[str, Conversion]) -> dict[str, Conversion]:
+    """The conversions, once one query has shown what the valid values need."""
+    probes = {name: probe for name, each in found.items() if (probe := _probe(each))}
+    if not probes:
+        return dict(found)
+    (answers,) = part.engine.fetch(
+        f"SELECT {', '.join(sql for sql, _ in probes.values())} FROM {part.valid_rows} AS _t"
     )
-    (counts,) = part.engine.fetch(f"SELECT {', '.join(beyond)} FROM {part.valid_rows} AS _t")
-    return [name for name, count in zip(names, counts, strict=True) if count]
+    fitted = {
+        name: fit(answer or 0) for (name, (_, fit)), answer in zip(probes.items(), answers, strict=True)
+    }
+    return {**found, **fitted}
+
+
+def _probe(each: Conversion) -> tuple[str, Callable[[int], Conversion]] | None:
+    """An aggregate over a column, and the conversion that follows from it."""
+    value, target, flavor = each.value, each.target, each.value.flavor
+
+    def count(condition: str) -> str:
+        return f"COUNT(CASE WHEN {condition} THEN 1 END)"
+
+    if target and target.kind is Kind.INTEGER and (target.bits > 64 or not value.field.physical):
+        assert _USUAL.limits
+        beyond = f"{value.parse(Logical.INTEGER).sql} NOT BETWEEN {_USUAL.limits[0]} AND {_USUAL.limits[1]}"
+        return count(beyond), lambda rows: replace(each, target=_WIDE if rows else _USUAL)
+    if value.meant is Logical.TIME:
+        has_offset = flavor.matches(value.text, rf"({OFFSET}|z) *$")
+        return count(has_offset), lambda rows: replace(each, lost=_HAS_OFFSET) if rows else each
+    if value.meant is not Logical.NUMBER or flavor is not DUCKDB:
+        return None
+    number = value.parse(Logical.NUMBER)
+    if not target and flavor.type(value.field.physical or "").kind is Kind.DECIMAL:  # of any size
+        return _scale_for(number), lambda scale: each if scale < 0 else _as_decimal(each, scale)
+    if each.lost and number.digits:
+        # 0.10000000000000001 is the float 0.1, as many programs print it.
+        printed = f"printf('%.' || greatest(length({number.digits}) - 1, 0) || 'e', {number.sql})"
+        is_rounded = f"{number.digits} <> {flavor.written_digits[Kind.FLOAT].format(printed)}"
+        return count(is_rounded), lambda rows: each if rows else replace(each, lost=None)
+    return None
+
+
+def _scale_for(number: Value) -> str:
+    """An aggregate for the scale of a decimal that holds each value exactly. It is -1 if none does."""
+    whole = f"length(CAST(CAST(trunc(abs({number.sql})) AS BIGNUM) AS TEXT))"
+    exponent = f"COALESCE(TRY_CAST(regexp_extract({number.source}, '[eE](.+)', 1) AS INTEGER), 0)"
+    fraction = rf"length(rtrim(regexp_extract({number.source}, '\.(\d*)', 1), '0'))"
+    scale = f"max(greatest({fraction} - {exponent}, 0))"
+    return f"if(max(if(isfinite({number.sql}), {whole}, {WIDEST})) + {scale} <= {WIDEST}, {scale}, -1)"
+
+
+def _as_decimal(each: Conversion, scale: int) -> Conversion:
+    return replace(each, target=replace(_WIDE, size=(WIDEST, scale)), lost=None)

@@ -9,26 +9,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from troth.base import inputs
-from troth.base.errors import TrothError
-from troth.checks.rejection import FILE, REASONS, ROW, unparsed_reason
-from troth.checks.times import strptime_format
-from troth.contract.model import Field, Logical, Table
-from troth.engines.files.columns import declared_among
-from troth.engines.files.csv.spelling import promises_spelling
-from troth.engines.files.discovery import EXTENSIONS, Format, fill
+from troth.base.errors import TrothError, Unreadable
+from troth.contract.model import Table
+from troth.engines.files.datafile import stamped
+from troth.engines.files.discovery import EXTENSIONS, Dataset, Format, fill
 from troth.engines.files.engine import FileEngine
+from troth.engines.files.opening import open_table
 from troth.engines.files.sandbox import Sandbox
 from troth.engines.frames import Frames
-from troth.splitting.columns import Conversion, conversions, exactly
+from troth.project.servers import pinned_server
+from troth.splitting.columns import conversions, exactly
 from troth.splitting.part import Part
+from troth.splitting.rendering import rejected_query, stays, valid_query
 from troth.sql.flavors.duckdb import DUCKDB
-from troth.sql.relation import FAULT, FILE_INDEX, ROW_NUMBER
-from troth.sql.types import Kind
-from troth.sql.values import Value
+from troth.sql.relation import Relation
 
 _BLOCK = 1 << 20
-_RESPELT = (Logical.INTEGER, Logical.BOOLEAN, Logical.DATE)
-"""The types whose values CSV gets in one spelling. A number keeps its zeros, and a time its offset."""
 
 
 @dataclass
@@ -56,15 +52,30 @@ class Outputs:
                 raise TrothError(f"{path} is not a file.", "Name another for the output.")
         return cls(paths)
 
+    def require_outside(self, data: str) -> None:
+        """Refuse an output in the folder or the glob of the input. The next split would read it."""
+        for table, pair in self.paths.items():
+            given = Path(fill(data, table.physical_name)).resolve()
+            for path in pair:
+                if path.resolve().is_relative_to(given) or path.resolve().match(str(given)):
+                    raise TrothError(
+                        f"{path} would lie among the input, {data}.", "Name another place for it."
+                    )
+
     def write(self, part: Part) -> None:
         assert isinstance(part.engine, FileEngine | Frames) and part.rows.numbering
         sandbox, (valid, rejected) = part.engine.sandbox, self.paths[part.table]
         inputs.spare(valid)
         inputs.spare(rejected)
-        self._draft(valid, _written(_valid(part, _format_of(valid)), valid, ",", sandbox))
+        format = _format_of(valid)
+        typed = exactly(conversions(part), lambda each: not stays(each, format))
+        file = _written(valid_query(part, typed, format), valid, ",", sandbox)
+        if part.valid and (typed or format is not Format.PARQUET):
+            _read_back(part, file, sandbox)
+        self._draft(valid, file)
         # Where the comma is decimal, a spreadsheet expects the semicolons that it wrote.
         separator = ";" if part.rows.numbering.separator == ";" else ","
-        file = _written(_rejected(part, _format_of(rejected)), rejected, separator, sandbox)
+        file = _written(rejected_query(part, _format_of(rejected)), rejected, separator, sandbox)
         self._draft(rejected, _for_excel(file) if _format_of(rejected) is Format.CSV else file)
 
     def publish(self) -> None:
@@ -120,7 +131,26 @@ def _written(query: str, path: Path, separator: str, sandbox: Sandbox) -> Path:
         Format.JSON: f"FORMAT json, ARRAY {suffix == '.json'}",
         Format.PARQUET: "FORMAT parquet",
     }[_format_of(path)]
-    return sandbox.write(query, options)
+    return sandbox.write(query, f"rows{suffix}", options)
+
+
+def _read_back(part: Part, file: Path, sandbox: Sandbox) -> None:
+    """Hold the valid file itself to the promises about rows. Not every format keeps every value."""
+    form, server = f"As {file.suffix}", pinned_server({"type": "local", "quoted": "true"})
+    dataset = Dataset(part.table, server, _format_of(file), (file,), "", (), stamps=stamped([file]))
+    try:
+        rows, _ = open_table(dataset, sandbox)
+    except Unreadable:
+        message = (
+            f"{form}, the valid rows could not be read again: some value is NaN, or holds a NUL character."
+        )
+        raise TrothError(message, "Write Parquet.") from None
+    assert isinstance(rows, Relation)
+    if sandbox.fetch(f"SELECT count(*) FROM {rows.sql}") != [(part.valid,)]:
+        raise TrothError(
+            f"{form}, a valid row of nothing but NULL would be lost.", "Write Parquet or JSON Lines."
+        )
+    part.require_kept(rows, form)
 
 
 def _for_excel(file: Path) -> Path:
@@ -129,80 +159,7 @@ def _for_excel(file: Path) -> Path:
         if all(block.isascii() for block in iter(lambda: text.read(_BLOCK), b"")):
             return file
         text.seek(0)
-        with (marked := file.with_suffix(".csv")).open("wb") as out:
+        with (marked := file.with_name("marked")).open("wb") as out:
             out.write(codecs.BOM_UTF8)
             shutil.copyfileobj(text, out)
     return marked
-
-
-def _valid(part: Part, format: Format) -> str:
-    typed = exactly(conversions(part), lambda each: not _stays(each, format))
-    declared = declared_among(part.names, part.table)
-    values = (
-        typed.get(name) or _as_read(name, part, format, declared[name].field if name in declared else None)
-        for name in part.names
-    )
-    columns = _select_list(dict(zip(part.names, values, strict=True)))
-    return f"SELECT {columns} FROM {part.valid_rows}{part.order_by}"
-
-
-def _stays(conversion: Conversion, format: Format) -> bool:
-    """Whether a column is written as it was read. CSV has no types, and a spelling may be promised."""
-    value, column = conversion.value, conversion.column
-    if format is Format.PARQUET:
-        return False
-    if value.type.kind is Kind.JSON:
-        return True
-    assert value.meant
-    is_spelt = bool(column and promises_spelling(column, value.meant))
-    if format is Format.JSON:
-        return value.meant.is_temporal and (is_spelt or bool(conversion.lost))
-    return is_spelt or bool(conversion.lost) or value.meant not in _RESPELT
-
-
-def _as_read(name: str, part: Part, format: Format, declared: Field | None = None) -> str:
-    """A column's values, as a file of this format holds them."""
-    value = Value.stored(DUCKDB, DUCKDB.name(name), part.rows.columns[name], Field(name))
-    if format is Format.PARQUET:
-        return value.sql
-    if value.type.kind in (Kind.DATE, Kind.TIMESTAMP) and declared and declared.format:
-        return f"strftime({value.sql}, {DUCKDB.text(strptime_format(declared.format))})"
-    if format is Format.CSV and value.type.kind in (Kind.ARRAY, Kind.MAP, Kind.STRUCT):
-        return f"to_json({value.sql})"
-    return value.text if format is Format.CSV and value.type.kind is Kind.JSON else value.sql
-
-
-def _rejected(part: Part, format: Format) -> str:
-    numbering, unparsed = part.rows.numbering, part.rows.unparsed
-    assert numbering
-    came = {name: numbering.came.get(name) or _as_read(name, part, format) for name in part.names}
-    place = f"{FILE_INDEX}, {ROW_NUMBER}"
-    if not unparsed:
-        rows = f"SELECT {_select_list(came)}, {part.reasons} AS {REASONS}, {place} FROM {part.rejected_rows}"
-    else:
-        holds_json = format is not Format.CSV and any(t.kind is Kind.JSON for t in part.rows.columns.values())
-        like = "to_json({})" if holds_json else "CAST({} AS TEXT)"
-        ours = {name: like.format(sql) for name, sql in came.items()}
-        theirs = {name: like.format(DUCKDB.name(name)) for name in came}
-        why = DUCKDB.text(unparsed_reason(part.table))
-        rows = (
-            f"SELECT {_select_list(ours)}, {part.reasons} AS {REASONS}, {place} FROM {part.rejected_rows} "
-            f"UNION ALL SELECT {_select_list(theirs)}, {why} || {FAULT}, {place} FROM {unparsed.sql}"
-        )
-    files = ", ".join(map(DUCKDB.text, numbering.files))
-    own = {REASONS: REASONS, FILE: f"CAST([{files}] AS TEXT[])[{FILE_INDEX} + 1]"}
-    if format is Format.CSV:
-        own = {name: _no_formula(sql) for name, sql in own.items()}
-    columns = {name: DUCKDB.name(name) for name in part.names} | own | {ROW: ROW_NUMBER}
-    return (
-        f"SELECT {_select_list(columns)} FROM ({rows}){f' ORDER BY {place}' if unparsed else part.order_by}"
-    )
-
-
-def _no_formula(text: str) -> str:
-    """An apostrophe makes a spreadsheet take a cell for text."""
-    return rf"regexp_replace({text}, '^\s*[=+@-]', '''\0')"
-
-
-def _select_list(values: Mapping[str, str]) -> str:
-    return ", ".join(f"{sql} AS {DUCKDB.name(name)}" for name, sql in values.items())

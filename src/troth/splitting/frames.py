@@ -6,10 +6,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 from troth.checks.rejection import ADDED, FILE, REASONS, ROW
+from troth.engines.duckdb.session import timed
 from troth.engines.frames import Frames, package_of
 from troth.splitting.columns import conversions, exactly
 from troth.splitting.part import Part
-from troth.sql.relation import ROW_NUMBER
+from troth.sql.relation import ROW_NUMBER, Relation
 from troth.sql.types import Kind
 
 if TYPE_CHECKING:
@@ -23,15 +24,26 @@ def as_frames(part: Part) -> tuple[Any, Any]:
     added = {REASONS: part.reasons, FILE: flavor.convert("NULL", "TEXT"), ROW: ROW_NUMBER}
     if not isinstance(part.engine, Frames):
         return _on_spark(part, part.valid_rows, typed), _on_spark(part, part.rejected_rows, added)
+    if typed:
+        part.require_kept(_as_relation(part, typed), "With the contract's types")
     decimals = [name for name, each in found.items() if each.target and each.target.kind is Kind.DECIMAL]
     return _taken(part, part.valid_rows, typed, decimals), _taken(part, part.rejected_rows, added, [])
 
 
-def _on_spark(part: Part, rows: str, changed: Mapping[str, str]) -> Any:
+def _query(part: Part, rows: str, changed: Mapping[str, str]) -> str:
     quote = part.engine.flavor.name
     columns = {**{name: quote(name) for name in part.names}, **changed}
-    selected = ", ".join(f"{sql} AS {quote(name)}" for name, sql in columns.items())
-    return cast("Spark", part.engine).connection.kept(f"SELECT {selected} FROM {rows} AS _t")
+    return f"SELECT {', '.join(f'{sql} AS {quote(name)}' for name, sql in columns.items())} FROM {rows} AS _t"
+
+
+def _on_spark(part: Part, rows: str, changed: Mapping[str, str]) -> Any:
+    return cast("Spark", part.engine).connection.kept(_query(part, rows, changed))
+
+
+def _as_relation(part: Part, typed: Mapping[str, str]) -> Relation:
+    assert isinstance(part.engine, Frames)
+    view = part.engine.sandbox.create_view(part.table.physical_name, _query(part, part.valid_rows, typed))
+    return Relation(view, part.engine.columns_of(view))
 
 
 def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str]) -> Any:
@@ -48,13 +60,17 @@ def _taken(part: Part, rows: str, changed: Mapping[str, str], decimals: list[str
         f"{ROW_NUMBER} - 1 AS {ROW_NUMBER}",
         *(f"{sql} AS {quote(name)}" for name, sql in changed.items()),
     ]
-    result: Any = part.engine.sandbox.execute(f"SELECT {', '.join(selected)} FROM {rows} ORDER BY 1")
+    query, connection = f"SELECT {', '.join(selected)} FROM {rows} ORDER BY 1", part.engine.connection
+    result = connection.sql(query)
+    new = timed(
+        connection, result.df if package == "pandas" else result.to_arrow_table, part.engine.settings.timeout
+    )
     if package == "pandas":
-        return _of_pandas(frame, result.df(), list(part.rows.columns), decimals)
+        return _of_pandas(frame, new, list(part.rows.columns), decimals)
     if package == "polars":
-        new = import_module("polars").from_arrow(result.to_arrow_table())
+        new = import_module("polars").from_arrow(new)
         return frame[new[ROW_NUMBER]].drop(ADDED, strict=False).with_columns(new.drop(ROW_NUMBER))
-    return _of_arrow(frame, result.to_arrow_table(), list(part.rows.columns))
+    return _of_arrow(frame, new, list(part.rows.columns))
 
 
 def _of_arrow(frame: Any, new: Any, names: list[str]) -> Any:

@@ -1,10 +1,12 @@
 """One table whose rows have been sorted into valid and rejected ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from troth.base.errors import TrothError
 from troth.checks.model import Check
 from troth.checks.rejection import ADDED
+from troth.checks.results import Outcome
 from troth.contract.model import Table
 from troth.engines.protocol import Engine
 from troth.sql import marking
@@ -27,10 +29,18 @@ class Part:
     valid: int
     rejected: int
     """The lines that do not parse are not among them."""
+    broken_in: Callable[[Relation], Sequence[Outcome]]
+
+    def require_kept(self, delivered: Relation, form: str) -> None:
+        """Raise `TrothError` if the valid rows break a promise in that form, as an empty text does in CSV."""
+        if broken := self.broken_in(delivered):
+            subject, reason = broken[0].promise.subject, broken[0].reason
+            message = f"{form}, the valid rows would break a promise on {subject}. {reason}"
+            raise TrothError(message, "Choose another format, or a type that holds the values as they are.")
 
     @property
     def names(self) -> list[str]:
-        """The columns that go on. A file of rejected rows that has been mended still has three of troth's."""
+        """The columns that go on. A file of rejected rows that has been mended still has troth's own."""
         return [name for name in self.rows.columns if name not in ADDED]
 
     @property

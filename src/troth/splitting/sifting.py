@@ -1,16 +1,17 @@
 """The work of a split on one snapshot: judge the input, mark its bad rows, and judge what is left."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from troth.base import limits
 from troth.base.errors import QueryError, TrothError
 from troth.checks import measures as m
-from troth.checks.model import READABLE, Check, Gap
-from troth.checks.rejection import may_reject
+from troth.checks.model import READABLE, Check, Gap, Promise
+from troth.checks.rejection import ADDED, UNPARSED, may_reject
 from troth.checks.results import Outcome, Run
-from troth.contract.model import Table
+from troth.contract.model import Field, Table
 from troth.project.waivers import Waiver
 from troth.run.binding import Bound, Task, undecided
 from troth.run.finishing import with_waivers
@@ -19,8 +20,9 @@ from troth.splitting.part import Part
 from troth.splitting.settling import named, settled
 from troth.sql import marking
 from troth.sql.increments import counted_by
-from troth.sql.marking import Fault
-from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Relation
+from troth.sql.lowering import Scope
+from troth.sql.marking import Fault, Where
+from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Relation, Written
 
 
 @dataclass
@@ -40,11 +42,13 @@ class Sifting:
         bound = snapshot.bind(snapshot.checks, snapshot.located)
         faults, first = _of_rows(bound)
         run = snapshot.judge(first)
-        if _stops(with_waivers(run, self.waivers), faults):
-            return run
+        by_rows = {task.check.promise.key for task in faults}
+        if _stops(with_waivers(run, self.waivers), by_rows):
+            return replace(run, outcomes=tuple(_if_it_stops(each, by_rows) for each in run.outcomes))
         self.progress(0.4, "Marking the bad rows")
         broken = {outcome.promise.key for outcome in run.outcomes if outcome.status != "passed"}
-        parts = _Tables(snapshot, faults, broken).settle()
+        scopes = {each.check.table: each.scope for each in bound if isinstance(each, Task)}
+        parts = _Tables(snapshot, faults, scopes, broken).settle()
         self.progress(0.5, "Checking the valid rows")
         kept = {outcome.promise.key: outcome for outcome in run.outcomes if outcome.promise.key not in broken}
         run = _of_valid_rows(snapshot, parts, kept)
@@ -74,17 +78,27 @@ def _of_rows(bound: Sequence[Bound]) -> tuple[dict[Task, Fault], list[Bound]]:
     return faults, first
 
 
-def _stops(run: Run, faults: Collection[Task]) -> bool:
+def _stops(run: Run, by_rows: Collection[str]) -> bool:
     """Whether the shape is wrong, or some promise about rows could not be checked."""
-    by_rows = {task.check.promise.key for task in faults}
-
-    def is_fatal(outcome: Outcome) -> bool:
-        is_counted = outcome.found if outcome.promise.key in by_rows else outcome.bad_rows
-        return outcome.pending or outcome.status == "error" or (outcome.status == "failed" and not is_counted)
-
     blocking = (gap for gap in run.gaps if gap.blocks)
     is_unchecked = any(gap.kind == "mistake" or not gap.promise.depends_on_the_clock for gap in blocking)
-    return bool(run.error) or is_unchecked or any(map(is_fatal, run.outcomes))
+    others = (outcome for outcome in run.outcomes if not _found_bad_rows(outcome, by_rows))
+    return (
+        bool(run.error) or is_unchecked or any(o.pending or o.status in ("failed", "error") for o in others)
+    )
+
+
+def _found_bad_rows(outcome: Outcome, by_rows: Collection[str]) -> bool:
+    """Whether a check has failed by rows that a split would reject, or by lines that do not parse."""
+    is_counted = outcome.found if outcome.promise.key in by_rows else outcome.bad_rows
+    return outcome.status == "failed" and bool(is_counted)
+
+
+def _if_it_stops(outcome: Outcome, by_rows: Collection[str]) -> Outcome:
+    """Bad rows are no reason why nothing was split, and would bury the one that is."""
+    if not _found_bad_rows(outcome, by_rows):
+        return outcome
+    return Outcome(outcome.promise, "skipped", outcome.expected, cause="They would have rejected rows.")
 
 
 @dataclass
@@ -93,6 +107,7 @@ class _Tables:
 
     snapshot: Snapshot
     faults: Mapping[Task, Fault]
+    scopes: Mapping[Table | None, Scope]
     broken: Collection[str]
     """The keys of the checks that the input does not pass."""
     parts: dict[Table, Part] = field(default_factory=dict)
@@ -130,23 +145,52 @@ class _Tables:
             for task in self._tasks(table)
             if task.check.promise.key in self.broken or not self.valid.keys().isdisjoint(_read_by(task))
         ]
-        marks = [marking.mark(number) for number in range(len(tasks))]
-        marked, streams = self._marked(table, tasks) if tasks else rows.sql, all(map(_is_of_one_row, tasks))
+        found = [*self._faults(table, tasks), *self._unmended(table)]
+        marks, streams = (
+            [marking.mark(number) for number in range(len(found))],
+            all(map(_is_of_one_row, tasks)),
+        )
+        place, marked = [FILE_INDEX, ROW_NUMBER], rows.sql
+        if found:
+            marked = marking.marked(
+                self._scope(table), [fault for _, fault in found], place, ", ".join(place)
+            )
         if not streams:
             marked = settled(executor.engine, rows, marked, marks)
         tests = ["TRUE", marking.is_valid(marks), *(f"{mark} = 1" for mark in marks)]
         counts = ", ".join(f"COUNT(CASE WHEN {test} THEN 1 END)" for test in tests)
         ((total, valid, *each),) = executor.fetch(f"SELECT {counts} FROM {marked} AS _t")
-        checks = [task.check for task in tasks]
-        return Part(table, executor.engine, rows, marked, streams, checks, each, valid, total - valid)
+        checks, recheck = [check for check, _ in found], partial(self._broken_in, table)
+        return Part(
+            table, executor.engine, rows, marked, streams, checks, each, valid, total - valid, recheck
+        )
 
-    def _marked(self, table: Table, tasks: Sequence[Task]) -> str:
-        scope = tasks[0].scope
-        now = replace(scope, relations={**scope.relations, **self.valid})
-        # A rule's own name for its table means the rows that are being marked.
-        of_rules = replace(now, relations={**now.relations, table: scope.relation})
-        faults = [marking.fault_of(task.check, of_rules) or self.faults[task] for task in tasks]
-        return marking.marked(now, faults, [FILE_INDEX, ROW_NUMBER], f"{FILE_INDEX}, {ROW_NUMBER}")
+    def _scope(self, table: Table) -> Scope:
+        scope = self.scopes[table]
+        return replace(scope, relations={**scope.relations, **self.valid})
+
+    def _faults(self, table: Table, tasks: Sequence[Task]) -> Iterator[tuple[Check, Fault]]:
+        for task in tasks:
+            # A rule's own name for its table means the rows that are being marked.
+            scope = replace(
+                task.scope, relations={**self._scope(table).relations, table: task.scope.relation}
+            )
+            yield task.check, marking.fault_of(task.check, scope) or self.faults[task]
+
+    def _unmended(self, table: Table) -> Iterator[tuple[Check, Fault]]:
+        """In rejected rows that have come back, a line that did not parse and whose cells are still empty."""
+        if (scope := self.scopes.get(table)) and UNPARSED in scope.relation.columns:
+            values = (scope.reach(Field(name)).value for name in scope.relation.columns if name not in ADDED)
+            is_unmended = [scope.reach(Field(UNPARSED)).value.present, *(value.absent for value in values)]
+            promise = Promise(f"{table.label}__{READABLE}", READABLE, "schema", table.node.span, table.label)
+            yield Check(promise, table, m.RowCount(), "a row that parses"), Where(" AND ".join(is_unmended))
+
+    def _broken_in(self, table: Table, delivered: Relation) -> list[Outcome]:
+        """The promises about rows that the valid ones break, once they have the form in which they go on."""
+        own = [task.check for task in self._tasks(table) if not _read_by(task)]
+        bound = self.snapshot.bind(own, {**self.snapshot.located, table: delivered})
+        run = self.snapshot.judge([each for each in bound if isinstance(each, Task)])
+        return [outcome for outcome in run.outcomes if outcome.status == "failed"]
 
 
 def _is_of_one_row(task: Task) -> bool:
@@ -175,9 +219,19 @@ def _valid_relation(part: Part) -> Relation:
     rows, quote = part.rows, part.engine.flavor.name
     sql = f"(SELECT {', '.join(map(quote, rows.columns))} FROM {part.valid_rows} AS _t)"
     view = named(
-        part.engine, f"{part.table.name} (valid)", f"SELECT {rows.typed_columns(quote)} FROM {sql} AS _t"
+        part.engine, part.table.physical_name, f"SELECT {rows.typed_columns(quote)} FROM {sql} AS _t"
     )
-    return replace(rows, sql=sql, view=view, numbering=None, renumber=None, is_temporary=True)
+    written = rows.written and partial(_last_valid_write, part)
+    return replace(
+        rows, sql=sql, view=view, written=written, numbering=None, renumber=None, is_temporary=True
+    )
+
+
+def _last_valid_write(part: Part) -> Written | None:
+    """A file of nothing but bad rows makes no table fresh."""
+    assert part.rows.written
+    files = part.engine.fetch(f"SELECT DISTINCT {FILE_INDEX} FROM {part.valid_rows} AS _t")
+    return part.rows.written([index for (index,) in files])
 
 
 def _of_valid_rows(snapshot: Snapshot, parts: Mapping[Table, Part], kept: Mapping[str, Outcome]) -> Run:

@@ -72,7 +72,10 @@ def split(
             return SplitReport(job.prepared.run, (), allowance)
         tables = job.tables(schema_name, data)
         if valid and rejected:
-            return _to_files(job, source, Outputs.named(str(valid), str(rejected), tables), allowance)
+            outputs = Outputs.named(str(valid), str(rejected), tables)
+            if isinstance(data, str | os.PathLike):
+                outputs.require_outside(os.fspath(data))
+            return _to_files(job, source, outputs, allowance)
         return _to_frames(job, source, tables, allowance)
 
 

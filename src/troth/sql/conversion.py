@@ -1,5 +1,7 @@
 """A value of no type as the type that its contract gives it, once it has passed the checks of that type."""
 
+from troth.checks.columns import FLOAT_LIMITS
+from troth.checks.conditions import Condition, between
 from troth.contract.model import Column, Logical
 from troth.sql.flavor import Flavor, spell
 from troth.sql.types import COMMON_TYPES, Kind, Type
@@ -20,9 +22,23 @@ def target_of(value: Value, column: Column | None) -> Type | None:
             if declared.children or declared.kind not in (Kind.ARRAY, Kind.MAP, Kind.STRUCT)
             else None
         )
-    if value.meant is Logical.TIMESTAMP and column and column.options.flag("timezone") is False:
+    is_zoned = column.options.flag("timezone") if column else None
+    if value.meant is Logical.TIMESTAMP and is_zoned is False:
         return COMMON_TYPES["timestamp"]
+    if value.meant is Logical.TIME and is_zoned:
+        return COMMON_TYPES["timetz"]
     return COMMON_TYPES["bigint"] if value.meant is Logical.INTEGER else None
+
+
+def capacity(value: Value, target: Type | None) -> Condition | None:
+    """What a number must be in order to fit its target, where no promise says so."""
+    type = target or (
+        value.flavor.type(value.flavor.parsed_number) if value.meant is Logical.NUMBER else None
+    )
+    if type and type.kind is Kind.FLOAT:
+        limit = FLOAT_LIMITS[type.bits or 64]
+        return between(limit.copy_negate(), limit)
+    return between(*type.limits) if type and type.limits and not value.field.physical else None
 
 
 def for_cast(type: Type, flavor: Flavor) -> str:
@@ -38,6 +54,8 @@ def converted(value: Value, target: Type | None) -> str:
     typed = value.parse(target.logical, value.field.format)
     if target.kind is Kind.TIMESTAMP and not target.zoned:
         return flavor.on_clocks.format(typed.sql, flavor.text(value.field.zone or "UTC"))
+    if target.kind is Kind.TIME and target.zoned and typed.source:
+        return flavor.cast(typed.source, for_cast(target, flavor))
     if target.children:
         return flavor.cast(typed.sql, for_cast(target, flavor))
     if target.kind is Kind.DECIMAL and typed.source:  # a float between them would lose digits

@@ -74,6 +74,8 @@ class Numbering:
     came: Mapping[str, str] = field(default_factory=dict)
     """SQL for each column's values as they came, where checks read them in another spelling."""
     separator: str = ","
+    spelling: str | None = None
+    """SQL for the `SPELLING` of each row, if that of some column had to be worked out."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ class Unparsed:
     count: int
     first: Unreadable
     sql: str
-    """Numbered rows with the table's columns as text, and `FAULT`. A whole line is in the first column."""
+    """Numbered rows with `FAULT`, and these columns as text."""
+    columns: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +119,9 @@ class Relation:
     not_null: frozenset[str] = frozenset()
     unique: frozenset[frozenset[str]] = frozenset()
     """Columns and keys for which the engine itself vouches, on every row. Checks pass on its word."""
-    written: Callable[[], Written | None] | None = None
-    """For files, when they were last written. A database is asked by its flavor's `write_logs`."""
+    written: Callable[..., Written | None] | None = None
+    """For files, when they were last written, or only those with some indexes.
+     A database is asked by its flavor's `write_logs`."""
     parts: Parts | None = None
     unparsed: Unparsed | None = None
     numbering: Numbering | None = None

@@ -272,7 +272,8 @@ def row_rule(query: str, relation: Relation, dialect: str) -> RowRule | None:
     if not (counts_all and len(reads) == 1 and reads[0] is table and is_plain) or table.alias_column_names:
         return None
     where = next(token for token in sqlglot.tokenize(query, dialect) if token.token_type.name == "WHERE")
-    return RowRule((table.args.get("alias") or table).this.sql(dialect), query[where.end + 1 :].strip())
+    alias, predicate = (table.args.get("alias") or table).this.sql(dialect), query[where.end + 1 :].strip()
+    return RowRule(alias, predicate.replace(f"{relation.view or relation.sql}.", f"{alias}."))
 
 
 def _is_simple(predicate: str, relation: Relation) -> bool:

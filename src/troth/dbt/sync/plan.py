@@ -262,7 +262,7 @@ class Planner:
         settled = {slug(id) for id in ids if self.whole_contracts}
         for path in sorted(set(top.glob("*/*.sql")) - wanted):
             text, folder = read_existing(path) or "", path.parent.name
-            if text.startswith(macros.HEADER) and (folder in settled or self.is_gone(folder)):
+            if text.startswith(markers.MACRO_HEADER) and (folder in settled or self.is_gone(folder)):
                 yield Change(path, text, None)
 
 

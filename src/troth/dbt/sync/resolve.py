@@ -329,7 +329,8 @@ class _Collations:
     """The nodes that name a collation, and all that is built from them. Only the database knows for sure."""
 
     def __init__(self, layout: Layout) -> None:
-        shared = [repr(layout.project.settings), *(macro.text for macro in layout.macros)]
+        macros = (macro.text for macro in layout.macros if not macro.text.startswith(markers.MACRO_HEADER))
+        shared = [repr(layout.project.settings), *macros]
         self._everywhere = any(map(COLLATION.search, shared))
         collated = [
             _VERSION_SUFFIX.sub("", node.name)

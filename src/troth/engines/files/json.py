@@ -144,7 +144,7 @@ def _relation(
         parts = [f"(SELECT * REPLACE ({numbers}) FROM {part})" for part in parts]
     union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in parts)
     notes += [note for text in texts for note in text.notes]
-    if empty := [shown(text.origin) for text in texts if not text.tail.strip()]:
+    if empty := [shown(text.origin) for text in texts if not (text.tail.strip() or is_numbered)]:
         notes.append(f"An empty file holds no records: {listed(empty)}.")
     inexact = {}
     if any(survey.may_lose_digits for survey in surveys):

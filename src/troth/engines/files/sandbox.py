@@ -77,10 +77,10 @@ class Sandbox:
         except duckdb.Error as error:
             raise self._store_failure() or classify(error) from error
 
-    def execute(self, statement: str) -> duckdb.DuckDBPyConnection:
+    def execute(self, statement: str) -> None:
         """Run a statement that troth wrote. Once confined, it can write only in the scratch folder."""
         try:
-            return timed(
+            timed(
                 self.connection,
                 partial(self.connection.execute, self._pinned(statement)),
                 self._settings.timeout,
@@ -88,13 +88,13 @@ class Sandbox:
         except TrothError as error:
             raise self._store_failure() or error from error.__cause__
 
-    def write(self, query: str, options: str) -> Path:
+    def write(self, query: str, name: str, options: str) -> Path:
         """A query's rows, in their order, in a scratch file.
 
         To keep the order, DuckDB reads ahead until it has used a share of its memory. So it is first given
         little, and the rest only if the rows are too wide for that.
         """
-        file = self.new_folder() / "rows"
+        file = self.new_folder() / name
         statement = f"COPY ({query}) TO {DUCKDB.text(str(file))} ({options})"
         if not (self._may_ration and self._is_done_in_little(statement)):
             self.execute(statement)
@@ -173,11 +173,13 @@ class Sandbox:
         return folder / f"{Path(file.name).name[-50:]}.txt"
 
     def reserve(self, name: str) -> str:
-        """Take a name, and return it in quotes. It gets a suffix if another table took it."""
-        while name.lower() in self._views:
-            name += "_"
-        self._views.add(name.lower())
-        return DUCKDB.name(name)
+        """Take a name, and return its SQL. A taken one gets a schema, so that rules may still use it."""
+        if name.lower() not in self._views:
+            self._views.add(name.lower())
+            return DUCKDB.name(name)
+        schema = f"troth_{next(self._databases)}"
+        self.execute(f"CREATE SCHEMA {schema}")
+        return DUCKDB.name(schema, name)
 
     def create_view(self, name: str, query: str) -> str:
         view = self.reserve(name)

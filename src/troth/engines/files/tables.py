@@ -1,5 +1,6 @@
 """The file tables of a run, for DuckDB and Spark: listing them, and opening them in one sandbox."""
 
+import errno
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -107,5 +108,9 @@ def _or_error(step: Callable[[_Given], _Result], given: _Given) -> _Result | Tro
     except TrothError as error:
         return error
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return TrothError(
+                f"A temporary copy cannot be written: {error.strerror}.", "Make room in TMPDIR."
+            )
         what = shown(Path(error.filename)) if error.filename else "A data file"
         return TrothError(f"{what} cannot be read: {error.strerror}.")

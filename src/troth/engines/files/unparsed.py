@@ -7,12 +7,10 @@ from dataclasses import replace
 
 from troth.base.errors import Unreadable
 from troth.base.text import plural
+from troth.checks.rejection import UNPARSED
 from troth.engines.files.discovery import Dataset
 from troth.engines.files.sandbox import Sandbox
-from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import FAULT, FILE_INDEX, ROW_NUMBER, Relation, Unparsed
-
-_WHOLE_LINE = "_troth_line"
 
 
 class SetAside(AbstractContextManager["SetAside"]):
@@ -24,6 +22,7 @@ class SetAside(AbstractContextManager["SetAside"]):
         self._path = sandbox.new_folder() / "unparsed.jsonl"
         self._file = self._path.open("w", encoding="utf-8")
         self._first: Unreadable | None = None
+        self._names: dict[str, None] = {}
 
     def __exit__(self, *error: object) -> None:
         self._file.close()
@@ -35,10 +34,10 @@ class SetAside(AbstractContextManager["SetAside"]):
         self._first = self._first or Unreadable(f"{place} {fault.message}.", fault.hint)
         if self._dataset.strictness == "strict":
             raise self._first
-        cells = {_WHOLE_LINE: came} if isinstance(came, str) else came
+        cells = {UNPARSED: came} if isinstance(came, str) else came
         record = json.dumps({**cells, FILE_INDEX: at[0], ROW_NUMBER: at[1], FAULT: fault.message})
         self._file.write(record + "\n")
-        self.count += 1
+        self.count, self._names = self.count + 1, self._names | dict.fromkeys(cells)
 
     def beside(self, relation: Relation) -> Relation:
         """The relation of the other lines, which now knows of these."""
@@ -46,14 +45,12 @@ class SetAside(AbstractContextManager["SetAside"]):
             return relation
         if not relation.columns:
             raise self._first
-        names = [*relation.columns, _WHOLE_LINE, FILE_INDEX, ROW_NUMBER, FAULT]
-        records = self._sandbox.records(self._path, names)
-        first = DUCKDB.name(names[0])
-        numbers = (f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER))
-        changed = ", ".join([f"COALESCE({_WHOLE_LINE}, {first}) AS {first}", *numbers])
+        names = [*self._names, FILE_INDEX, ROW_NUMBER, FAULT]
+        numbers = ", ".join(f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER))
+        sql = f"(SELECT * REPLACE ({numbers}) FROM {self._sandbox.records(self._path, names)})"
         note = f"Left out {plural(self.count, 'row')} that cannot be read. The checks are of the others."
         return replace(
             relation,
-            unparsed=Unparsed(self.count, self._first, f"(SELECT * REPLACE ({changed}) FROM {records})"),
+            unparsed=Unparsed(self.count, self._first, sql, tuple(self._names)),
             notes=(*relation.notes, note),
         )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import replace
 
@@ -16,12 +17,13 @@ from troth.sql.relation import Relation, Written
 _COMMIT = re.compile(rf"{DELTA_LOG}[/\\]\d{{20}}\.json")
 
 
-def last_write(dataset: Dataset, settings: Settings) -> Written | None:
-    """The time for a table that is known to have a row."""
+def last_write(dataset: Dataset, settings: Settings, among: Collection[int] | None = None) -> Written | None:
+    """The time for a table that is known to have a row. `among` has the indexes of the files that count."""
     try:
         if dataset.format is Format.DELTA:
             return _last_commit(dataset)
-        *newer, oldest = sorted(dataset.files, key=_modified, reverse=True)
+        files = dataset.files if among is None else [dataset.files[index] for index in among]
+        *newer, oldest = sorted(files, key=_modified, reverse=True)
         newest = next((file for file in newer if _has_a_row(file, dataset, settings)), oldest)
         return Written(_modified(newest), "the time of its newest file")
     except OSError as error:

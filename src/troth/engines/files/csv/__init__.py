@@ -5,6 +5,7 @@ numbers and dates such as `1.234,5` in the form that checks read. `quotes` tells
 by that `numbering` gives the rows their lines.
 """
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -35,6 +36,7 @@ from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Relation
 from troth.sql.types import CSV_TEXT
 
+_FORMS = "_troth_forms"
 _TOTALS = ("Total", "TOTAL", "Totals", "Total:", "Grand Total", "Sum")
 
 
@@ -136,7 +138,9 @@ def _read(
     if layout.numbered:
         names = [shown(file) for file in dataset.files]
         came = {c.column: f"COALESCE({_came(c.column)}, {DUCKDB.name(c.column)})" for c in changes}
-        relation = replace(relation, numbering=Numbering(names, "line", came, layout.separator))
+        relation = replace(
+            relation, numbering=Numbering(names, "line", came, layout.separator, _FORMS if changes else None)
+        )
     return relation, set(compress(numeric, are_long))
 
 
@@ -175,6 +179,10 @@ def _select_list(unused: Sequence[str], changes: Sequence[Respelling], is_number
     if is_numbered:
         replaced += [f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER)]
         added = [f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes]
+        forms = json.dumps(
+            {change.column: change.form for change in changes if change.form}, ensure_ascii=False
+        )
+        added += [f"{DUCKDB.text(forms)} AS {_FORMS}"] if changes else []
     star = f"* EXCLUDE ({', '.join(map(DUCKDB.name, unused))})" if unused else "*"
     return ", ".join([f"{star} REPLACE ({', '.join(replaced)})" if replaced else star, *added])
 
@@ -209,5 +217,6 @@ def _union(parts: Sequence[Relation], dataset: Dataset) -> Relation:
         sql=f"({union})" if len(parts) > 1 else parts[0].sql,
         columns=dict.fromkeys(ordered, CSV_TEXT),
         notes=tuple(dict.fromkeys(notes)),
-        numbering=parts[0].numbering and replace(parts[0].numbering, came=came),
+        numbering=parts[0].numbering
+        and replace(parts[0].numbering, came=came, spelling=_FORMS if came else None),
     )

@@ -167,7 +167,7 @@ def repaired(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
     if fault and not file.text.whole:  # the fault may be a long value, which DuckDB reports in many ways
         file = CsvFile(file.text, replace(file.layout, long_rows=True))
         fault = _fault(file, dataset, sandbox)
-    if fault and (escaped := _with_backslashes(file)) and not _fault(escaped, dataset, sandbox):
+    if fault and (escaped := _with_backslashes(file, sandbox)) and not _fault(escaped, dataset, sandbox):
         file, fault = escaped, None
     swallowed = None if fault else swallowed_lines(file.text, file.layout, dataset)
     if not fault and not swallowed:
@@ -180,7 +180,9 @@ def repaired(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
 def least_broken(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> CsvFile:
     """A file that cannot be `repaired`, in the form in which most of its lines parse."""
     file = _tidied(file, dataset, sandbox) if _is_untidy(file) else file
-    forms = list(filter(None, [file, _with_backslashes(file), _without_quoting(file, dataset, sandbox)]))
+    forms = list(
+        filter(None, [file, _with_backslashes(file, sandbox), _without_quoting(file, dataset, sandbox)])
+    )
 
     def broken(form: CsvFile) -> int:
         found = Grammar(form.layout).records(form.text.lines())
@@ -212,11 +214,14 @@ def _fault(file: CsvFile, dataset: Dataset, sandbox: Sandbox) -> str | None:
     return None
 
 
-def _with_backslashes(file: CsvFile) -> CsvFile | None:
+def _with_backslashes(file: CsvFile, sandbox: Sandbox) -> CsvFile | None:
     """The file read with \\" for a quote within a value, as Spark and MySQL write it, if it has one."""
     if not file.layout.quoted or not any('\\"' in block for block in file.text.blocks()):
         return None
-    return CsvFile(file.text, replace(file.layout, escape="\\", notes=(*file.layout.notes, _BACKSLASHES)))
+    text, layout = file.text, replace(file.layout, escape="\\", notes=(*file.layout.notes, _BACKSLASHES))
+    if any("\\" in re.sub(r'\\[\\"]', "", line) for line in text.lines()):
+        text = text.rewritten(Grammar(layout).with_backslashes_doubled(text.lines()), sandbox)
+    return CsvFile(text, layout)
 
 
 def _is_untidy(file: CsvFile) -> bool:
@@ -266,5 +271,10 @@ def _unreadable(file: CsvFile, fault: str) -> TrothError:
 
 def ragged_record(fields: int | None, width: int) -> Unreadable:
     found = plural(fields, "field") if fields else "another number of fields"
-    hint = "Quote each value that holds the separator. If that was misjudged, set the server's `delimiter`."
+    mend = (
+        "Give each row all fields"
+        if fields and fields < width
+        else "Quote each value that holds the separator"
+    )
+    hint = f"{mend}. If the separator was misjudged, set the server's `delimiter`."
     return Unreadable(f"has {found}, where the header has {width}", hint)

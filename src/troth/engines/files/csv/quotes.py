@@ -61,6 +61,14 @@ class Grammar:
                 again.extendleft(reversed(list(enumerate(held, number))[1:]))
                 doomed = max(doomed, number + len(held) - 1)
 
+    def with_backslashes_doubled(self, lines: Iterable[str]) -> Iterator[str]:
+        """The text, in which a backslash that escapes nothing is escaped itself. DuckDB would drop it."""
+
+        def doubled(value: re.Match[str]) -> str:
+            return re.sub(r'(\\[\\"])|\\', lambda found: found[1] or "\\\\", value[0])
+
+        return (self._closed.sub(doubled, "".join(record.lines)) for record in self.records(lines))
+
     def looks_like_rows(self, lines: Sequence[str], types: Sequence[Logical | None]) -> bool:
         # A value that is closed on its own line is one field, whatever it holds.
         rows = [self._closed.sub("", line).split(self._layout.separator) for line in lines if line.strip()]

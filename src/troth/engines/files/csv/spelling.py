@@ -3,14 +3,16 @@
 A column's spelling is decided from all of its values, and becomes SQL that rewrites them for the checks.
 """
 
+import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
 from troth.base.errors import TrothError
+from troth.checks.rejection import SPELLING
 from troth.checks.times import layout, strptime_format
 from troth.contract.model import Column, Logical
 from troth.contract.nodes import Map
@@ -21,6 +23,7 @@ from troth.engines.files.sandbox import Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
 
 _SHARE = 5
+_MOST_FORMS = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Respelling:
     sql: str
     assumption: str
     """The words that follow "Read `amount`" in a note, such as "with decimal commas"."""
+    form: str | None
+    """Its decimal mark, or the pattern of its days."""
 
 
 @dataclass(frozen=True)
@@ -89,14 +94,22 @@ def _probe_number(column: str, separator: str, dataset: Dataset) -> str:
 
 
 def _respell_numbers(
-    columns: Sequence[str], separator: str, source: str, dataset: Dataset, sandbox: Sandbox
+    columns: Sequence[str],
+    separator: str,
+    source: str,
+    dataset: Dataset,
+    sandbox: Sandbox,
+    known: Mapping[str, str],
 ) -> list[Respelling | None]:
     """The respelling of each column. Raises `TrothError` where values can be read in two ways."""
     declared, found = _declared_mark(dataset), _shapes(columns, source, sandbox)
     # Spreadsheets write semicolons where the comma is decimal.
     doubt_dots = separator == ";" or any(_usual_mark(shapes) == "," for shapes in found)
+    marks = {column: declared or known.get(column) for column in columns}
     return [
-        _number_respelling(column, shapes, declared or _evident_mark(column, shapes, separator, doubt_dots))
+        _number_respelling(
+            column, shapes, marks[column] or _evident_mark(column, shapes, separator, doubt_dots)
+        )
         for column, shapes in zip(columns, found, strict=True)
     ]
 
@@ -188,7 +201,8 @@ def _number_respelling(column: str, shapes: _Shapes, mark: str) -> Respelling | 
     pattern = _number_pattern(mark, grouping, [_PLAIN, *signs.values()])
     has_points = mark == "," and _only_with(".", shapes)
     stray = f"TRY_CAST({DUCKDB.name(column)} AS DOUBLE) IS NOT NULL" if has_points else None
-    return Respelling(column, where_it_fits(column, pattern, respelt, stray), f"with {' and '.join(assumed)}")
+    sql = where_it_fits(column, pattern, respelt, stray)
+    return Respelling(column, sql, f"with {' and '.join(assumed)}", mark)
 
 
 # Dates and times that are not written as ISO 8601.
@@ -238,7 +252,9 @@ def _probe_date(column: str, logical: Logical) -> str:
     return is_seldom_iso if logical is Logical.DATE else f"{is_seldom_iso} OR {has_odd_clock}"
 
 
-def _respell_dates(column: str, logical: Logical, source: str, sandbox: Sandbox) -> Respelling | None:
+def _respell_dates(
+    column: str, logical: Logical, source: str, sandbox: Sandbox, known: str | None
+) -> Respelling | None:
     """The respelling that fits most rows. Raises `TrothError` where values can be read in two ways."""
     text = f"trim({DUCKDB.name(column)})"
     day = f"regexp_replace({text}, '(^|,? |T){_ANY_CLOCK}', '')"
@@ -251,6 +267,8 @@ def _respell_dates(column: str, logical: Logical, source: str, sandbox: Sandbox)
         days[written] += count
     if logical is Logical.TIME:
         return _date_respelling(column, None, shapes)
+    if known in _DAY_PATTERNS and _read_days(known, days):
+        return _date_respelling(column, known, shapes)
     if len(rows) == _MOST_DAYS or not (pattern := _day_pattern(column, days)):
         return None
     return _date_respelling(column, pattern, shapes)
@@ -312,7 +330,7 @@ def _date_respelling(column: str, day_pattern: str | None, shapes: Collection[st
     stray = None if is_usual else f"{name} LIKE {ISO_DAY}"
     assumption = "with times such as 9:05 or 1:30 PM" if is_usual else f"as {day_pattern}"
     return Respelling(
-        column, where_it_fits(column, pattern, f"COALESCE({respelt}, {name})", stray), assumption
+        column, where_it_fits(column, pattern, f"COALESCE({respelt}, {name})", stray), assumption, day_pattern
     )
 
 
@@ -341,12 +359,28 @@ class Respeller:
 
     def respell(self, flagged: Collection[str], source: str, sandbox: Sandbox) -> list[Respelling]:
         temporal, numeric = self._open(_TEMPORAL), list(self._open(_NUMERIC))
+        known = self._known(source, sandbox)
+        flagged = {*flagged, *known}
         changes = [
-            _respell_dates(name, temporal[name], source, sandbox) for name in temporal if name in flagged
+            _respell_dates(name, temporal[name], source, sandbox, known.get(name))
+            for name in temporal
+            if name in flagged
         ]
         if any(name in flagged for name in numeric):  # decimal commas put the points of the others in doubt
-            changes += _respell_numbers(numeric, self.layout.separator, source, self.dataset, sandbox)
+            marks = {name: mark for name, mark in known.items() if mark in _GROUPING}
+            changes += _respell_numbers(numeric, self.layout.separator, source, self.dataset, sandbox, marks)
         return [change for change in changes if change]
+
+    def _known(self, source: str, sandbox: Sandbox) -> dict[str, str]:
+        """The forms that a file of rejected rows brings from its feed. Its own rows are no fair sample."""
+        if SPELLING not in self.layout.names:
+            return {}
+        forms: dict[str, set[str]] = {}
+        for (text,) in sandbox.fetch(f"SELECT DISTINCT {SPELLING} FROM {source} LIMIT {_MOST_FORMS}"):
+            with suppress(TypeError, ValueError, AttributeError):  # an empty cell, or one that was typed over
+                for name, form in json.loads(text).items():
+                    forms.setdefault(name, set()).add(str(form))
+        return {name: form for name, (form, *others) in forms.items() if not others}
 
     def _open(self, types: Sequence[Logical]) -> dict[str, Logical]:
         """The columns of these types whose spelling the contract leaves open."""

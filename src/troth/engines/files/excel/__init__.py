@@ -176,15 +176,19 @@ def _layout(writers: Mapping[str, _ColumnWriter], notes: Sequence[str]) -> Layou
 
 def _as_written(relation: Relation, writers: Sequence[tuple[str, _ColumnWriter]]) -> Relation:
     """The relation, with what the writers know of its columns."""
-    assert relation.numbering
+    numbering = relation.numbering
+    assert numbering
     types: dict[str, set[str | None]] = {}
-    came = dict(relation.numbering.came)
+    came = dict(numbering.came)
     for name, writer in writers:
         types.setdefault(name, set()).add(writer.stored_type)
-    for name in {name for name, writer in writers if writer.hides_points}:
-        came[name] = _with_point(came.get(name, DUCKDB.name(name)))
+    hidden = {name: DUCKDB.name(name) for name, writer in writers if writer.hides_points}
+    came |= {name: _with_point(came[name]) for name in hidden if name in came}
+    if hidden:  # now that they have been respelt
+        pointed = ", ".join(f"{_with_point(sql)} AS {sql}" for sql in hidden.values())
+        relation = replace(relation, sql=f"(SELECT * REPLACE ({pointed}) FROM {relation.sql})")
     agreed = {name: type for name, (type, *others) in types.items() if type and not others}
-    return _typed(replace(relation, numbering=replace(relation.numbering, unit="row", came=came)), agreed)
+    return _typed(replace(relation, numbering=replace(numbering, unit="row", came=came)), agreed)
 
 
 def _typed(relation: Relation, types: Mapping[str, str]) -> Relation:
