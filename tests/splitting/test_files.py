@@ -181,7 +181,7 @@ def test_a_line_that_comes_back_unmended_is_rejected_again():
 
 def test_a_few_rows_that_come_back_are_read_as_their_feed_was():
     table(QTY, "{name: price, logicalType: number}", "{name: day, logicalType: date}")
-    telling = "".join(f"1;2,50;{day}/02/2024\n" for day in range(13, 28))
+    telling = "".join(f"1;{day},50;{day}/02/2024\n" for day in range(13, 28))
     split(f"qty;price;day\n{telling}-1;1,234;03/02/2024\n")
     assert split(Path("bad.csv").read_text().replace("\n-1;", "\n1;"))
     assert (good("price"), good("day")) == ([1.234], [date(2024, 2, 3)])
