@@ -34,9 +34,8 @@ def command(path: str, delivery: Delivery, **options: Any) -> int:
 
     Example: troth split orders.odcs.yaml --data feed.csv --valid good.parquet --rejected bad.csv
     """
-    if {Path(options[name]).resolve() for name in ("valid", "rejected")} & set(
-        map(Path.resolve, delivery.files)
-    ):
+    outputs = {Path(options[name]).resolve() for name in ("valid", "rejected")}
+    if any(file.resolve() in outputs for file in delivery.files):
         raise TrothError("--output names a file of the rows.", "Name another for the report.")
     with progress_bar() as progress:
         report = split(path, progress=progress, **options)

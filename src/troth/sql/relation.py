@@ -120,8 +120,7 @@ class Relation:
     unique: frozenset[frozenset[str]] = frozenset()
     """Columns and keys for which the engine itself vouches, on every row. Checks pass on its word."""
     written: Callable[..., Written | None] | None = None
-    """For files, when they were last written, or only those with some indexes.
-     A database is asked by its flavor's `write_logs`."""
+    """For files, when they were last written. It may be given the indexes of those that count."""
     parts: Parts | None = None
     unparsed: Unparsed | None = None
     numbering: Numbering | None = None
