@@ -187,6 +187,24 @@ def test_a_few_rows_that_come_back_are_read_as_their_feed_was():
     assert (good("price"), good("day")) == ([1.234], [date(2024, 2, 3)])
 
 
+@pytest.mark.parametrize(("price", "day"), [("1.125", "28/2/2024"), ("1.5", "3/4/2024")])
+def test_rows_that_come_back_in_another_spelling_are_ambiguous(price, day):
+    table("{name: price, logicalType: number}", "{name: day, logicalType: date}")
+    spelling = '"{""price"": "","", ""day"": ""d/M/yyyy""}"'
+    report = split(f"price,day,_troth_spelling\n{price},{day},{spelling}\n12.5,2/28/2024,{spelling}\n")
+    assert "ambiguous" in repr(report) and not outputs()
+
+
+def test_each_row_that_comes_back_has_the_spelling_of_its_own_file():
+    table(QTY, "{name: price, logicalType: number}")
+    write("in/a.csv", "qty,price\n-1,1.125\n")
+    write("in/b.csv", "qty;price\n" + "".join(f"1;{n}.000,5\n" for n in range(1, 9)) + "1;1.250;x\n")
+    split(None, "in")
+    assert not split(Path("bad.csv").read_text())
+    assert split(Path("bad.csv").read_text().replace("\n-1,", "\n1,").replace("\n,,", "\n1,1.250,"))
+    assert good("price") == [1.125, 1250]
+
+
 def test_a_backslash_that_escapes_nothing_stays():
     table(ID, "{name: x}")
     assert split('id,x\n1,"a \\" b"\n2,"C:\\temp"\n') and good("x") == ['a " b', "C:\\temp"]

@@ -1,6 +1,7 @@
 """`troth.dlt_split`, in real dlt on DuckDB, under the freeze that `troth dlt sync` writes."""
 
 from datetime import date
+from enum import Enum
 
 import duckdb
 import pandas as pd
@@ -23,7 +24,9 @@ schema:
   - {name: day, logicalType: date}
   - {name: tags, logicalType: array, items: {logicalType: string}}
   - {name: _dlt_load_id, logicalType: string, required: true}
-  quality: [{metric: rowCount, mustBeGreaterThan: 0}]
+  quality:
+  - {metric: rowCount, mustBeGreaterThan: 0}
+  - {type: sql, query: "select count(*) from {object} where day > date '2050-01-01'", mustBe: 0}
 """
 
 
@@ -82,7 +85,23 @@ def test_good_rows_load_and_bad_ones_go_to_a_table_of_their_own(dlt, load, dispo
     assert found[3][2] == "2024-01-01T10:00:00Z" and found[1][3].count("expected") == 2
     assert troth.test()
     load(dlt.resource([{"id": 8}, {"id": "x"}], name="orders", **hints))
+    load(dlt.resource([{"id": 9}], name="orders", **hints))
     assert rows("select count(*) from raw.orders__rejected") == [(6,)]
+
+
+class Country(Enum):
+    GERMANY = "DE"
+
+
+def test_with_no_bad_row_there_is_no_table_of_them(dlt, load):
+    load(dlt.resource([{"id": 1, "ship_to": {"country": Country.GERMANY}, "tags": []}], name="orders"))
+    assert rows("select table_name from duckdb_tables() where table_name like 'orders%'") == [("orders",)]
+    assert rows("select ship_to__country from raw.orders") == [("DE",)]
+
+
+def test_a_split_resource_is_not_for_iterating(dlt):
+    with pytest.raises(Exception, match="cannot be iterated"):
+        list(troth.dlt_split(dlt.resource([{"id": 1}], name="orders"), "c.odcs.yaml"))
 
 
 def test_the_resource_keeps_its_cursor(dlt, load):
@@ -98,10 +117,11 @@ def test_the_resource_keeps_its_cursor(dlt, load):
     assert rows("select count(*), (select count(*) from raw.orders__rejected) from raw.orders") == [(2, 2)]
 
 
-def test_a_cursor_never_rests_on_a_rejected_value(dlt, load):
+@pytest.mark.parametrize("day", ["n/a", "2062-01-01"])
+def test_a_cursor_never_rests_on_a_rejected_value(dlt, load, day):
     @dlt.resource
     def orders(seen=dlt.sources.incremental("day")):  # noqa: B008
-        yield [{"id": 1, "day": "2024-01-01"}, {"id": 2, "day": "n/a"}]
+        yield [{"id": 1, "day": "2024-01-01"}, {"id": 2, "day": day}]
 
     with pytest.raises(Exception, match="the cursor `day`"):
         load(orders)
@@ -114,8 +134,8 @@ def test_what_dlt_could_not_load_is_rejected_and_nan_is_null(dlt, load):
     assert "field_fits" in rows("select _troth_reasons from raw.orders__rejected where _troth_row = 2")[0][0]
 
 
-@pytest.mark.parametrize("parallelized", [False, True])
-def test_what_follows_the_split_gets_the_valid_rows_as_they_came(dlt, parallelized):
+@pytest.mark.parametrize(("parallelized", "is_loaded"), [(False, True), (True, True), (False, False)])
+def test_what_follows_the_split_gets_the_valid_rows_as_they_came(dlt, parallelized, is_loaded):
     @dlt.resource(parallelized=parallelized)
     def orders(seen=dlt.sources.incremental("id")):  # noqa: B008
         yield from ({"id": id, "qty": 2 - id, "shipTo": {"country": "DE"}} for id in (1, 2, 3))
@@ -126,7 +146,7 @@ def test_what_follows_the_split_gets_the_valid_rows_as_they_came(dlt, paralleliz
 
     split = troth.dlt_split(orders(), "c.odcs.yaml").add_filter(lambda order: order["id"] > 1)
     pipeline = dlt.pipeline("ingest", destination=dlt.destinations.duckdb("data.duckdb"), dataset_name="raw")
-    pipeline.run([split, split | labels])
+    pipeline.run([split, split | labels] if is_loaded else split | labels)
     assert rows("select text, (select list(id) from raw.orders__rejected) from raw.labels") == [
         ("2 DE", ["3"])
     ]
@@ -154,6 +174,7 @@ def test_a_resource_that_orders_its_versions_keeps_the_last(dlt, load):
     [
         ([{"key": 1}], {}, "no such column"),
         ([{"id": 1}, {"id": "x"}], {"max_rejected": "10%"}, "more than --max-rejected 10%"),
+        ([{"id": "x"}], {}, "left empty"),
         ([{"id": 1, "more": 1}], {}, "frozen|freeze"),
     ],
 )

@@ -1,6 +1,6 @@
 """The SELECT for each of the two files, in the form that its format can hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from troth.checks.rejection import FILE, REASONS, ROW, SPELLING, UNPARSED, unparsed_reason
 from troth.checks.times import strptime_format
@@ -64,25 +64,33 @@ def rejected_query(part: Part, format: Format) -> str:
     came = {name: numbering.came.get(name) or _as_read(name, part, format) for name in part.names}
     if unparsed:  # a workbook's cells are text there, whatever the others are
         came |= {name: f"CAST({came[name]} AS TEXT)" for name in unparsed.columns if name in came}
-    more = {UNPARSED: _as_read(UNPARSED, part, Format.CSV)} if UNPARSED in part.rows.columns else {}
-    if numbering.spelling and format is Format.CSV:
-        more[SPELLING] = numbering.spelling
+    resent = {
+        name: _as_read(name, part, Format.CSV) for name in (UNPARSED, SPELLING) if name in part.rows.columns
+    }
     place, order = f"{FILE_INDEX}, {ROW_NUMBER}", part.order_by
-    rows = (
-        f"SELECT {_select_list(came | more)}, {part.reasons} AS {REASONS}, {place} FROM {part.rejected_rows}"
-    )
+    cells = _select_list(came | resent | {REASONS: part.reasons})
+    rows = f"SELECT {cells}, {place} FROM {part.rejected_rows}"
     if unparsed:
         why = f"{DUCKDB.text(unparsed_reason(part.table))} || {FAULT} AS {REASONS}"
         rows += f" UNION ALL BY NAME SELECT *, {why} FROM {unparsed.sql}"
         order = f" ORDER BY {place}"
-    has_lines = UNPARSED in more or (unparsed and UNPARSED in unparsed.columns)
-    last = [*([UNPARSED] if has_lines else []), *(name for name in more if name != UNPARSED)]
-    files = ", ".join(map(DUCKDB.text, numbering.files))
-    own = {REASONS: REASONS, FILE: f"CAST([{files}] AS TEXT[])[{FILE_INDEX} + 1]"}
+    own = {REASONS: REASONS, FILE: _by_file(numbering.files)}
     if format is Format.CSV:
         own = {name: _no_formula(sql) for name, sql in own.items()}
-    columns = {name: DUCKDB.name(name) for name in part.names} | own | {ROW: ROW_NUMBER}
-    return f"SELECT {', '.join([_select_list(columns), *last])} FROM ({rows}){order}"
+    own[ROW] = ROW_NUMBER
+    if UNPARSED in resent or (unparsed and UNPARSED in unparsed.columns):
+        own[UNPARSED] = UNPARSED
+    if format is Format.CSV and SPELLING in resent:
+        own[SPELLING] = SPELLING
+    elif format is Format.CSV and numbering.spellings:
+        own[SPELLING] = _by_file(numbering.spellings.get(file, "{}") for file in numbering.files)
+    columns = {name: DUCKDB.name(name) for name in part.names} | own
+    return f"SELECT {_select_list(columns)} FROM ({rows}){order}"
+
+
+def _by_file(texts: Iterable[str]) -> str:
+    """SQL for the text that goes with a row's file."""
+    return f"CAST([{', '.join(map(DUCKDB.text, texts))}] AS TEXT[])[{FILE_INDEX} + 1]"
 
 
 def _no_formula(text: str) -> str:

@@ -1,18 +1,23 @@
 """The rows of a dlt load on disk, from Python's objects to text for the checks, and back."""
 
+import base64
 import json
 import math
 import pickle
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from datetime import date, time
+from enum import Enum
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from troth.base.errors import TrothError
+from troth.checks import measures as m
+from troth.checks.model import Check
 from troth.checks.rejection import ADDED, REASONS, ROW, unparsed_reason
-from troth.contract.model import Logical, Table
+from troth.contract.model import Column, Logical, Table
 from troth.dlt.names import normalized
 from troth.engines.files.columns import declared_columns, meant_type
 from troth.engines.frames import Frames, Records, package_of
@@ -39,11 +44,14 @@ class Spool:
         self._items: list[_Item] = []
         self._texts: list[str] = []
         self._sorted = 0
+        self._readers: dict[str, list[str]] = {}
+        """For each column, the keys of the checks that have rejected rows for its values."""
         self.is_waiting = False
         """Whether some rows are not sorted yet."""
         self.seen: dict[str, None] = {}
         """The names of all columns, as dlt will load them."""
         self.ragged = 0
+        self.has_valid = False
 
     def add(self, item: Any) -> None:
         rows = list(_rows_in(item))
@@ -91,7 +99,11 @@ class Spool:
                         valid[-1][1].append(self._typed(row, dict(zip(typed, found, strict=True))))
             self._append("valid", valid)
             self._append("rejected", rejected)
-        self._sorted, self.is_waiting = number, False
+        self._sorted, self.is_waiting, self.has_valid = number, False, bool(part.valid)
+        self._readers = {
+            key: [check.promise.key for check in part.checks if _reads(check, column)]
+            for key, (_, column) in self._columns.items()
+        }
 
     def valid_items(self) -> Iterator[Row | list[Row]]:
         """The last round's valid rows, singly or in lists, as they came. A transformer may count on that."""
@@ -102,14 +114,14 @@ class Spool:
         return self._pages("rejected")
 
     def is_bad_value(self, name: str, value: Any) -> bool:
-        """Whether a row was rejected for holding this value in this column."""
-        if name not in self._columns or (text := _as_text(value)) is None:
+        """Whether each row that has this value in this column was rejected by a check that reads it."""
+        if (text := _as_text(value)) is None:
             return False
-        key = f"__{self._columns[name][1].label}__field_"
-        rows = (row for page in self.rejected_pages() for row in page if row.get(name) == text)
-        return any(
-            key in reason and "unique" not in reason for row in rows for reason in row[REASONS].split("; ")
-        )
+        keys = [f"{key}: " for key in self._readers.get(name, ())]
+        holders = (row for page in self.rejected_pages() for row in page if row.get(name) == text)
+        blamed = sum(any(key in row[REASONS] for key in keys) for row in holders)
+        came = (self._flat(row) for page in self._pages("came") for _, rows in page for row in rows)
+        return bool(blamed) and blamed == sum(_as_text(row.get(name)) == text for row in came)
 
     def _flat(self, row: Mapping[Any, Any], prefix: str = "") -> Row:
         """The values under dlt's names. An object that the contract lists as `address__zip` is opened."""
@@ -168,6 +180,12 @@ class Spool:
                     yield page
 
 
+def _reads(check: Check, column: Column) -> bool:
+    if isinstance(check.measure, m.Query):
+        return bool(re.search(rf"\b{re.escape(str(column.field))}\b", check.measure.sql, re.IGNORECASE))
+    return column.field in m.fields_of(check.measure)
+
+
 def _rows_in(item: Any) -> Iterator[Row]:
     """The rows of what a resource yields: one, a list of them, or a data frame."""
     if isinstance(item, list):
@@ -194,8 +212,13 @@ def _is_missing(value: Any) -> bool:
 
 
 def _as_text(value: Any) -> str | None:
+    """The text that dlt would load."""
+    if isinstance(value, Enum):
+        return _as_text(value.value)
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if _is_missing(value):
         return None
     if isinstance(value, date | time):

@@ -76,37 +76,59 @@ class SplitStep(ItemTransform[Any, dict[str, Any]]):
                 yield None
             resource, spool, hints, self._hints = dlt.current.resource(), self._spool, self._hints, []
             self._sort(spool, _chooses_among_versions(resource))
-            _require_a_sound_cursor(spool)
-            yield from (self._to_the_table(meta, []) for meta in hints)
+            _require_no_loss(resource, spool)
+            yield from (_to_the_table(resource, meta, []) for meta in hints)
+            yield from self._rejected(f"{resource.table_name}{SUFFIX}", _in_the_source(resource))
             yield from (DataItemWithMeta(None, item) for item in spool.valid_items())
-            yield from self._rejected(f"{resource.table_name}{SUFFIX}")
         self._is_holding = False
 
     def _has_run_dry(self) -> bool:
-        root, now = self._pipe, time.monotonic()
-        while root.has_parent:
-            root = root.parent
+        (*_, root), now = _lineage(self._pipe), time.monotonic()
         if inspect.isgenerator(root.gen):
             has_ended = inspect.getgeneratorstate(root.gen) == inspect.GEN_CLOSED
         else:
             has_ended = not operator.length_hint(root.gen)
         return has_ended and now - self._latest > _QUIET * max(1, self._latest - self._first)
 
-    def _rejected(self, table: str) -> Iterator[object]:
+    def _rejected(self, table: str, resource: DltResource) -> Iterator[object]:
         def variant(columns: Mapping[str, object], page: list[Row]) -> object:
             hints: Any = dlt.mark.make_hints(table, write_disposition="append", schema_contract="evolve")
             hints.update(original_columns=columns, primary_key=[], merge_key=[], nested_hints={})
-            return self._to_the_table(HintsMeta(hints, create_table_variant=True), page)
+            return _to_the_table(resource, HintsMeta(hints, create_table_variant=True), page)
 
-        for number, page in enumerate(self._spool.rejected_pages()):
-            if not number:
-                yield variant({}, [])  # a variant starts with its resource's columns
-            texts = {name: {"data_type": "text"} for name in (*self._spool.seen, REASONS)}
+        resource._hints_variants.pop(table, None)
+        yield variant({}, [])  # a variant starts with its resource's columns
+        if table not in resource._hints_variants:  # so no pipeline took that item
+            message = (
+                "A split resource cannot be iterated, since its rejected rows would come with the others."
+            )
+            raise TrothError(message, "Give it to a pipeline, or split the resource that iterates it.")
+        texts = {name: {"data_type": "text"} for name in (*self._spool.seen, REASONS)}
+        for page in self._spool.rejected_pages():
             yield variant(texts | {ROW: {"data_type": "bigint"}}, page)
 
-    def _to_the_table(self, meta: HintsMeta, page: list[Row]) -> object:
-        """An item that has passed the pipe's last step, so that no transformer gets it."""
-        return ResolvablePipeItem(page, len(self._pipe) - 1, self._pipe, meta)
+
+def _to_the_table(resource: DltResource, meta: HintsMeta, page: list[Row]) -> object:
+    """An item that has passed the last step of a resource's pipe, so that no transformer gets it."""
+    return ResolvablePipeItem(page, len(resource._pipe) - 1, resource._pipe, meta)
+
+
+def _lineage(pipe: Any) -> Iterator[Any]:
+    """A pipe, and each that feeds it in turn."""
+    yield pipe
+    if pipe.has_parent:
+        yield from _lineage(pipe.parent)
+
+
+def _in_the_source(resource: DltResource) -> DltResource:
+    """The resource or, if it only feeds a transformer, that one. No other can have a table."""
+    pipe = resource._pipe.instance_id
+    fed = [
+        r
+        for r in dlt.current.source().resources.values()
+        if any(p.instance_id == pipe for p in _lineage(r._pipe))
+    ]
+    return resource if any(each is resource for each in fed) else fed[0]
 
 
 def _chooses_among_versions(resource: DltResource) -> bool:
@@ -115,8 +137,12 @@ def _chooses_among_versions(resource: DltResource) -> bool:
     return isinstance(columns, Mapping) and any("dedup_sort" in hint for hint in columns.values())
 
 
-def _require_a_sound_cursor(spool: Spool) -> None:
-    """A cursor that rests on a bad value, such as `n/a`, may lie beyond every row that is still to come."""
+def _require_no_loss(resource: DltResource, spool: Spool) -> None:
+    """Refuse a load whose bad rows would cost good ones: those in the table, or those still to come."""
+    how = resource.write_disposition
+    ways = (how.get("disposition"), how.get("strategy")) if isinstance(how, Mapping) else (how,)
+    if not spool.has_valid and ("replace" in ways or "scd2" in ways):
+        raise TrothError("Nothing is loaded, since every row is rejected and the table would be left empty.")
     for path, state in dlt.current.resource_state().get("incremental", {}).items():
         name = "__".join(map(normalized, path.removeprefix("$.").split(".")))
         if spool.is_bad_value(name, state.get("last_value")):

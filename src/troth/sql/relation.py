@@ -74,8 +74,8 @@ class Numbering:
     came: Mapping[str, str] = field(default_factory=dict)
     """SQL for each column's values as they came, where checks read them in another spelling."""
     separator: str = ","
-    spelling: str | None = None
-    """SQL for the `SPELLING` of each row, if that of some column had to be worked out."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The `SPELLING` of each file in which that of some column had to be worked out."""
 
 
 @dataclass(frozen=True)

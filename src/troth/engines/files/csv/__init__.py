@@ -2,10 +2,9 @@
 
 `layout` finds each file's separator and header, `parsing` proves that its rows parse, and `spelling` rewrites
 numbers and dates such as `1.234,5` in the form that checks read. `quotes` tells where each record ends, and
-by that `numbering` gives the rows their lines.
+by that `numbering` gives the rows their lines. `resent` is for rejected rows that come back.
 """
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +25,7 @@ from troth.engines.files.csv.parsing import (
     scan,
 )
 from troth.engines.files.csv.quotes import may_swallow
+from troth.engines.files.csv.resent import as_cell
 from troth.engines.files.csv.spelling import Respeller, Respelling
 from troth.engines.files.datafile import shown
 from troth.engines.files.digits import has_long_numbers, numeric_columns, with_lost_digits
@@ -36,7 +36,6 @@ from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Relation
 from troth.sql.types import CSV_TEXT
 
-_FORMS = "_troth_forms"
 _TOTALS = ("Total", "TOTAL", "Totals", "Total:", "Grand Total", "Sum")
 
 
@@ -138,9 +137,9 @@ def _read(
     if layout.numbered:
         names = [shown(file) for file in dataset.files]
         came = {c.column: f"COALESCE({_came(c.column)}, {DUCKDB.name(c.column)})" for c in changes}
-        relation = replace(
-            relation, numbering=Numbering(names, "line", came, layout.separator, _FORMS if changes else None)
-        )
+        spelt = as_cell((change.column, change.form) for change in changes)
+        spellings = {shown(file.text.origin): spelt for file in files if changes}
+        relation = replace(relation, numbering=Numbering(names, "line", came, layout.separator, spellings))
     return relation, set(compress(numeric, are_long))
 
 
@@ -179,10 +178,6 @@ def _select_list(unused: Sequence[str], changes: Sequence[Respelling], is_number
     if is_numbered:
         replaced += [f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER)]
         added = [f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes]
-        forms = json.dumps(
-            {change.column: change.form for change in changes if change.form}, ensure_ascii=False
-        )
-        added += [f"{DUCKDB.text(forms)} AS {_FORMS}"] if changes else []
     star = f"* EXCLUDE ({', '.join(map(DUCKDB.name, unused))})" if unused else "*"
     return ", ".join([f"{star} REPLACE ({', '.join(replaced)})" if replaced else star, *added])
 
@@ -210,13 +205,14 @@ def _union(parts: Sequence[Relation], dataset: Dataset) -> Relation:
     notes = [note for part in parts for note in part.notes]
     if partial := [name for name in ordered if not all(part.find(name) for part in parts)]:
         notes.append(lacking(partial, dataset))
-    came = {name: sql for part in parts if part.numbering for name, sql in part.numbering.came.items()}
+    numberings = [part.numbering for part in parts if part.numbering]
+    came = {name: sql for each in numberings for name, sql in each.came.items()}
+    spellings = {file: text for each in numberings for file, text in each.spellings.items()}
     union = " UNION ALL BY NAME ".join(f"SELECT * FROM {part.sql}" for part in parts)
     return replace(
         parts[0],
         sql=f"({union})" if len(parts) > 1 else parts[0].sql,
         columns=dict.fromkeys(ordered, CSV_TEXT),
         notes=tuple(dict.fromkeys(notes)),
-        numbering=parts[0].numbering
-        and replace(parts[0].numbering, came=came, spelling=_FORMS if came else None),
+        numbering=parts[0].numbering and replace(parts[0].numbering, came=came, spellings=spellings),
     )

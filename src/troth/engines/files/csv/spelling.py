@@ -3,12 +3,11 @@
 A column's spelling is decided from all of its values, and becomes SQL that rewrites them for the checks.
 """
 
-import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from troth.base.errors import TrothError
@@ -18,12 +17,12 @@ from troth.contract.model import Column, Logical
 from troth.contract.nodes import Map
 from troth.engines.files.columns import declared_among, meant_type
 from troth.engines.files.csv.layout import Layout
+from troth.engines.files.csv.resent import Forms, feeds_in
 from troth.engines.files.discovery import Dataset
 from troth.engines.files.sandbox import Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
 
 _SHARE = 5
-_MOST_FORMS = 1_000
 
 
 @dataclass(frozen=True)
@@ -99,16 +98,17 @@ def _respell_numbers(
     source: str,
     dataset: Dataset,
     sandbox: Sandbox,
-    known: Mapping[str, str],
+    known: Forms,
 ) -> list[Respelling | None]:
     """The respelling of each column. Raises `TrothError` where values can be read in two ways."""
     declared, found = _declared_mark(dataset), _shapes(columns, source, sandbox)
     # Spreadsheets write semicolons where the comma is decimal.
     doubt_dots = separator == ";" or any(_usual_mark(shapes) == "," for shapes in found)
-    marks = {column: declared or known.get(column) for column in columns}
     return [
         _number_respelling(
-            column, shapes, marks[column] or _evident_mark(column, shapes, separator, doubt_dots)
+            column,
+            shapes,
+            declared or _evident_mark(column, shapes, separator, doubt_dots, known.get(column)),
         )
         for column, shapes in zip(columns, found, strict=True)
     ]
@@ -162,20 +162,24 @@ def _usual_mark(shapes: _Shapes) -> str:
     return max(_GROUPING, key=lambda mark: total(_only_with(mark, shapes).values()).rows)
 
 
-def _evident_mark(column: str, shapes: _Shapes, separator: str, doubt_dots: bool) -> str:
-    """The file may put a column's points in doubt, but only the column's own values settle them."""
-    mark = _usual_mark(shapes)
+def _evident_mark(column: str, shapes: _Shapes, separator: str, doubt_dots: bool, known: str | None) -> str:
+    """The file may put a column's points in doubt, but only the column's own values settle them.
+
+    The mark that is `known` from its feed does too, unless some value has the other.
+    """
+    mark = known if known in _GROUPING else _usual_mark(shapes)
     doubtful = [
         shape for shape in shapes if _fits(shape, ".") and _fits(shape, ",") and re.search("[.,]", shape)
     ]
     has_dots, has_commas = (any(character in shape for shape in doubtful) for character in ".,")
-    if not has_commas and not (has_dots and doubt_dots):
+    if not has_commas and not (has_dots and (doubt_dots or known == ",")):
         return mark
     telling, contrary = (_only_with(each, shapes) for each in (mark, _OTHER[mark]))
     # Beside 1,5 and 2,5, a 1.234 may as well be a stray decimal point, so a thousand takes more evidence.
     is_plausible = mark == "." or not has_dots or separator == ";" or any("." in shape for shape in telling)
     in_doubt = total(shapes[shape] for shape in doubtful)
-    if is_plausible and settles(total(telling.values()), total(contrary.values()), in_doubt):
+    is_evident = is_plausible and settles(total(telling.values()), total(contrary.values()), in_doubt)
+    if (mark == known and not contrary) or (mark != known and is_evident):
         return mark
     example = "1,234" if has_commas else "1.234"
     raise TrothError(
@@ -267,27 +271,28 @@ def _respell_dates(
         days[written] += count
     if logical is Logical.TIME:
         return _date_respelling(column, None, shapes)
-    if known in _DAY_PATTERNS and _read_days(known, days):
-        return _date_respelling(column, known, shapes)
-    if len(rows) == _MOST_DAYS or not (pattern := _day_pattern(column, days)):
+    if len(rows) == _MOST_DAYS or not (pattern := _day_pattern(column, days, known)):
         return None
     return _date_respelling(column, pattern, shapes)
 
 
-def _day_pattern(column: str, days: Counter[str]) -> str | None:
+def _day_pattern(column: str, days: Counter[str], known: str | None) -> str | None:
+    """The one that is `known` from the rows' feed needs no evidence, so long as there is none against it."""
+
     def tally(some: Iterable[str]) -> Tally:
         values = frozenset(some)
         return Tally(sum(days[day] for day in values), values)
 
     readings = {pattern: _read_days(pattern, days) for pattern in _DAY_PATTERNS}
-    best = max(readings, key=lambda pattern: tally(readings[pattern]).rows)
+    best = known if known and readings.get(known) else max(readings, key=lambda p: tally(readings[p]).rows)
     read = readings[best]
     if 2 * tally(day for day in days if re.fullmatch(r"\d\d?([./-])\d\d?\1\d\d", day)).rows > days.total():
         message = f"The dates in `{column}` are ambiguous: their years have two digits."
         raise TrothError(message, _hint("a pattern such as `dd.MM.yy`"))
     for rival, other in readings.items():
         doubtful = tally(day for day in read.keys() & other.keys() if read[day] != other[day])
-        if doubtful.rows and not settles(tally(read.keys() - other), tally(other.keys() - read), doubtful):
+        telling, contrary = tally(read.keys() - other), tally(other.keys() - read)
+        if doubtful.rows and (contrary.rows if best == known else not settles(telling, contrary, doubtful)):
             message = f"The dates in `{column}` are ambiguous: the day or the month may come first."
             raise TrothError(message, _hint(f"`{best}` or `{rival}`"))
     return best if read else None
@@ -358,29 +363,27 @@ class Respeller:
         }
 
     def respell(self, flagged: Collection[str], source: str, sandbox: Sandbox) -> list[Respelling]:
+        if SPELLING not in self.layout.names:
+            return self._of_one_feed(flagged, source, sandbox, {})
+        changes: dict[str, Respelling] = {}
+        for rows, known in feeds_in(source, sandbox).items():
+            for new in self._of_one_feed({*flagged, *known}, f"(FROM {source} WHERE {rows})", sandbox, known):
+                others = changes[new.column].sql if new.column in changes else DUCKDB.name(new.column)
+                changes[new.column] = replace(new, sql=f"if({rows}, {new.sql}, {others})", form=None)
+        return list(changes.values())
+
+    def _of_one_feed(
+        self, flagged: Collection[str], source: str, sandbox: Sandbox, known: Forms
+    ) -> list[Respelling]:
         temporal, numeric = self._open(_TEMPORAL), list(self._open(_NUMERIC))
-        known = self._known(source, sandbox)
-        flagged = {*flagged, *known}
         changes = [
             _respell_dates(name, temporal[name], source, sandbox, known.get(name))
             for name in temporal
             if name in flagged
         ]
         if any(name in flagged for name in numeric):  # decimal commas put the points of the others in doubt
-            marks = {name: mark for name, mark in known.items() if mark in _GROUPING}
-            changes += _respell_numbers(numeric, self.layout.separator, source, self.dataset, sandbox, marks)
+            changes += _respell_numbers(numeric, self.layout.separator, source, self.dataset, sandbox, known)
         return [change for change in changes if change]
-
-    def _known(self, source: str, sandbox: Sandbox) -> dict[str, str]:
-        """The forms that a file of rejected rows brings from its feed. Its own rows are no fair sample."""
-        if SPELLING not in self.layout.names:
-            return {}
-        forms: dict[str, set[str]] = {}
-        for (text,) in sandbox.fetch(f"SELECT DISTINCT {SPELLING} FROM {source} LIMIT {_MOST_FORMS}"):
-            with suppress(TypeError, ValueError, AttributeError):  # an empty cell, or one that was typed over
-                for name, form in json.loads(text).items():
-                    forms.setdefault(name, set()).add(str(form))
-        return {name: form for name, (form, *others) in forms.items() if not others}
 
     def _open(self, types: Sequence[Logical]) -> dict[str, Logical]:
         """The columns of these types whose spelling the contract leaves open."""
