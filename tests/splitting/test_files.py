@@ -197,12 +197,12 @@ def test_rows_that_come_back_in_another_spelling_are_ambiguous(price, day):
 
 def test_each_row_that_comes_back_has_the_spelling_of_its_own_file():
     table(QTY, "{name: price, logicalType: number}")
-    write("in/a.csv", "qty,price\n-1,1.125\n")
+    write("in/c.csv", "qty,price\n-1,1.125\n")
     write("in/b.csv", "qty;price\n" + "".join(f"1;{n}.000,5\n" for n in range(1, 9)) + "1;1.250;x\n")
     split(None, "in")
     assert not split(Path("bad.csv").read_text())
     assert split(Path("bad.csv").read_text().replace("\n-1,", "\n1,").replace("\n,,", "\n1,1.250,"))
-    assert good("price") == [1.125, 1250]
+    assert good("price") == [1250, 1.125]
 
 
 def test_a_backslash_that_escapes_nothing_stays():

@@ -73,8 +73,7 @@ class Outputs:
         if part.valid and (typed or format is not Format.PARQUET):
             _read_back(part, file, sandbox)
         self._draft(valid, file)
-        # Where the comma is decimal, a spreadsheet expects the semicolons that it wrote.
-        separator = ";" if part.rows.numbering.separator == ";" else ","
+        separator = part.rows.numbering.separator
         file = _written(rejected_query(part, _format_of(rejected)), rejected, separator, sandbox)
         self._draft(rejected, _for_excel(file) if _format_of(rejected) is Format.CSV else file)
 

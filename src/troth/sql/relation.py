@@ -74,6 +74,7 @@ class Numbering:
     came: Mapping[str, str] = field(default_factory=dict)
     """SQL for each column's values as they came, where checks read them in another spelling."""
     separator: str = ","
+    """A semicolon if all the files have one. Where the comma is decimal, a spreadsheet expects that."""
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The `SPELLING` of each file in which that of some column had to be worked out."""
 

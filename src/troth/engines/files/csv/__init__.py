@@ -206,13 +206,20 @@ def _union(parts: Sequence[Relation], dataset: Dataset) -> Relation:
     if partial := [name for name in ordered if not all(part.find(name) for part in parts)]:
         notes.append(lacking(partial, dataset))
     numberings = [part.numbering for part in parts if part.numbering]
-    came = {name: sql for each in numberings for name, sql in each.came.items()}
-    spellings = {file: text for each in numberings for file, text in each.spellings.items()}
     union = " UNION ALL BY NAME ".join(f"SELECT * FROM {part.sql}" for part in parts)
     return replace(
         parts[0],
         sql=f"({union})" if len(parts) > 1 else parts[0].sql,
         columns=dict.fromkeys(ordered, CSV_TEXT),
         notes=tuple(dict.fromkeys(notes)),
-        numbering=parts[0].numbering and replace(parts[0].numbering, came=came, spellings=spellings),
+        numbering=_joined(numberings) if numberings else None,
+    )
+
+
+def _joined(numberings: Sequence[Numbering]) -> Numbering:
+    return replace(
+        numberings[0],
+        came={name: sql for each in numberings for name, sql in each.came.items()},
+        separator=";" if all(each.separator == ";" for each in numberings) else ",",
+        spellings={file: text for each in numberings for file, text in each.spellings.items()},
     )
