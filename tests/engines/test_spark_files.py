@@ -64,9 +64,6 @@ SAME = {
         True,
     ),
     "header_repeated_as_data": ({"t.csv": "id,note\n1,a\nid,note\n"}, COLUMNS, True),
-    "short_row": ({"t.csv": "id,note\n1,a\n2\n"}, COLUMNS, True),
-    "surplus_empty_field": ({"t.csv": "id,note\n1,a\n2,b,\n"}, COLUMNS, True),
-    "open_quote": ({"t.csv": 'id,note\n1,a\n2,"b\n3,c\n'}, COLUMNS, True),
     "late_bad_bytes": ({"t.csv": b"id,note\n1,\xc3\xa9" + b"a" * 2**20 + b"\n2,\xff\n"}, COLUMNS, True),
     "cut_gzip": ({"t.csv.gz": gzip.compress(b"id,note\n1," + b"a" * 2**21 + b"\n")[:-9]}, COLUMNS, True),
     "long_values": (
@@ -99,13 +96,6 @@ SAME = {
         COLUMNS + RULE,
         False,
     ),
-    "json_junk_after_a_record": (
-        {"t.jsonl": '{"id": 1, "note": "a"}\n{"id": 2, "note": "b"} junk\n'},
-        COLUMNS,
-        True,
-    ),
-    "json_key_twice": ({"t.jsonl": '{"id": 1, "id": 2, "note": "a"}\n'}, COLUMNS, True),
-    "json_not_a_record": ({"t.json": '[{"id": 1, "note": "a"}, null]'}, COLUMNS, True),
     "json_untyped": (
         {
             "t.jsonl": '{"id": 1, "note": "a"}\n{"id": 1.5, "note": "b"}\n{"id": 0.5, "note": "c"}\n{"id": null}\n'
@@ -113,7 +103,6 @@ SAME = {
         "\n  - {name: id}\n  - {name: note}" + RULE,
         False,
     ),
-    "json_nan": ({"t.jsonl": '{"id": NaN, "note": "a"}\n'}, COLUMNS, True),
     "json_optional_key": (
         {"t.jsonl": '{"id": 1}\n'},
         "\n  - {name: id}\n  - {name: note, unique: true}",
@@ -137,6 +126,15 @@ SAME = {
         True,
     ),
     "not_parquet": ({"t.parquet": b"id,note\n"}, COLUMNS, True),
+}
+UNPARSED = {
+    "short_row": {"t.csv": "id,note\n1,a\n2\n"},
+    "surplus_empty_field": {"t.csv": "id,note\n1,a\n2,b,\n"},
+    "open_quote": {"t.csv": 'id,note\n1,a\n2,"b\n3,c\n'},
+    "json_junk_after_a_record": {"t.jsonl": '{"id": 1, "note": "a"}\n{"id": 2, "note": "b"} junk\n'},
+    "json_key_twice": {"t.jsonl": '{"id": 1, "id": 2, "note": "a"}\n'},
+    "json_not_a_record": {"t.json": '[{"id": 1, "note": "a"}, null]'},
+    "json_nan": {"t.jsonl": '{"id": NaN, "note": "a"}\n'},
 }
 REFUSED = {
     "decimal_commas": ({"t.csv": "id;note\n1,0;a\n"}, COLUMNS, "decimal commas"),
@@ -167,6 +165,15 @@ def test_same_outcomes(files, columns, is_broken):
 
     assert told(ours) == told(theirs)
     assert ours.result == ("failed" if is_broken else "passed")
+
+
+@pytest.mark.parametrize("files", UNPARSED.values(), ids=UNPARSED)
+def test_a_line_that_does_not_parse_fails_alike(files):
+    theirs, ours = (
+        {o.promise.key: o.cause for o in each.failures} for each in outcomes(files, COLUMNS, None)
+    )
+
+    assert ours == {"t__records_readable": theirs["t__records_readable"]}
 
 
 @pytest.mark.parametrize(("files", "columns", "says"), REFUSED.values(), ids=REFUSED)

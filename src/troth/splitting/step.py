@@ -99,9 +99,7 @@ class SplitStep(ItemTransform[Any, dict[str, Any]]):
         resource._hints_variants.pop(table, None)
         yield variant({}, [])  # a variant starts with its resource's columns
         if table not in resource._hints_variants:  # so no pipeline took that item
-            message = (
-                "A split resource cannot be iterated, since its rejected rows would come with the others."
-            )
+            message = "A split resource cannot be iterated: its rejected rows would come too."
             raise TrothError(message, "Give it to a pipeline, or split the resource that iterates it.")
         texts = {name: {"data_type": "text"} for name in (*self._spool.seen, REASONS)}
         for page in self._spool.rejected_pages():
@@ -122,13 +120,9 @@ def _lineage(pipe: Any) -> Iterator[Any]:
 
 def _in_the_source(resource: DltResource) -> DltResource:
     """The resource or, if it only feeds a transformer, that one. No other can have a table."""
-    pipe = resource._pipe.instance_id
-    fed = [
-        r
-        for r in dlt.current.source().resources.values()
-        if any(p.instance_id == pipe for p in _lineage(r._pipe))
-    ]
-    return resource if any(each is resource for each in fed) else fed[0]
+    own, listed = resource._pipe.instance_id, dlt.current.source().resources.values()
+    fed = (each for each in listed if any(pipe.instance_id == own for pipe in _lineage(each._pipe)))
+    return resource if any(each is resource for each in listed) else next(fed)
 
 
 def _chooses_among_versions(resource: DltResource) -> bool:

@@ -22,7 +22,8 @@ from troth.sql.relation import Relation
 
 def read_table(connection: Connection, dataset: Dataset, sandbox: Sandbox) -> tuple[Relation, Dataset]:
     """Spark's way to read a table, for `FileTables`."""
-    loader = Loader(connection, dataset)
+    # The lines that parse would be in a copy, which the executors cannot see.
+    loader = Loader(connection, replace(dataset, strictness="strict"))
     match dataset.format:
         case Format.CSV:
             rows = _read_text(loader, sandbox, csv.read, read_csv)
