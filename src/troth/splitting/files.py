@@ -73,9 +73,9 @@ class Outputs:
         if part.valid and (typed or format is not Format.PARQUET):
             _read_back(part, file, sandbox)
         self._draft(valid, file)
-        separator = part.rows.numbering.separator
-        file = _written(rejected_query(part, _format_of(rejected)), rejected, separator, sandbox)
-        self._draft(rejected, _for_excel(file) if _format_of(rejected) is Format.CSV else file)
+        format = _format_of(rejected)
+        file = _written(rejected_query(part, format), rejected, part.rows.numbering.separator, sandbox)
+        self._draft(rejected, _for_excel(file) if format is Format.CSV else file)
 
     def publish(self) -> None:
         """The valid files go first and come last, so that none lies beside another run's rejected rows."""

@@ -17,14 +17,14 @@ from troth.sql.relation import Relation, Written
 _COMMIT = re.compile(rf"{DELTA_LOG}[/\\]\d{{20}}\.json")
 
 
-def last_write(dataset: Dataset, settings: Settings, among: Collection[int] | None = None) -> Written | None:
-    """The time for a table that is known to have a row. `among` has the indexes of the files that count."""
+def last_write(dataset: Dataset, settings: Settings, among: Collection[int] = ()) -> Written | None:
+    """The time for a table that is known to have a row. `among` has the indexes of the files with one."""
     try:
         if dataset.format is Format.DELTA:
             return _last_commit(dataset)
-        files = dataset.files if among is None else [dataset.files[index] for index in among]
+        files = [dataset.files[index] for index in among] or dataset.files
         *newer, oldest = sorted(files, key=_modified, reverse=True)
-        newest = next((file for file in newer if _has_a_row(file, dataset, settings)), oldest)
+        newest = next((file for file in newer if among or _has_a_row(file, dataset, settings)), oldest)
         return Written(_modified(newest), "the time of its newest file")
     except OSError as error:
         raise TrothError(f"Cannot tell when {dataset.table.label} was written: {error.strerror}.") from None
