@@ -162,11 +162,17 @@ def test_a_transformer_of_data_frames(dlt, load, page):
     assert rows("select id, qty from raw.orders order by 1") == [(0, 1), (1, None), (2, None)]
 
 
-def test_a_resource_that_orders_its_versions_keeps_the_last(dlt, load):
+def test_a_resource_that_orders_its_versions_keeps_the_last(dlt, load, caplog):
     versions = [{"id": 1, "qty": 1}, {"id": 1, "qty": 2}]
     columns = {"qty": {"dedup_sort": "desc"}}
     load(dlt.resource(versions, name="orders", write_disposition="merge", primary_key="id", columns=columns))
     assert rows("select qty from raw.orders") == [(2,)]
+    assert "rejects no row for orders__id__field_primary_key_unique" in caplog.text
+
+
+def test_an_order_of_versions_lets_no_duplicate_into_an_append(dlt, load):
+    load(dlt.resource([{"id": 1}, {"id": 1}], name="orders", columns={"qty": {"dedup_sort": "desc"}}))
+    assert rows("select count(*), (select count(*) from raw.orders__rejected) from raw.orders") == [(1, 1)]
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from troth.base.errors import TrothError
+from troth.base.text import first_few
 from troth.checks import measures as m
 from troth.checks.conditions import Bound, InRange
 from troth.checks.model import Check, Subject
@@ -91,7 +93,10 @@ def _with_capacities(job: Job, table: Table) -> Job:
 def _split(job: Job, table: Table, allowance: Allowance, spool: Spool, has_versions: bool) -> None:
     """Sort the rows that have come. With `has_versions`, dlt is to choose among those that share a key."""
     assert job.compiled
-    without = [each.promise.key for each in job.compiled.checks if not _is_of_one_load(each, has_versions)]
+    beyond = [each for each in job.compiled.checks if _needs_more(each, has_versions)]
+    if left := [each.promise.key for each in beyond if each.table is table]:
+        log.warning("dlt_split rejects no row for %s. Run `troth test` after the load.", first_few(left))
+    without = [each.promise.key for each in (*beyond, *filterfalse(_rejects, job.compiled.checks))]
     without += [each.promise.key for each in job.compiled.gaps if each.promise.depends_on_the_clock]
     run, parts = job.run(DataSource(data=spool.records()), [table], spool.sort, without)
     report = SplitReport(run, [TableSplit.of(part, ragged=spool.ragged) for part in parts], allowance)
@@ -101,19 +106,22 @@ def _split(job: Job, table: Table, allowance: Allowance, spool: Spool, has_versi
         log.warning("%s", report.to_text(Display()))
 
 
-def _is_of_one_load(check: Check, has_versions: bool) -> bool:
-    """Whether the rows of one load can break a check by themselves. `troth test` has the others."""
+def _rejects(check: Check) -> bool:
+    """Whether a check is about the rows that a resource gives. dlt adds its own columns later."""
     if not check.table or any(str(field).startswith("_dlt_") for field in m.fields_of(check.measure)):
         return False
+    return may_reject(check) or isinstance(check.measure, m.TablePresent)
+
+
+def _needs_more(check: Check, has_versions: bool) -> bool:
+    """Whether it takes more than the rows of one load to tell which of them break a check."""
+    if not (check.table and _rejects(check)):
+        return False
     match measure := check.measure:
-        case m.TablePresent():
-            return True
-        case m.Orphans():
-            return False
-        case m.Duplicates() if has_versions:
-            return False
-        case m.PhysicalType() if DUCKDB.type(measure.field.physical or "").kind is Kind.OTHER:
-            return False
-        case m.Query() if not all(map(check.table.is_called, tables_named(measure.sql))):
-            return False
-    return may_reject(check)
+        case m.Duplicates():
+            return has_versions
+        case m.PhysicalType():
+            return DUCKDB.type(measure.field.physical or "").kind is Kind.OTHER
+        case m.Query():
+            return not all(map(check.table.is_called, tables_named(measure.sql)))
+    return isinstance(measure, m.Orphans)

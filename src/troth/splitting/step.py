@@ -125,17 +125,21 @@ def _in_the_source(resource: DltResource) -> DltResource:
     return resource if any(each is resource for each in listed) else next(fed)
 
 
+def _writing(resource: DltResource) -> set[object]:
+    """Its write disposition, and the strategy if it names one."""
+    how = resource.write_disposition
+    return {how.get("disposition"), how.get("strategy")} if isinstance(how, Mapping) else {how}
+
+
 def _chooses_among_versions(resource: DltResource) -> bool:
-    """Whether the resource has told dlt which of the rows with one key is to stay."""
-    columns = resource.columns
-    return isinstance(columns, Mapping) and any("dedup_sort" in hint for hint in columns.values())
+    """Whether dlt is told which of the rows with one key is to stay. Only a merge heeds that."""
+    hints = resource.columns.values() if isinstance(resource.columns, Mapping) else ()
+    return "merge" in _writing(resource) and any("dedup_sort" in hint for hint in hints)
 
 
 def _require_no_loss(resource: DltResource, spool: Spool) -> None:
     """Refuse a load whose bad rows would cost good ones: those in the table, or those still to come."""
-    how = resource.write_disposition
-    ways = (how.get("disposition"), how.get("strategy")) if isinstance(how, Mapping) else (how,)
-    if not spool.has_valid and ("replace" in ways or "scd2" in ways):
+    if not spool.has_valid and _writing(resource) & {"replace", "scd2"}:
         raise TrothError("Nothing is loaded, since every row is rejected and the table would be left empty.")
     for path, state in dlt.current.resource_state().get("incremental", {}).items():
         name = "__".join(map(normalized, path.removeprefix("$.").split(".")))
