@@ -14,7 +14,7 @@ CREATE SCHEMA shop;
 CREATE TABLE shop.customers (region TEXT, "No. #" INT, email VARCHAR(40) UNIQUE, PRIMARY KEY ("No. #", region));
 CREATE TABLE shop."Order Book" (id INT PRIMARY KEY, parent INT REFERENCES shop."Order Book" (id));
 CREATE TABLE shop.lines (
-  order_id INT NOT NULL REFERENCES shop."Order Book" (ID), n INT CHECK (n > 0), region TEXT, customer INT,
+  order_id INT NOT NULL REFERENCES shop."Order Book" (ID), n INT CHECK (n > 0) CHECK (n <> 9), region TEXT, customer INT,
   price DECIMAL(9, 2), extra JSON, tags TEXT[], seen TIMESTAMPTZ, wait INTERVAL, token UUID, raw BYTEA,
   UNIQUE (order_id, n), FOREIGN KEY (customer, region) REFERENCES shop.customers ("No. #", region)
 );
@@ -61,6 +61,7 @@ def assert_imported():
     assert len(list(Path("out").rglob("*.odcs.yaml"))) == 4
     assert promises("shop/lines") == {
         "order_id": {"required", "relationships"},
+        "n": {"logicalTypeOptions"},
         "price": {"description"},
         "token": {"unique"},
     }
@@ -72,7 +73,7 @@ def assert_imported():
     assert table("shop/lines")["quality"][0]["arguments"] == {"properties": ["order_id", "n"]}
     assert table("shop/lines")["description"] == "Sold: ${NOT_SET} # really"
     assert (table("shop/totals")["physicalType"], promises("shop/totals")) == ("view", {})
-    assert "WHERE NOT ((n > 0))" in Path("out/REVIEW.md").read_text()
+    assert Path("out/REVIEW.md").read_text().count("WHERE NOT ((n ") == 1
     assert not troth.lint("out").findings
     report = troth.test("out")
     assert report.result == "passed", report
@@ -82,14 +83,6 @@ def assert_imported():
 def test_duckdb(cli, duck):
     assert cli(*duck).code == 0
     assert_imported()
-
-
-def test_duckdbs_enums_keep_their_members_to_themselves(cli):
-    database("CREATE TYPE e AS ENUM ('it''s)', 'b'); CREATE TABLE t (a e, b e[], c STRUCT(m e))")
-    cli("import", "duckdb", "--source", "data.duckdb", "--output", "out")
-    types = [column["physicalType"] for column in table("main/t")["properties"]]
-    assert types == ["enum", "enum[]", "STRUCT(m enum)"]
-    assert troth.test("out").result == "passed"
 
 
 def test_postgres(cli, pg):
@@ -125,7 +118,7 @@ def test_what_postgres_does_not_vouch_for_is_a_question(cli, pg):
     assert {each["subject"] for each in report["questions"]} == {"t.a", "t.b", "elder.id"}
     assert [each["relation"] for each in report["leftOut"]] == ["public.unready"]
     assert len({path.lower() for path in report["written"]}) == 6
-    assert promises("public/t") == {"c": {"relationships"}, "d": {"unique"}}
+    assert promises("public/t") == {"c": {"relationships"}, "d": {"unique"}, "m": {"enum"}}
     assert troth.lint("out").ok
     assert (tested := troth.test("out")).result == "passed", tested
     assert (

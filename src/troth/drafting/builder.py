@@ -25,7 +25,7 @@ _FIRST_VERSION = "0.1.0"
 _SECTION_START = re.compile(r"^(?=(?:servers|schema|slaProperties|team|customProperties):$)", re.MULTILINE)
 _VERBATIM = ("implementation", "value", "arguments")
 """Keys that hold another tool's data, in which an empty value may mean something."""
-_ENUM = re.compile(r"\bENUM\((?:'(?:[^']|'')*'(?:, )?)*\)")
+_ENUM = re.compile(r"\bENUM\((?:'(?:[^']|'')*'(?:, ?)?)*\)", re.IGNORECASE)
 _NUMBER_OPTIONS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _OPTIONS = {
     "string": ("minLength", "maxLength", "pattern", "format"),
@@ -93,7 +93,7 @@ def types_data(type: Type) -> Data:
     """A column's logical and physical type."""
     if type.loose:
         return {}
-    # DuckDB spells an enum by its members, and those are the values of its cells.
+    # DuckDB and MySQL spell an enum by its labels. Those belong in `enum`, where they are checked.
     physical = _ENUM.sub("enum", str(type))
     return {"logicalType": logical_type(type), "physicalType": physical}
 

@@ -16,15 +16,16 @@ from troth.drafting.builder import (
     column_yaml,
     custom_properties,
     file_name,
+    in_order,
     key_data,
     no_duplicates,
     pointer,
-    short_hash,
     snippet,
     stable_id,
     types_data,
 )
 from troth.drafting.questions import Question
+from troth.drafting.values import declared_values, value_questions
 from troth.engines.addresses import setting
 from troth.engines.catalog import Entry, ForeignKey, Place, Unproven
 from troth.engines.protocol import Engine, Located, Settings, Source
@@ -41,13 +42,15 @@ FileOf = Callable[[Place], str | None]
 def table_data(entry: Entry, relation: Relation, file_of: FileOf) -> Data:
     """A contract's table, with all that the relation's catalog entry establishes."""
     keys = [key for key in entry.foreign_keys if file_of(key.parent) is not None]
+    values = declared_values(entry)
     return {
         "name": entry.place.name,
         "id": stable_id(entry.place.name),
         "physicalType": None if relation.kind == "file" else relation.kind.split()[-1],
         "description": entry.comment,
         "properties": [
-            _column(name, type, entry) | {"relationships": _column_references(name, keys, file_of)}
+            in_order(_column(name, type, entry) | values.get(name, {}))
+            | {"relationships": _column_references(name, keys, file_of)}
             for name, type in relation.columns.items()
         ],
         "relationships": [
@@ -76,12 +79,7 @@ def catalog_questions(entry: Entry, file_of: FileOf) -> Iterator[Question]:
         else:
             evidence = f"The catalog says NOT NULL. {each.why}"
             yield Question(about, "Is it required?", evidence, column_yaml(each.columns[0], required=True))
-    for condition in entry.checks:
-        query = f"SELECT COUNT(*) FROM {{table}} WHERE NOT ({condition})"
-        rule = {"id": f"check_{short_hash(condition)}", "type": "sql", "query": query, "mustBe": 0}
-        evidence = "The table has this CHECK constraint, whose SQL is this engine's own."
-        yaml = snippet({"quality": [rule]})
-        yield Question(place.name, f"Are consumers promised {condition}?", evidence, yaml)
+    yield from value_questions(entry)
 
 
 def subject(table: str, columns: Sequence[str]) -> str:

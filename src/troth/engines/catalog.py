@@ -4,6 +4,7 @@ A run finds a contract's tables and their columns in it. Importing and profiling
 its comments and constraints.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -15,9 +16,11 @@ from troth.contract.references import match_name
 from troth.engines.protocol import Engine, Located
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Absent, Relation, Steady
-from troth.sql.types import Type
+from troth.sql.types import Kind, Type
 
 T = TypeVar("T")
+
+_LABEL = re.compile(r"'((?:[^']|'')*)'")
 
 
 def places(name: str, database: str, schemas: list[str]) -> list[tuple[str, str]]:
@@ -39,6 +42,26 @@ def find_table(candidates: list[tuple[str, str]], catalog: Mapping[str, Mapping[
     return Absent(f"no table {name} in schema {schema}", did_you_mean(name, tables))
 
 
+@dataclass(frozen=True)
+class Labels:
+    """The values of a column's enum type."""
+
+    values: tuple[str, ...]
+    depth: int = 0
+    """How many arrays lie between the column and them."""
+    doubt: str | None = None
+    """Why a row may hold another value."""
+
+
+def labels_in(type: Type, depth: int = 0) -> Labels | None:
+    """The labels of a type that is spelt with them, as in `ENUM('a', 'b')[]`."""
+    if type.kind is Kind.ARRAY and type.children:
+        return labels_in(type.children[0][1], depth + 1)
+    if not str(type).upper().startswith("ENUM("):
+        return None
+    return Labels(tuple(label.replace("''", "'") for label in _LABEL.findall(str(type))), depth)
+
+
 class Listed(NamedTuple):
     """One column, with its names as the catalog spells them."""
 
@@ -53,6 +76,7 @@ class Listed(NamedTuple):
     comment: str | None = None
     table_comment: str | None = None
     steady: Steady = "query"
+    labels: Labels | None = None
 
 
 @dataclass
@@ -152,7 +176,7 @@ class Unproven:
 
 @dataclass
 class Entry:
-    """One relation. Every constraint outside `unproven` holds for all of its rows."""
+    """One relation. A constraint holds for all of its rows, unless it is in `unproven` or has a doubt."""
 
     place: Place
     comment: str | None = None
@@ -165,8 +189,26 @@ class Entry:
     unique: list[tuple[str, ...]] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
-    """The conditions of its CHECK constraints, in SQL."""
+    """The conditions of its CHECK constraints and of its domains', in SQL on its own columns."""
     unproven: list[Unproven] = field(default_factory=list)
+    labels: dict[str, Labels] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For some of `checks`, why it need not hold for every row."""
+    domains: dict[str, str] = field(default_factory=dict)
+    """For some of `checks`, the domain that it comes from."""
+    types: dict[str, Type] = field(default_factory=dict)
+    """The types that `checks` compare, beneath any domain. Text in a loose collation is left out."""
+    dialect: str | None = None
+    """SQLGlot's name for the SQL of `checks`."""
+
+    def add_check(self, condition: str, doubt: str | None = None, domain: str | None = None) -> None:
+        if condition in self.checks:
+            return
+        self.checks.append(condition)
+        if doubt:
+            self.doubts[condition] = doubt
+        if domain:
+            self.domains[condition] = domain
 
     def add_unique(self, columns: tuple[str, ...]) -> None:
         if set(columns) not in map(set, [self.primary_key, *self.unique]):
@@ -219,4 +261,6 @@ def _listed_entries(engine: Browsable, schemas: Iterable[str]) -> dict[Place, En
             entry.comments[column.column] = column.comment
         if column.required:
             entry.required.add(column.column)
+        if column.labels:
+            entry.labels[column.column] = column.labels
     return entries

@@ -11,7 +11,7 @@ from mysql.connector import ClientFlag, Error, MySQLConnection
 from troth.base.errors import BadValue, QueryError, QueryRefused, TrothError, Unreachable
 from troth.contract.model import Field, Logical, Server, Table
 from troth.engines.addresses import connect_timeout, host_name, require_allowed_host, setting
-from troth.engines.catalog import Listed, Schemas, places, why_unlisted
+from troth.engines.catalog import Labels, Listed, Schemas, labels_in, places, why_unlisted
 from troth.engines.protocol import Located, Row, Settings, Source
 from troth.engines.queries import GRACE, Blocked, Locked, LockWaits, Replaced, within, without_values
 from troth.sql.flavor import Flavor, Quotes, doubled
@@ -55,6 +55,8 @@ _CHECKS = """
 SELECT table_name, check_clause FROM information_schema.check_constraints WHERE constraint_schema = {0}{1}
 """
 _JSON_CHECK = re.compile(r"""json_valid\(([`"])((?:(?!\1).|\1\1)*)\1\)""", re.DOTALL)
+_ESCAPED = re.compile(r"\\(.)")
+_IN_A_LABEL = {"0": "\0", "n": "\n", "r": "\r"}
 _TIMED = (Kind.TIME, Kind.TIMESTAMP)
 
 
@@ -338,7 +340,17 @@ def _columns_in(session: Session, schema: str, only: Collection[str]) -> Iterato
         kind, about = ("view", None) if is_view else ("table", about or None)
         required = nullable == "NO" and not is_view
         steady: Steady = "run" if (engines if is_view else {engine}) <= {"InnoDB"} else "query"
-        yield Listed(schema, table, kind, name, type, required, comment or None, about, steady)
+        yield Listed(schema, table, kind, name, type, required, comment or None, about, steady, _labels(type))
+
+
+def _labels(type: Type) -> Labels | None:
+    if not (labels := labels_in(type)):
+        return None
+    values = tuple(_ESCAPED.sub(lambda m: _IN_A_LABEL.get(m[1], m[1]), each) for each in labels.values)
+    is_mangled = any("?" in each for each in values)
+    return Labels(
+        values, doubt="The catalog writes ? for a character such as an emoji." if is_mangled else None
+    )
 
 
 def _type(spelling: str, flavor: Flavor) -> Type:

@@ -9,16 +9,27 @@ from dataclasses import replace
 import psycopg
 
 from troth.engines.catalog import Entry, ForeignKey, Place, Unproven
+from troth.engines.postgres.user_types import NOT_VALID, TypedColumn, add_type_facts, read_user_types
 from troth.engines.protocol import Engine, Row
 from troth.sql.relation import Relation
 
+# `remote` has the foreign tables, and the parents and views that show their rows.
 _WITH_RELATIONS = """
-WITH r AS (SELECT * FROM (
+WITH RECURSIVE remote(oid) AS (
+  SELECT oid FROM pg_catalog.pg_class WHERE relkind = 'f'
+  UNION SELECT reader FROM remote JOIN (
+    SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits
+    UNION ALL
+    SELECT refobjid, ev_class FROM pg_catalog.pg_depend JOIN pg_catalog.pg_rewrite w ON w.oid = objid
+    WHERE classid = 'pg_catalog.pg_rewrite'::regclass AND refclassid = 'pg_catalog.pg_class'::regclass
+    AND ev_type = '1'
+  ) AS _reads(source, reader) ON source = remote.oid
+), r AS (SELECT * FROM (
   SELECT c.oid, n.nspname::text AS schema_name, c.relname::text AS name, c.relispartition,
     CASE WHEN NOT (has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'))
       THEN 'This role may not read it.'
     WHEN NOT c.relispopulated THEN 'It has never been refreshed.' END AS obstacle,
-    c.relkind = 'f' AS is_foreign,
+    c.oid IN (SELECT oid FROM remote) AS is_foreign, c.relkind IN ('v', 'm') AS is_view,
     c.relkind = 'r' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid) AS has_heirs
   FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
@@ -35,12 +46,13 @@ _NAMES = """ARRAY(
 _RELATIONS = """
 SELECT schema_name, name, obj_description(oid, 'pg_class'), obstacle, relispartition FROM r ORDER BY 1, 2
 """
-_COLUMN_FACTS = """
+_FOREIGN = "WHEN is_foreign THEN 'A foreign table does not enforce it.'"
+_COLUMN_FACTS = f"""
 SELECT schema_name, name, attname::text, col_description(r.oid, attnum), attnotnull,
-  CASE WHEN is_foreign THEN 'A foreign table does not enforce it.' WHEN EXISTS (
+  CASE {_FOREIGN} WHEN EXISTS (
     SELECT FROM pg_catalog.pg_constraint
     WHERE conrelid = r.oid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated
-  ) THEN 'It is NOT VALID, so older rows were never checked.' END
+  ) THEN '{NOT_VALID}' END
 FROM r JOIN pg_catalog.pg_attribute ON attrelid = r.oid WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 _HEIRS = "WHEN has_heirs THEN 'It does not cover the rows of the tables that inherit from this one.'"
@@ -55,16 +67,31 @@ WHERE indisunique AND NOT indisexclusion AND indexprs IS NULL ORDER BY indisprim
 _FOREIGN_KEYS = f"""
 SELECT schema_name, name, {_NAMES.format("r.oid", "k.conkey")}, n.nspname::text, p.relname::text,
   {_NAMES.format("p.oid", "k.confkey")},
-  CASE {_HEIRS} WHEN NOT k.convalidated THEN 'It is NOT VALID, so older rows were never checked.' END
+  CASE {_HEIRS} WHEN NOT k.convalidated THEN '{NOT_VALID}' END
 FROM r JOIN pg_catalog.pg_constraint k ON k.conrelid = r.oid
 JOIN pg_catalog.pg_class p ON p.oid = k.confrelid JOIN pg_catalog.pg_namespace n ON n.oid = p.relnamespace
 WHERE k.contype = 'f'
 AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE oid = k.conparentid AND conrelid = r.oid)
 ORDER BY k.conname
 """
-_CHECKS = """
-SELECT schema_name, name, pg_get_expr(conbin, conrelid)
+_CHECKS = f"""
+SELECT schema_name, name, pg_get_expr(conbin, conrelid),
+  CASE {_FOREIGN} WHEN NOT convalidated THEN '{NOT_VALID}' WHEN connoinherit THEN CASE {_HEIRS} END END
 FROM r JOIN pg_catalog.pg_constraint ON conrelid = r.oid WHERE contype = 'c' ORDER BY conname
+"""
+# The NULL of an outer join has a domain's type without having met its constraints. A table can store it.
+_COLUMN_TYPES = f"""
+SELECT schema_name, name, attname::text, quote_ident(attname), atttypid, format_type(atttypid, atttypmod),
+  attcollation IN (SELECT oid FROM pg_catalog.pg_collation WHERE NOT collisdeterministic),
+  CASE {_FOREIGN} END,
+  CASE WHEN is_view THEN 'In a view, an outer join gives NULL whatever the domain says.'
+  WHEN NOT attnotnull AND atttypid IN (SELECT oid FROM pg_catalog.pg_type WHERE typtype = 'd') AND EXISTS (
+    SELECT FROM pg_catalog.pg_stats s
+    WHERE (s.schemaname, s.tablename, s.attname) = (schema_name::name, r.name::name, a.attname)
+    AND null_frac > 0
+  ) THEN 'The statistics show NULLs, which an outer join can store whatever the domain says.' END
+FROM r JOIN pg_catalog.pg_attribute a ON attrelid = r.oid
+WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 
 # A constraint is proof only on an ordinary table with no children: a child may lack it, and a foreign table
@@ -146,7 +173,7 @@ def read_entries(engine: Engine, schema: str | None) -> dict[Place, Entry]:
     def rows(query: str) -> list[tuple[Place, Row]]:
         return [(Place(*row[:2]), row[2:]) for row in engine.fetch(_WITH_RELATIONS.format(wanted) + query)]
 
-    entries = {place: Entry(place, *facts) for place, facts in rows(_RELATIONS)}
+    entries = {place: replace(Entry(place, *facts), dialect="postgres") for place, facts in rows(_RELATIONS)}
     for place, (column, comment, not_null, doubt) in rows(_COLUMN_FACTS):
         if comment:
             entries[place].comments[column] = comment
@@ -167,8 +194,11 @@ def read_entries(engine: Engine, schema: str | None) -> dict[Place, Entry]:
             entries[place].unproven.append(Unproven("reference", key.columns, doubt, key))
         else:
             entries[place].add_foreign_key(key)
-    for place, (condition,) in rows(_CHECKS):
-        entries[place].checks.append(condition)
+    for place, (condition, doubt) in rows(_CHECKS):
+        entries[place].add_check(condition, doubt)
+    user_types = read_user_types(engine)
+    for place, column in rows(_COLUMN_TYPES):
+        add_type_facts(entries[place], TypedColumn(*column), user_types)
     return entries
 
 
