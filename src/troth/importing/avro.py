@@ -38,6 +38,7 @@ _LOGICAL: dict[tuple[str, str], Data] = {
         for unit in ("millis", "micros", "nanos")
     },
 }
+_UNDEFINED = "troth:undefined"
 _KNOWN_KEYS = ("type", "name", "namespace", "doc", "fields", "symbols", "items", "values")
 
 
@@ -67,13 +68,33 @@ def _parse(path: Path, named: dict[str, Data]) -> Any:
             is_data = file.read(len(_MAGIC)) == _MAGIC
             file.seek(0)
             schema = json.loads(fastavro.reader(file).metadata["avro.schema"]) if is_data else read_json(path)
-        return fastavro.parse_schema(json.loads(json.dumps(schema, default=float)), named, _write_hint=False)
+        return _with_stand_ins(json.loads(json.dumps(schema, default=float)), named)
     except OSError as error:
         raise TrothError(f"Cannot read {path}: {error.strerror}.") from None
     except TrothError:
         raise
     except Exception as error:  # it has no one class for a bad schema: KeyError, TypeError and more
         raise TrothError(f"{path} is not a valid Avro schema ({type(error).__name__}: {error}).") from None
+
+
+def _with_stand_ins(schema: Any, named: dict[str, Data]) -> Any:
+    """The parsed schema, with a stand-in for each type that it does not define, such as another file's."""
+    from fastavro.schema import UnknownType, parse_schema
+
+    missing: dict[str, Data] = {}
+    while True:
+        named.clear()
+        named |= missing
+        try:
+            return parse_schema(schema, named, _write_hint=False)
+        except UnknownType as error:
+            unknown: Any = error.name
+            if isinstance(unknown, str) and unknown not in missing:
+                missing[unknown] = {"type": "null", _UNDEFINED: unknown}
+            elif isinstance(unknown, dict) and _UNDEFINED not in unknown:  # the very node of the schema
+                unknown |= {"type": "null", _UNDEFINED: json.dumps(unknown["type"]).strip('"')}
+            else:
+                raise
 
 
 @dataclass(frozen=True)
@@ -95,6 +116,9 @@ class _AvroReader:
 
     def _single(self, schema: Any, where: str, within: tuple[str, ...]) -> Data:
         schema = self.named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
+        if _UNDEFINED in schema:
+            self.draft.leave_out(where, f"The type {schema[_UNDEFINED]}. The file does not define it.")
+            return {}
         type, logical = schema["type"], str(schema.get("logicalType"))
         if logical == "decimal" and type in ("bytes", "fixed") and "precision" in schema:
             physical = f"decimal({schema['precision']},{schema.get('scale', 0)})"

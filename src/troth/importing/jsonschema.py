@@ -24,6 +24,7 @@ _NOT_CONSTRAINTS = (
     *("$schema", "$id", "id", "$anchor", "$comment", "$defs", "definitions"),
     *("title", "description", "examples", "deprecated", "type"),
 )
+_TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
 _NULL = ({"type": "null"}, {"type": ["null"]}, {"const": None}, {"enum": [None]})
 _DRAFTS = (
     "https://json-schema.org/draft/2020-12/schema",
@@ -67,14 +68,26 @@ def read(path: Path) -> Draft:
 def _require_valid(schema: Any, name: str) -> None:
     """Refuse a schema that is valid in no draft. Many a schema does not say which it is in."""
     root = schema if isinstance(schema, dict) else {"allOf": [schema]}
+    root = json.loads(json.dumps(root, default=float), object_hook=_without_unknown_type)
     errors = []
     for draft in _DRAFTS:
         try:
-            jsonschema_rs.meta.validate(json.loads(json.dumps(root | {"$schema": draft}, default=float)))
+            jsonschema_rs.meta.validate(root | {"$schema": draft})
             return
         except ValueError as error:
             errors.append(str(error).splitlines()[0][:200])
     raise TrothError(f"{name} is not a valid JSON Schema: {errors[0]}.")
+
+
+def _unknown_types(schema: Data) -> list[str]:
+    stated = schema.get("type")
+    names = stated if isinstance(stated, list) else [stated]
+    return [name for name in names if isinstance(name, str) and name not in _TYPES]
+
+
+def _without_unknown_type(schema: Data) -> Data:
+    """A type such as `date` costs only its own column, so it does not make the file invalid."""
+    return {key: value for key, value in schema.items() if key != "type" or not _unknown_types(schema)}
 
 
 def _rebased(node: Any, base: str, pointer: str) -> Any:
@@ -135,7 +148,9 @@ class _JsonSchemaReader:
         schema = self._in_force(schema, where)
         stated = schema.get("type")
         allowed: list[set[str] | None] = []
-        if stated is not None:
+        if unknown := _unknown_types(schema):
+            self.draft.leave_out(where, f"type: {', '.join(unknown)}. JSON Schema has no such type.")
+        elif stated is not None:
             allowed.append(set(stated) if isinstance(stated, list) else {stated})
         parts: list[tuple[Any, tuple[str, ...], set[str]]] = []
         for key, value in schema.items():

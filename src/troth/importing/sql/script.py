@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from sqlglot import Dialect, Token, TokenType, exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot import Dialect, TokenType, exp
+from sqlglot.errors import SqlglotError
 
 from troth.base.errors import TrothError, Unsupported
 from troth.base.textfile import read_text
@@ -19,7 +19,9 @@ from troth.drafting.builder import Data, in_order, logical_type
 from troth.drafting.relations import table_data
 from troth.engines.catalog import Entry, ForeignKey, Place
 from troth.importing.draft import Draft
-from troth.importing.sql.table import Statement, TableDefinition
+from troth.importing.sql.columns import Typed, Types
+from troth.importing.sql.statement import Statement
+from troth.importing.sql.table import TableDefinition
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
 from troth.sql.types import LOOSE_TEXT
@@ -30,12 +32,13 @@ _FOR_THE_CLIENT = re.compile(
 )
 _CREATES_A_TABLE = re.compile(r"\bCREATE\s+((?!FOR\b)\w+\s+){0,4}TABLE\s(?!\s*FUNCTION\b)", re.IGNORECASE)
 _ALTERS_A_TABLE = re.compile(r"\bALTER\s+TABLE\s", re.IGNORECASE)
+_CREATES_A_DOMAIN = re.compile(r"CREATE\s+DOMAIN\s", re.IGNORECASE)
 _BEARS_ON_TABLES = re.compile(
     r"(CREATE|ALTER|DROP|RENAME)\s+(\w+\s+){0,4}(TABLE|VIEW|TYPE)\s|CREATE\s+(UNIQUE|DOMAIN)\s|DROP\s+INDEX\s"
-    r"|COMMENT\s+ON\s+(TABLE|COLUMN)\s",
+    r"|ALTER\s+DOMAIN\s|COMMENT\s+ON\s+(TABLE|COLUMN)\s",
     re.IGNORECASE,
 )
-_ONLY_AN_OWNER = re.compile(r"ALTER\s+\w+\s+\S+\s+OWNER\s+TO\s+\S+", re.IGNORECASE)
+_ONLY_AN_OWNER = re.compile(r'ALTER\s+\w+\s+(?:"[^"]*"|[^\s"])+\s+OWNER\s+TO\s+\S+', re.IGNORECASE)
 _NOT_APPLIED = "It is not applied, so compare the contract with the table."
 
 
@@ -46,7 +49,7 @@ def read(path: Path, dialect: str | None, flavor: Flavor | None) -> Draft:
     except ValueError as error:
         hint = str(error).partition(". ")[2] or None
         raise TrothError(f"SQLGlot has no dialect `{dialect}`.", hint) from None
-    schema = _Schema(Draft())
+    schema = _Schema(Draft(), Types(flavor))
     with _sqlglot_silenced():
         for statement in _statements(path, parser):
             try:
@@ -54,7 +57,7 @@ def read(path: Path, dialect: str | None, flavor: Flavor | None) -> Draft:
             except Unsupported as error:
                 where = f"{path.name}:{statement.line}"
                 schema.draft.leave_out(where, f"{statement.text[:120]}. {error.message}")
-        schema.finish(flavor)
+        schema.finish()
     if not schema.draft.tables:
         raise TrothError(f"{path} has no CREATE TABLE with a list of columns.")
     return schema.draft
@@ -74,27 +77,22 @@ def _statements(path: Path, dialect: Dialect) -> Iterator[Statement]:
         text = script[own[0].start : own[-1].end + 1]
         if is_end or _ONLY_AN_OWNER.fullmatch(text):
             continue
+        statement = Statement(own, script, dialect)
         if not _BEARS_ON_TABLES.match(opening):
             is_within = _CREATES_A_TABLE.search(text) or _ALTERS_A_TABLE.search(text)
             if is_within and not opening.upper().startswith(("CREATE", "INSERT")):
-                yield Statement(None, own, script, dialect)  # under an IF, or after a missing semicolon
+                yield statement  # under an IF, or after a missing semicolon
             continue
-        tree, fault = _parse(own, script, dialect)
-        if tree is None and _CREATES_A_TABLE.match(opening):
-            message = f"{path}:{own[0].line}: this CREATE TABLE cannot be read{fault}."
+        if _CREATES_A_DOMAIN.match(opening):
+            statement.parse_domain()
+        elif _CREATES_A_TABLE.match(opening) or _ALTERS_A_TABLE.match(opening):
+            statement.parse_table()
+        else:
+            statement.parse()
+        if statement.tree is None and _CREATES_A_TABLE.match(opening):
+            message = f"{path}:{own[0].line}: this CREATE TABLE cannot be read{statement.fault}."
             raise TrothError(message, "Check --dialect, or take out the clause that only concerns storage.")
-        yield Statement(tree, own, script, dialect)
-
-
-def _parse(tokens: list[Token], script: str, dialect: Dialect) -> tuple[exp.Expression | None, str]:
-    try:
-        tree = dialect.parser().parse(tokens, script)[0]
-    except ParseError as error:
-        near = error.errors[0] if error.errors else {}
-        return None, f" near `{near.get('highlight')}` on line {near.get('line')}"
-    except RecursionError:
-        return None, ", since it nests too deeply"
-    return (tree if isinstance(tree, exp.Expression) and not isinstance(tree, exp.Command) else None), ""
+        yield statement
 
 
 @contextmanager
@@ -110,11 +108,11 @@ def _sqlglot_silenced() -> Iterator[None]:
 
 @dataclass
 class _Schema:
-    """The tables, enums and indexes that the statements so far have created."""
+    """The tables, types and indexes that the statements so far have created."""
 
     draft: Draft
+    types: Types
     tables: dict[tuple[str, ...], TableDefinition] = field(default_factory=dict)
-    enums: dict[str, list[str]] = field(default_factory=dict)
     indexes: list[tuple[str, TableDefinition, tuple[str, ...]]] = field(default_factory=list)
     """The unique indexes, by name. They become keys last, since one may be dropped."""
 
@@ -131,13 +129,15 @@ class _Schema:
     def apply(self, statement: Statement) -> None:
         tree = statement.tree
         kind = str(tree.args.get("kind") or "").upper() if tree else ""
-        if isinstance(tree, exp.Create) and kind == "TABLE":
+        if isinstance(tree, exp.Create) and statement.tokens[1].text.upper() == "DOMAIN":
+            self._domain(tree.this, statement)
+        elif isinstance(tree, exp.Create) and kind == "TABLE":
             self._create(tree, statement)
         elif isinstance(tree, exp.Create) and kind == "VIEW":
             raise Unsupported("Only a database knows a view's types: import its catalog.")
         elif isinstance(tree, exp.Create) and kind == "TYPE" and isinstance(tree.expression, exp.DataType):
-            labels = [each.name for each in tree.expression.expressions if isinstance(each, exp.Literal)]
-            self.enums[".".join(_folded(_name_parts(tree.this)))] = labels
+            is_enum = tree.expression.is_type("enum")
+            self._name_type(tree.this, self.types.read(tree.expression) if is_enum else Typed({}))
         elif isinstance(tree, exp.Create) and isinstance(tree.this, exp.Index):
             self._index(tree.this)
         elif isinstance(tree, exp.Alter) and kind == "TABLE":
@@ -155,6 +155,20 @@ class _Schema:
         else:
             raise Unsupported(_NOT_APPLIED)
 
+    def _name_type(self, name: exp.Expression, typed: Typed) -> None:
+        self.types.created[".".join(_folded(_name_parts(name)))] = typed
+
+    def _domain(self, schema: exp.Schema, statement: Statement) -> None:
+        """A domain is read as a table of one column, whose keys each column of that domain then gets."""
+        parts = _name_parts(schema)
+        table = TableDefinition(parts, Entry(Place("", "")), Draft(), self.types)
+        table.add(schema.expressions, statement)
+        if "VALUE" not in table.columns:
+            raise Unsupported(_NOT_APPLIED)
+        keys = table.columns["VALUE"] | ({"required": True} if table.entry.required else {})
+        lost = tuple(f"Domain {parts[-1]}: {what}" for _, what in table.draft.left_out)
+        self._name_type(schema, Typed(keys, lost))
+
     def _create(self, tree: exp.Create, statement: Statement) -> None:
         parts, clauses = _name_parts(tree.this), tree.this.expressions
         if not any(isinstance(clause, exp.ColumnDef | exp.Identifier) for clause in clauses):
@@ -164,11 +178,12 @@ class _Schema:
         if (earlier := self.tables.get(_folded(parts))) and not tree.args.get("replace"):
             what = f"The whole table, since line {statement.line} takes its name."
             self.draft.leave_out(earlier.label, what)
-        table = self.tables[_folded(parts)] = TableDefinition(parts, Entry(Place("", parts[-1])), self.draft)
-        table.add(clauses, statement, self.enums)
+        table = TableDefinition(parts, Entry(Place("", parts[-1])), self.draft, self.types)
+        self.tables[_folded(parts)] = table
+        table.add(clauses, statement)
         if properties := tree.args.get("properties"):
             for partitions in properties.find_all(exp.PartitionedByProperty):  # Hive declares columns there
-                table.add(list(partitions.find_all(exp.ColumnDef)), statement, self.enums)
+                table.add(list(partitions.find_all(exp.ColumnDef)), statement)
             table.constrain(properties, statement)
 
     def _index(self, index: exp.Index) -> None:
@@ -201,9 +216,9 @@ class _Schema:
             stated = {key for key, value in action.args.items() if value is not None and key != "this"}
             if isinstance(action, exp.ColumnDef):
                 if not (action.args.get("exists") and table.column(action.name) is not None):
-                    table.add([action], statement, self.enums)
+                    table.add([action], statement)
             elif isinstance(action, exp.AddConstraint | exp.Schema):
-                table.add(action.expressions, statement, self.enums)
+                table.add(action.expressions, statement)
             elif isinstance(action, exp.AlterColumn) and stated in ({"allow_null"}, {"allow_null", "drop"}):
                 (column,) = table.names([action.this])
                 if action.args["allow_null"]:
@@ -215,7 +230,7 @@ class _Schema:
         if others or not tree.args.get("actions"):
             raise Unsupported(_NOT_APPLIED)
 
-    def finish(self, flavor: Flavor | None) -> None:
+    def finish(self) -> None:
         for _, table, columns in self.indexes:
             table.entry.add_unique(columns)
         namesakes = Counter(key[-1] for key in self.tables)
@@ -232,7 +247,7 @@ class _Schema:
                 if len(columns) > 1 and "MATCH FULL" in reference.args.get("options", ()):
                     what = "MATCH FULL. A relationship excuses a key that is partly NULL."
                     self.draft.leave_out(where, what)
-            self.draft.tables.append(_table_data(table, flavor))
+            self.draft.tables.append(_table_data(table))
 
     def _follow(self, columns: tuple[str, ...], reference: exp.Reference) -> ForeignKey:
         parent, listed = self.find(_name_parts(reference.this)), reference.this.expressions
@@ -251,11 +266,13 @@ def _folded(parts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.casefold() for part in parts)
 
 
-def _table_data(table: TableDefinition, flavor: Flavor | None) -> Data:
+def _table_data(table: TableDefinition) -> Data:
     data = table_data(table.entry, Relation("", dict.fromkeys(table.columns, LOOSE_TEXT)), lambda _: "")
     columns = [keys | table.columns[keys["name"]] for keys in data["properties"]]
+    flavor = table.types.flavor
     for column in columns:
         if flavor and column.get("physicalType"):  # `troth test` reads a few types otherwise than SQLGlot
             column["logicalType"] = logical_type(column["physicalType"], flavor) or column.get("logicalType")
+        column["physicalType"] = table.written_types.get(column["name"])
     named = {"name": data["name"], "physicalName": table.label if len(table.parts) > 1 else None}
     return named | data | {"properties": list(map(in_order, columns))}

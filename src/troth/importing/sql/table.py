@@ -1,18 +1,18 @@
 """One table, as its CREATE TABLE and the statements after it build it up."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlglot import Dialect, Token, exp
-from sqlglot.errors import SqlglotError
+from sqlglot import exp
 
 from troth.base.errors import Unsupported
 from troth.contract.references import match_name
-from troth.drafting.builder import Data
+from troth.drafting.builder import Data, logical_type
+from troth.drafting.conditions import apply_condition, conjuncts
 from troth.engines.catalog import Entry
 from troth.importing.draft import Draft
-from troth.importing.sql.columns import Enums, apply_condition, conjuncts, type_data
+from troth.importing.sql.columns import Types
+from troth.importing.sql.statement import Statement
 
 _COMMENTS = (exp.CommentColumnConstraint, exp.SchemaCommentProperty)
 _STORAGE = (
@@ -23,42 +23,7 @@ _STORAGE = (
 _KEYS = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
 _NEVER_NULL = (exp.DataType.Type.SMALLSERIAL, exp.DataType.Type.SERIAL, exp.DataType.Type.BIGSERIAL)
 _CLUSTERING = (exp.ClusteredColumnConstraint, exp.NonClusteredColumnConstraint)
-
-
-@dataclass(frozen=True)
-class Statement:
-    """One statement of a script, with the tokens and the text that it was parsed from."""
-
-    tree: exp.Expression | None
-    """The parsed statement, or None if SQLGlot does not understand it."""
-    tokens: list[Token]
-    script: str
-    dialect: Dialect
-
-    @property
-    def line(self) -> int:
-        return self.tokens[0].line
-
-    @property
-    def text(self) -> str:
-        return self.script[self.tokens[0].start : self.tokens[-1].end + 1]
-
-    def sql(self, node: exp.Expression) -> str:
-        return node.sql(self.dialect, comments=False)
-
-    def written_type(self, column: exp.ColumnDef) -> str | None:
-        """A column's type as its author spelt it. SQLGlot's spelling does not always mean the same."""
-        end = column.this.meta.get("end", len(self.script))
-        after = [token for token in self.tokens if token.start > end][:200]
-        depth = 0
-        for token, following in zip(after, [*(each.text for each in after[1:]), ""], strict=False):
-            depth += (token.text in ("(", "<", "[")) - (token.text in (")", ">", "]"))
-            text = " ".join(self.script[after[0].start : token.end + 1].split())
-            with suppress(SqlglotError, ValueError):
-                is_whole = not depth and following != "("
-                if is_whole and exp.DataType.build(text, self.dialect, udt=True) == column.kind:
-                    return text
-        return self.sql(column.kind) if column.kind else None
+_UNREAD = "SQLGlot cannot read it."
 
 
 @dataclass
@@ -68,7 +33,10 @@ class TableDefinition:
     parts: tuple[str, ...]
     entry: Entry
     draft: Draft
+    types: Types
     columns: dict[str, Data] = field(default_factory=dict)
+    """Their `physicalType` is the one that a CHECK compares, beneath any domain."""
+    written_types: dict[str, str | None] = field(default_factory=dict)
     references: list[tuple[tuple[str, ...], exp.Reference]] = field(default_factory=list)
     """The foreign keys, which are followed last since a parent may be created later."""
 
@@ -90,20 +58,22 @@ class TableDefinition:
             raise Unsupported("It is not on plain columns of this table.")
         return tuple(matches[0] for matches in found)
 
-    def add(self, clauses: Sequence[exp.Expression], statement: Statement, enums: Enums) -> None:
+    def add(self, clauses: Sequence[exp.Expression], statement: Statement) -> None:
         """Add columns and constraints. Columns come first, as a constraint may name a later one."""
         declared = [each for each in clauses if isinstance(each, exp.ColumnDef | exp.Identifier)]
         for column in declared:
             self.draft.count_column(self.label, 0)
             self.columns[column.name] = {}
             if isinstance(column, exp.ColumnDef):
-                self.columns[column.name] = self._typed(column, statement, enums)
+                self._declare(column, statement)
         for clause in clauses:
             if isinstance(clause, exp.ColumnDef):
                 for each in clause.constraints:
                     self.constrain(each.args.get("kind") or each, statement, clause.name)
             elif not isinstance(clause, exp.Identifier):
                 self.constrain(clause, statement)
+        while statement.unread_constraints:
+            self._leave_out(None, f"{statement.unread_constraints.pop(0)}. {_UNREAD}")
 
     def constrain(self, clause: exp.Expression, statement: Statement, column: str | None = None) -> None:
         if isinstance(clause, exp.Constraint | exp.Properties):
@@ -153,16 +123,24 @@ class TableDefinition:
         else:
             self.entry.comment = text
 
-    def _typed(self, column: exp.ColumnDef, statement: Statement, enums: Enums) -> Data:
-        physical = statement.written_type(column)
-        if column.kind and column.kind.this in _NEVER_NULL:
-            self.entry.required.add(column.name)
-        try:
-            data = type_data(column.kind, enums)
-        except Unsupported as error:
-            self._leave_out(column.name, f"The labels of its enum. {error.message}")
-            data = {}
-        return data | {"physicalType": "enum" if column.kind and column.kind.is_type("enum") else physical}
+    def _declare(self, column: exp.ColumnDef, statement: Statement) -> None:
+        name, unread = column.name, statement.unread(column)
+        if written := unread.type:
+            flavor, self.written_types[name] = self.types.flavor, written
+            logical = logical_type(written, flavor) if flavor else None
+            lost: tuple[str, ...] = (
+                () if logical else (f"A logical type for {written}. SQLGlot cannot read this type.",)
+            )
+            self.columns[name] = {"logicalType": logical, "physicalType": written}
+        else:
+            is_enum = column.kind and column.kind.is_type("enum")
+            typed = self.types.read(column.kind)
+            self.written_types[name] = "enum" if is_enum else statement.written_type(column)
+            self.columns[name], lost = {"physicalType": self.written_types[name]} | typed.keys, typed.left_out
+            if self.columns[name].pop("required", None) or (column.kind and column.kind.this in _NEVER_NULL):
+                self.entry.required.add(name)
+        for what in (*lost, *(f"{clause}. {_UNREAD}" for clause in unread.clauses)):
+            self._leave_out(name, what)
 
     def _leave_out(self, column: str | None, what: str) -> None:
         self.draft.leave_out(f"{self.label}.{column}" if column else self.label, what)
