@@ -30,11 +30,13 @@ from .openmetadata.audit import openmetadata_audit as openmetadata_audit
 from .openmetadata.push import openmetadata_push as openmetadata_push
 from .openmetadata.report import AuditReport as AuditReport
 from .openmetadata.report import PushReport as PushReport
-from .profiling.profile import ProfileReport as ProfileReport
 from .profiling.profile import profile as profile
+from .profiling.report import ProfileReport as ProfileReport
 from .pulling.pull import dbt_pull as dbt_pull
 from .pulling.report import PullReport as PullReport
 from .report.sync import SyncReport as SyncReport
+from .reviewing.report import ReviewReport as ReviewReport
+from .reviewing.review import review as review
 from .splitting.loads import dlt_split as dlt_split
 from .splitting.report import SplitReport as SplitReport
 from .splitting.split import split as split

@@ -17,7 +17,7 @@ from troth.dbt.targets.database import TargetDatabase
 from troth.dbt.targets.locator import NodeFinder
 from troth.engines.protocol import Settings
 from troth.gate.changed import with_dbt
-from troth.profiling.target import find_target
+from troth.profiling.target import Known, find_target
 from troth.project.contracts import prepare
 from troth.project.workspace import Workspace
 
@@ -187,5 +187,6 @@ def test_an_imported_rule_quotes_a_column_as_its_engine_does(adapter, target, sa
 @pytest.mark.parametrize("location", ["s3://lake/people/*.csv", "s3://lake/people"])
 def test_a_profile_of_an_object_finds_the_contract_that_classifies_it(location):
     table("{name: ssn, classification: secret}", {"server": "prod", "type": "s3", "location": location})
-    assert find_target("s3://lake/people/part-1.csv", None, None, None, Workspace.here()).declared
-    assert not find_target("s3://lake/places/part-1.csv", None, None, None, Workspace.here()).declared
+    around = Known(workspace := Workspace.here()), workspace
+    assert find_target("s3://lake/people/part-1.csv", None, None, None, *around).declared
+    assert not find_target("s3://lake/places/part-1.csv", None, None, None, *around).declared

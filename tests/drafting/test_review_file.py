@@ -7,7 +7,8 @@ import pytest
 
 from troth import TrothError
 from troth.base.changes import apply
-from troth.drafting.questions import Question, Rank, review_change
+from troth.drafting.questions import Question, Rank
+from troth.drafting.review_file import review_change
 
 FILE = Path("REVIEW.md")
 ANSWER = "**Answer:** Yes.\n\n## Why\n\nFinance says so."

@@ -47,6 +47,14 @@ class Unreadable(TrothError):
     """A data file does not parse. That breaks its contract."""
 
 
+class Ambiguous(TrothError):
+    """The values in one column of a file can be read in two ways."""
+
+    def __init__(self, column: str, message: str, hint: str) -> None:
+        super().__init__(message, hint)
+        self.column = column
+
+
 class Changed(TrothError):
     """Data was replaced under a run, so what it has measured may mix two states. The run starts over."""
 

@@ -40,6 +40,11 @@ def markdown(text: str) -> str:
     return re.sub(r"(?<!\w)@", "@\u200b", escaped)
 
 
+def from_markdown(text: str) -> str:
+    """The text that `markdown` was given."""
+    return re.sub(r"\\(\W|_)", r"\1", text).replace("@\u200b", "@")
+
+
 def _escaped(match: re.Match[str]) -> str:
     return match[0] if match[0][0].isalnum() else f"\\{match[0]}"
 

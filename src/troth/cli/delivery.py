@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -133,6 +133,23 @@ def wants_color(stream: TextIO) -> bool:
 def say(text: str, err: bool = False) -> None:
     """All that troth prints for people passes through here."""
     click.echo(defused(text), err=err, color=True)  # whoever made the text has already asked `wants_color`
+
+
+def read_key() -> str:
+    """One key, without Enter where there is a terminal. Empty at the end of the input."""
+    if sys.stdin.isatty():
+        with suppress(EOFError):
+            return click.getchar()
+        return ""
+    while (key := sys.stdin.read(1)).isspace():
+        pass
+    return key
+
+
+def read_line(prompt: str) -> str:
+    """The line that follows a key. In piped input, the key may have a line to itself."""
+    click.echo(prompt, nl=False, err=True)
+    return sys.stdin.readline().strip() or ("" if sys.stdin.isatty() else sys.stdin.readline().strip())
 
 
 def _print_document(text: str, format: str | None) -> None:

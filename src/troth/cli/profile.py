@@ -8,18 +8,24 @@ import click
 from troth.base import inputs
 from troth.base.errors import TrothError
 from troth.cli import common
-from troth.cli.delivery import Delivery, write
+from troth.cli.delivery import Delivery, progress_bar, write
 from troth.engines.protocol import DEFAULT_TIMEOUT
 from troth.profiling.profile import profile
 
 
 @click.command("profile")
-@click.argument("table", metavar="TABLE")
+@click.argument("table", metavar="[WHAT]", required=False)
 @click.option("--data", metavar="SOURCE", help="Where it is: data files, a DuckDB file, or a database's URL.")
 @click.option("--server", metavar="NAME", help="Where it is: a server of its contract, or of troth.toml.")
 @click.option("--contract", type=Path, metavar="FILE", help="Its contract. By default, the one that has it.")
 @click.option(
-    "--output", type=Path, metavar="FILE", help="Draft a contract (.yaml), or save the figures (.json)."
+    "--schema", metavar="NAME", multiple=True, help="Of a database, only this schema. May be repeated."
+)
+@click.option(
+    "--output",
+    type=Path,
+    metavar="PATH",
+    help="Draft a contract (.yaml) or a folder of them, or save the figures (.json).",
 )
 @common.output_format(["json"], "Without --output, the figures alone go to standard output.")
 @click.option(
@@ -33,23 +39,27 @@ from troth.profiling.profile import profile
 @common.timeout(DEFAULT_TIMEOUT)
 @common.config_file
 @common.debug
-def command(table: str, output: Path | None, output_format: str | None, **options: Any) -> int:
-    """Measure a relation, draft its contract, and list the open questions.
+def command(table: str | None, output: Path | None, output_format: str | None, **options: Any) -> int:
+    """Measure tables, draft their contracts, and list the open questions.
 
-    TABLE is a table's name, a data file, or a contract that has one table.
+    WHAT is a table's name, a data file, a database, a folder of data files, or contracts. By default it is
+    the database of --data or --schema, or else the project's contracts.
 
-    Example: troth profile sales.orders --data shop.duckdb --output orders.odcs.yaml
+    Example: troth profile shop.duckdb --output contracts
     """
-    draft = output if output and output.suffix.lower() in (".yaml", ".yml") else None
+    suffix = output.suffix.lower() if output else None
+    is_folder = output and (output.is_dir() or not (suffix or output_format))
+    draft = output if is_folder or suffix in (".yaml", ".yml") else None
     figures = None if draft else output
-    if figures and not output_format and figures.suffix.lower() != ".json":
+    if figures and not output_format and suffix != ".json":
         raise TrothError(f"Cannot tell a format from {figures}.", "End its name in .odcs.yaml or in .json.")
     if figures:
         for given in filter(None, (table, options["data"], options["contract"])):
             inputs.add(Path(given))
         inputs.spare(figures)  # before the review file is written
         _spare_other_files(figures, options["overwrite"])
-    report = profile(table, output=draft, **options)
+    with progress_bar() as progress:
+        report = profile(table, output=draft, progress=progress, **options)
     if not figures:
         return Delivery(printed=output_format).deliver(report)
     saved = report if options["values"] else report.without_values()
@@ -71,4 +81,6 @@ def _is_replaceable(file: Path) -> bool:
             start = stream.read(100).split()
     except OSError:
         return False
-    return not start or (start[:2], start[3:4]) == ([b"{", b'"formatVersion":'], [b'"table":'])
+    return not start or (
+        start[:2] == [b"{", b'"formatVersion":'] and start[3:4] in ([b'"table":'], [b'"tables":'])
+    )

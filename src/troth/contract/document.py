@@ -11,15 +11,11 @@ from troth.base import limits
 from troth.base.credentials import hidden, is_credential, without_credentials
 from troth.base.errors import Mistake
 from troth.base.findings import Finding, Span, likely_slip
+from troth.base.scalars import WORDS
 from troth.contract.nodes import Map, Node, Scalar, Seq, as_number
 from troth.contract.variables import growth, substitute
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_WORDS: dict[str, bool | None] = {
-    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
-    **dict.fromkeys(("true", "True", "TRUE"), True),
-    **dict.fromkeys(("false", "False", "FALSE"), False),
-}
 _STEPS: dict[type, int] = {
     **dict.fromkeys((yaml.SequenceStartEvent, yaml.MappingStartEvent), 1),
     **dict.fromkeys((yaml.SequenceEndEvent, yaml.MappingEndEvent), -1),
@@ -177,8 +173,8 @@ class _Composer:
         text = event.value
         self.characters += len(text)
         if not event.style and event.tag not in ("!", "tag:yaml.org,2002:str"):
-            if text in _WORDS:
-                return Scalar(_WORDS[text], text, span, text)
+            if text in WORDS:
+                return Scalar(WORDS[text], text, span, text)
             if (number := as_number(text)) is not None:
                 return Scalar(int(text) if text.lstrip("+-").isdigit() else number, text, span, text)
         if "${" not in text:

@@ -1,6 +1,5 @@
 """A YAML or JSON document as a tree in which every node knows its place."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -8,8 +7,7 @@ from typing import Any
 
 from troth.base.errors import Mistake, Unsupported
 from troth.base.findings import Span
-
-_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,400}(\.[0-9]*)?)([eE][-+]?[0-9]{1,3})?")
+from troth.base.scalars import NUMBER
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +151,7 @@ Node = Scalar | Seq | Map
 
 
 def as_number(text: str) -> Decimal | None:
-    return Decimal(text) if _NUMBER.fullmatch(text.strip()) else None
+    return Decimal(text) if NUMBER.fullmatch(text.strip()) else None
 
 
 def leaves(node: Node, key: str = "") -> Iterator[tuple[str, Scalar]]:

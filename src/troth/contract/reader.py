@@ -49,7 +49,12 @@ class Library:
             os.path.realpath(path): text.removeprefix("\ufeff").replace("\r\n", "\n")
             for path, text in texts.items()
         }
-        library = Library(self.environment, lambda path: real.get(os.path.realpath(path)) or self._read(path))
+
+        def read(path: Path) -> str:
+            text = real.get(os.path.realpath(path))
+            return self._read(path) if text is None else text
+
+        library = Library(self.environment, read)
         for contract in (*self._reusable.values(), *self.contracts):
             if real.keys().isdisjoint(map(os.path.realpath, contract.texts)):
                 library._reusable[contract.path] = contract

@@ -13,7 +13,8 @@ from troth.checks.compiler import Compiled
 from troth.checks.model import NONE, Check
 from troth.diff import report
 from troth.diff.model import Difference, Revision
-from troth.drafting.questions import Question, review_change
+from troth.drafting.questions import Question
+from troth.drafting.review_file import review_change
 from troth.tracing.report import CAVEAT
 
 _HASH_COMMENT = "<!-- Drafted by troth: "

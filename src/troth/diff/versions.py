@@ -52,5 +52,5 @@ def write_versions(revisions: Sequence[Revision], workspace: Workspace, layout: 
 
 def _edit(path: Path, version: str | None) -> Change:
     text = read_existing(path) or ""
-    wanted = yamledit.load(text, path.as_posix()) | {"version": version}
-    return Change(path, text, yamledit.update(text, wanted, path.as_posix()))
+    wanted = yamledit.load_contract(text, path) | {"version": version}
+    return Change(path, text, yamledit.update_contract(text, wanted, path))

@@ -1,40 +1,24 @@
-"""The review file: what only a person can settle, in Markdown that people write their answers into."""
+"""Questions that only a person can settle, and how like ones are asked together."""
 
 import hashlib
-import html
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from troth.base.changes import Change
+from troth.base import yamledit
 from troth.base.errors import TrothError
-from troth.base.text import fenced, first_few, markdown, one_line
-from troth.base.textfile import read_existing
+from troth.base.text import one_line
 
-REVIEW_FILE = "REVIEW.md"
+A_VALUE, A_COLUMN, A_GRAIN = "...", "COLUMN", "One row for each ..."
+"""What stands in a question's YAML for something that a person has to state."""
+FEW = 3
+"""So many like questions are rare."""
 
-_HEADER = """\
-# Contract review
-
-These questions are for a person to settle. Write after **Answer:**, and put what you decide into the
-contract. troth rewrites the questions and their evidence, and keeps the answers.
-"""
-_ANSWER = "**Answer:**"
-_RETIRED = "*This is no longer asked, and is kept for its answer.*"
-
-# Comments mark the parts, since an answer may hold headings of its own.
-_END = "<!-- troth:end -->"
-_QUESTION = re.compile(r"^(?=<!-- troth:question \w+ -->$)", re.MULTILINE)
-# The overview and the folds are marked line by line, so that whatever a person writes among them is kept.
-_LAYOUT = " <!-- troth:layout -->"
-_LAYOUT_LINE = re.compile(rf"^.*{_LAYOUT}\n\n?", re.MULTILINE)
-
-_SHORT = 8
-"""A section of so many questions is read as it is."""
-_FEW = 3
-"""So many like questions are not folded."""
+_PLURALS = {"Is it ": "Are they ", "Is its ": "Is their "}
 
 
 class Rank(IntEnum):
@@ -60,10 +44,65 @@ class Question:
     """The wording. With the subject it identifies the question across runs, so it holds no figures."""
     evidence: str = ""
     settle_yaml: str = ""
-    """The YAML to add to the contract if the answer is yes."""
+    """The YAML to merge into the table if the answer is yes."""
     rank: Rank = Rank.PROMISE
     topic: str = ""
     """What like questions have in common, if that is not their wording."""
+    contract: Path | None = None
+    stored_key: str = ""
+    """Its key in the review file that it was read from, which shows its words on one line."""
+
+    @cached_property
+    def key(self) -> str:
+        return self.stored_key or key_of(self.subject, self.question)
+
+    @cached_property
+    def proposal(self) -> dict[str, Any]:
+        """The data of its YAML. Empty if it has none, or a person has left it unreadable."""
+        with suppress(TrothError):
+            if isinstance(data := yamledit.load_contract(self.settle_yaml, Path()), dict):
+                return data
+        return {}
+
+    @property
+    def has_blank(self) -> bool:
+        """Whether its YAML lacks a value."""
+        match self.proposal:
+            case {"slaProperties": [{"element": str(element)}]}:
+                return element.endswith(f".{A_COLUMN}")
+            case {"properties": [{"logicalTypeOptions": {"format": format}}]}:
+                return bool(format == A_VALUE)
+        return self.lacks_values or self.proposal.get("dataGranularityDescription") == A_GRAIN
+
+    @property
+    def takes_yes(self) -> bool:
+        """Whether a yes is enough, once troth has read any values that it lacks."""
+        return self.lacks_values or not self.has_blank
+
+    @property
+    def lacks_values(self) -> bool:
+        """Whether it proposes a list of values, and withholds them."""
+        match self.proposal:
+            case {"properties": [{"enum": [{"value": value}]}]}:
+                return bool(value == A_VALUE)
+        return False
+
+    @property
+    def column(self) -> str | None:
+        """The name of the one column that it proposes something for, if it is about just that."""
+        match self.proposal:
+            case {"properties": [{"name": str(name)}], **others} if not others:
+                return name if self.subject.endswith(f".{name}") else None
+        return None
+
+    @property
+    def table(self) -> str | None:
+        """The table of that column."""
+        return self.column and self.subject.removesuffix(f".{self.column}")
+
+
+def key_of(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:10]
 
 
 def ranked(questions: Iterable[Question]) -> list[list[Question]]:
@@ -71,94 +110,44 @@ def ranked(questions: Iterable[Question]) -> list[list[Question]]:
     groups: dict[tuple[Rank, str], list[Question]] = {}
     for each in questions:
         groups.setdefault((each.rank, each.topic or each.question), []).append(each)
-    return sorted(groups.values(), key=lambda group: (group[0].rank, len(group) > _FEW))
+    return sorted(groups.values(), key=lambda group: (group[0].rank, len(group) > FEW))
 
 
-def review_change(path: Path, section_title: str, questions: Iterable[Question]) -> Change:
-    """The change that replaces one section of a review file. It changes nothing if that is up to date."""
-    return sections_change(path, {section_title: questions})
+def joined(questions: Iterable[Question]) -> list[list[Question]]:
+    """The questions as they are asked: as one, where only the column differs."""
+    groups: dict[Hashable, list[Question]] = {}
+    for number, each in enumerate(questions):
+        alike = each.contract, each.table, each.question, each.evidence
+        groups.setdefault(alike if _may_join(each) else number, []).append(each)
+    return list(groups.values())
 
 
-def sections_change(path: Path, sections: Mapping[str, Iterable[Question]]) -> Change:
-    """The change that replaces several sections of a review file, by title."""
-    before = read_existing(path)
-    text = original = (before or _HEADER).replace("\r\n", "\n")
-    for title, questions in sections.items():
-        text = _with_section(text, title, questions, path)
-    if text == original:
-        return Change(path, before, before)
-    if before and "\r\n" in before:
-        text = text.replace("\n", "\r\n")
-    return Change(path, before, text)
+def _may_join(question: Question) -> bool:
+    """Keys are rivals, so each is weighed alone. And a review file must give the table's name back."""
+    table = question.table
+    return bool(table and table == one_line(table)) and question.rank != Rank.KEY
 
 
-def _with_section(text: str, title: str, questions: Iterable[Question], path: Path) -> str:
-    start = f"<!-- troth:section {_key(title)} -->\n"
-    head, found, rest = text.partition(start)
-    body, ended, tail = rest.partition(f"\n{_END}")
-    if found and (not ended or "\n<!-- troth:section " in body):
-        raise TrothError(f"In {path}, the section `{title}` has no end.", f"Put {_END} after it.")
-    heading = f"## {markdown(title)}"
-    body = _LAYOUT_LINE.sub("", f"{body}\n") if found else heading
-    preamble, *old = (block.strip() for block in _QUESTION.split(body))
-    blocks = _merged(old, questions)
-    if not blocks and not found:
-        return text
-    section = "\n\n".join([start + preamble, *blocks, _END]) if blocks or preamble != heading else ""
-    return "\n\n".join(part.strip("\n") for part in (head, section, tail) if part.strip()) + "\n"
+def heading(group: Sequence[Question]) -> tuple[str, str]:
+    """The subject and the wording of questions that are asked as one."""
+    first = group[0]
+    if len(group) == 1:
+        return first.subject, first.question
+    return f"These {len(group):,} columns of {first.table}", _reworded(first.question, _PLURALS)
 
 
-def _merged(old: list[str], questions: Iterable[Question]) -> list[str]:
-    """Today's questions with their answers so far, then the answered ones that are no longer asked."""
-    asked = {_marker(each): each for each in questions}
-    answers: dict[str, str] = {}
-    retired = []
-    for block in old:
-        marker = block.partition("\n")[0]
-        question, found, answer = block.partition(f"\n{_ANSWER}")
-        if not found:  # someone has rewritten it, so no part of it is known to be ours
-            asked.pop(marker, None)
-            retired.append(block)
-        elif marker in asked:
-            answers[marker] = answers.get(marker, "") + answer
-        elif answer:
-            retired.append(block if _RETIRED in question else f"{question}\n{_RETIRED}\n\n{_ANSWER}{answer}")
-    return [*_arranged(list(asked.values()), answers), *retired]
+def singular(wording: str) -> str:
+    return _reworded(wording, {plural: one for one, plural in _PLURALS.items()})
 
 
-def _arranged(questions: Sequence[Question], answers: Mapping[str, str]) -> Iterator[str]:
-    """The blocks of a section. A long one starts with an overview, and folds its many like questions."""
-    is_long = len(questions) > _SHORT
-    groups = ranked(questions) if is_long else [sorted(questions, key=lambda each: each.rank)]
-    if is_long:
-        yield f"{len(questions):,} questions, with those that matter most first:{_LAYOUT}"
-        yield "\n".join(f"{number}. {_overview(group)}{_LAYOUT}" for number, group in enumerate(groups, 1))
-    for group in groups:
-        blocks = [f"{_marker(each)}\n{_render(each)}{answers.get(_marker(each), '')}" for each in group]
-        if is_long and len(group) > _FEW:
-            title = html.escape(one_line(f"{_topic(group)} ({len(group):,})"), quote=False)
-            blocks = [f"<details><summary>{title}</summary>{_LAYOUT}", *blocks, f"</details>{_LAYOUT}"]
-        yield from blocks
+def _reworded(wording: str, starts: dict[str, str]) -> str:
+    found = (new + wording.removeprefix(old) for old, new in starts.items() if wording.startswith(old))
+    return next(found, wording)
 
 
-def _overview(group: Sequence[Question]) -> str:
-    return f"**{markdown(_topic(group))}** {markdown(first_few([each.subject for each in group], 2))}"
-
-
-def _topic(group: Sequence[Question]) -> str:
-    return group[0].topic or group[0].question
-
-
-def _marker(question: Question) -> str:
-    return f"<!-- troth:question {_key(question.subject, question.question)} -->"
-
-
-def _render(question: Question) -> str:
-    parts = [f"### {markdown(question.subject)}: {markdown(question.question)}", markdown(question.evidence)]
-    if question.settle_yaml:
-        parts += ["If so:", fenced(question.settle_yaml.rstrip("\n"), "yaml")]
-    return "\n\n".join([*filter(None, parts), _ANSWER])
-
-
-def _key(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:10]
+def yaml_of(group: Sequence[Question]) -> str:
+    """The YAML of questions that are asked as one, with a line for each column."""
+    if len(group) == 1:
+        return group[0].settle_yaml
+    lines = (f"  - {yamledit.inline(each.proposal['properties'][0])}\n" for each in group)
+    return f"properties:\n{''.join(lines)}"

@@ -1,22 +1,19 @@
 """`troth import` of a database: one contract for each relation, from its catalog alone."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from troth.base import changes
 from troth.base.errors import TrothError
-from troth.base.findings import did_you_mean
 from troth.base.text import one_line, plural
 from troth.contract.model import Server
-from troth.contract.references import match_name
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import VARIABLE
-from troth.drafting.builder import Data, contract_yaml, file_name, stable_id
-from troth.drafting.questions import REVIEW_FILE, Question, sections_change
+from troth.drafting.builder import Data, contract_yaml
+from troth.drafting.questions import Question
 from troth.drafting.relations import (
     catalog_questions,
     database_data,
@@ -27,6 +24,8 @@ from troth.drafting.relations import (
     undeclared_source,
     with_settings,
 )
+from troth.drafting.review_file import REVIEW_FILE, sections_change
+from troth.drafting.schemas import chosen_entries, contract_paths
 from troth.engines.addresses import setting
 from troth.engines.catalog import Entry, Place, read_schemas
 from troth.engines.protocol import DEFAULT_TIMEOUT, Engine, Located, Settings
@@ -36,8 +35,6 @@ from troth.project.servers import pinned_server, server_for_data
 from troth.project.workspace import StrPath, Workspace
 from troth.report.base import Display, Report
 from troth.sql.relation import Absent, Relation
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,7 +165,7 @@ def _take_inventory(
     with engine.snapshot([undeclared_source("_", server)]):
         where = database_data(server, engine, settings)
         catalog = read_schemas(engine, schemas, where.get("catalog"))
-    chosen = _chosen(catalog.values(), schemas, tables)
+    chosen = chosen_entries(catalog.values(), schemas, tables)
     sources = {}
     for place in (entry.place for entry in chosen):
         source = undeclared_source(place.name, with_settings(server, {key: place.schema}))
@@ -187,7 +184,7 @@ def _take_inventory(
 def _draft_all(
     inventory: _Inventory, folder: Path, server_name: str | None, owner: str | None
 ) -> list[_Drafted]:
-    paths = _paths(inventory.everything, folder)
+    paths = contract_paths(inventory.everything, folder)
 
     def draft(entry: Entry, relation: Relation) -> _Drafted:
         place, path = entry.place, paths[entry.place]
@@ -205,31 +202,10 @@ def _draft_all(
             "schema": [table_data(entry, relation, file_of)],
             "team": {"name": owner},
         }
-        return _Drafted(place, path, contract_yaml(contract), tuple(catalog_questions(entry, file_of)))
+        questions = tuple(replace(each, contract=path) for each in catalog_questions(entry, file_of))
+        return _Drafted(place, path, contract_yaml(contract), questions)
 
     return [draft(*each) for each in inventory.relations.values()]
-
-
-def _chosen(entries: Collection[Entry], schemas: Sequence[str], tables: Sequence[str]) -> list[Entry]:
-    if schemas:
-        known = dict.fromkeys(entry.place.schema for entry in entries)
-        wanted = {each for name in schemas for each in _matches("schema", name, [(s, s) for s in known])}
-        entries = [entry for entry in entries if entry.place.schema in wanted]
-    if tables:
-        names = [(name, entry.place) for entry in entries for name in (entry.place.name, str(entry.place))]
-        places = {each for name in tables for each in _matches("relation", name, names)}
-        return [entry for entry in entries if entry.place in places]
-    # A partition's rows are its parent's, and dlt's bookkeeping is no one's data.
-    if chosen := [e for e in entries if not (e.is_partition or e.place.name.startswith("_dlt_"))]:
-        return chosen
-    raise TrothError("The database has no tables or views to import.")
-
-
-def _matches(noun: str, name: str, known: Sequence[tuple[str, T]]) -> list[T]:
-    if found := match_name(name, known):
-        return found
-    lack = "no relation in a schema" if noun == "schema" else "no relation"
-    raise TrothError(f"The database has {lack} `{name}`.", did_you_mean(name, (each for each, _ in known)))
 
 
 def _why_left_out(found: Located, place: Place) -> str | None:
@@ -240,14 +216,3 @@ def _why_left_out(found: Located, place: Place) -> str | None:
     if any(map(VARIABLE.search, [*place, *found.columns])):
         return "A name in it would be read as a variable."
     return None if found.columns else "It has no columns."
-
-
-def _paths(places: Sequence[Place], folder: Path) -> dict[Place, Path]:
-    """The file of each relation. Files differ by more than letter case, for macOS and Windows."""
-    namesakes = Counter((schema.lower(), name.lower()) for schema, name in places)
-
-    def name(place: Place) -> str:
-        lower = (place.schema.lower(), place.name.lower())
-        return file_name(place.name if place == lower or namesakes[lower] == 1 else f"{place} ")
-
-    return {place: folder / stable_id(place.schema) / name(place) for place in places}

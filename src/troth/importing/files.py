@@ -7,14 +7,14 @@ from typing import Any
 from troth.base.errors import TrothError
 from troth.contract.nodes import as_number, plain
 from troth.drafting.builder import Data, logical_type, types_data
-from troth.drafting.relations import require_relation, server_data, undeclared_source
+from troth.drafting.evident import Evident, evident
+from troth.drafting.relations import server_data, undeclared_source
 from troth.engines.protocol import Engine, Settings
 from troth.engines.registry import Connections
 from troth.importing.draft import Draft
-from troth.profiling.measure import with_inferred_types
 from troth.project.servers import pinned_server, server_for_data
 from troth.sql.relation import Relation
-from troth.sql.types import Kind, Type
+from troth.sql.types import TEMPORAL, Kind, Type
 
 _JSON_TYPES = {"VARCHAR": "string", "BOOLEAN": "boolean", "BIGINT": "integer", "UBIGINT": "integer"}
 _JSON_TYPES |= {"HUGEINT": "integer", "DOUBLE": "number"}
@@ -30,9 +30,8 @@ def read(format: str, path: str, name: str, settings: Settings, contract: Path, 
     ours, draft = undeclared_source(name, pinned_server(place)), Draft()
     with Connections(settings) as connections:
         engine = connections.engine(ours.server)
-        with engine.snapshot([ours]) as located:
-            relation = require_relation(located[ours])
-            columns = _columns(relation, engine, name, draft)
+        with evident(ours, engine) as found:
+            relation, columns = found.stored, _columns(found, engine, name, draft)
     if not columns:
         raise TrothError(f"{path} has no columns.")
     draft.tables.append({"name": name, "properties": columns})
@@ -45,14 +44,16 @@ def read(format: str, path: str, name: str, settings: Settings, contract: Path, 
     return draft
 
 
-def _columns(relation: Relation, engine: Engine, table: str, draft: Draft) -> list[Data]:
-    inferred, structures = with_inferred_types(relation, engine).columns, _structures(relation, engine)
+def _columns(found: Evident, engine: Engine, table: str, draft: Draft) -> list[Data]:
+    inferred, structures = found.typed.columns, _structures(found.stored, engine)
     columns = []
-    for name, stored in relation.columns.items():
+    for error, _ in found.ambiguous:
+        draft.notes.append(f"{error.message} It is drafted as text.")
+    for name, stored in found.stored.columns.items():
         where = f"{table}.{name}"
         if not stored.loose:
             column = _from_type(stored)
-        elif name in structures and inferred[name].kind not in (Kind.DATE, Kind.TIMESTAMP):
+        elif name in structures and inferred[name].kind not in TEMPORAL:
             column = _from_json(structures[name], where, draft, 0)
         else:
             column = {"logicalType": logical_type(inferred[name])}

@@ -1,7 +1,7 @@
 """`troth import`, for the formats that give one contract."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import Any
 from troth.base import changes, inputs
 from troth.base.changes import Change
 from troth.base.errors import TrothError
-from troth.base.findings import Finding, did_you_mean
+from troth.base.findings import did_you_mean
 from troth.base.text import one_line
-from troth.base.textfile import read_existing, read_text
+from troth.base.textfile import read_existing
 from troth.contract.reader import Library
 from troth.contract.variables import VARIABLE, conceal
 from troth.drafting.builder import API_VERSION, contract_yaml
@@ -20,7 +20,7 @@ from troth.drafting.relations import default_server_name, table_name_for
 from troth.engines.protocol import DEFAULT_TIMEOUT, Settings
 from troth.engines.registry import flavor_for
 from troth.importing.draft import Draft, name_of
-from troth.linting.linter import lint_file
+from troth.linting.linter import errors_in
 from troth.project.contracts import prepare
 from troth.project.workspace import StrPath, Workspace
 from troth.report.base import Display, Report
@@ -118,7 +118,7 @@ def _contract_text(draft: Draft, id: str, owner: str | None, path: Path) -> str:
             )
     contract = {"id": id, "servers": draft.servers, "schema": draft.tables, "team": {"name": owner}}
     text = contract_yaml(contract)
-    if errors := _lint_errors(path, text, {}):
+    if errors := errors_in(path, text, Library({})):
         message = f"The source gives no valid contract. {errors[0].message}"
         raise TrothError(message, "Mend that in the source.")
     return text
@@ -134,32 +134,22 @@ def _names(data: Any) -> Iterator[str]:
             yield from _names(inner)
 
 
-def _lint_errors(path: Path, text: str, environment: Mapping[str, str]) -> list[Finding]:
-    """The errors that `troth lint` would find if the file held this text."""
-
-    def read(file: Path) -> str:
-        return text.removeprefix("\ufeff") if file.resolve() == path.resolve() else read_text(file)
-
-    findings = lint_file(path, Library(environment, read)).findings
-    return [finding for finding in findings if finding.severity == "error"]
-
-
 def _upgraded(path: Path, workspace: Workspace, draft: Draft) -> str:
     from troth.importing.odcs import upgrade
 
-    contract, environment = workspace.library.load(path), workspace.library.environment
+    contract, library = workspace.library.load(path), workspace.library
     before, compiled = read_existing(path) or "", prepare(path, workspace).compiled
     if contract.api_version == API_VERSION or not compiled:
         return before
     if contract.faults:  # such as a key given twice, of which editing would keep one
         fault = contract.faults[0]
         raise TrothError(f"{fault.span}: {fault.message}", fault.hint)
-    after = upgrade(before, contract.path, workspace.library, draft)
+    after = upgrade(before, contract.path, library, draft)
     faults = [
         conceal(f"{each.span}: {each.message}", contract.variables)
-        for each in _lint_errors(path, after, environment)
+        for each in errors_in(path, after, library)
     ]
-    if faults and not _lint_errors(path, before, environment):
+    if faults and not errors_in(path, before, library):
         raise TrothError(f"{path} is left as it is, since it would not be valid in 3.2. {faults[0]}")
     draft.notes += [f"It had faults before, and lint still finds this: {fault}" for fault in faults]
     return after

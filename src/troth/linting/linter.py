@@ -62,6 +62,28 @@ def lint_file(path: Path, library: Library, json_schema: Path | None = None) -> 
     return Linted(path, [*invalid, *_beyond_the_schema(compiled, invalid)], compiled, invalid)
 
 
+def errors_in(path: Path, text: str, library: Library) -> list[Finding]:
+    """The errors that `troth lint` would find if the file held this text."""
+    findings = lint_file(path, library.with_texts({path: text})).findings
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def new_errors(path: Path, before: str, library: Library) -> Callable[[str], str | None]:
+    """A function that names the first error which a text of this file has, and `before` has not."""
+
+    @cache
+    def known() -> set[str]:
+        return {finding.message for finding in errors_in(path, before, library)}
+
+    def first(text: str) -> str | None:
+        new = (each for each in errors_in(path, text, library) if each.message not in known())
+        return next(
+            (conceal(f"{each.message} {each.hint or ''}".strip(), library.variables) for each in new), None
+        )
+
+    return first
+
+
 def _beyond_the_schema(compiled: Compiled, invalid: Sequence[Finding]) -> Iterator[Finding]:
     said = {finding.span.line for finding in invalid if finding.severity == "error"}
     for gap in compiled.gaps:

@@ -1,5 +1,5 @@
-"""`troth profile`: measuring a relation, and turning what its data suggests into questions.
+"""`troth profile`: measuring relations, and turning what their data suggests into questions.
 
-Start at `profile`. `target` finds the table, `survey` visits its server, `measure` takes its figures, and
-`questions` holds them against its contract.
+Start at `profile`, then `profiler`. `scope` and `target` find the tables, `survey` visits a server, `measure`
+takes the figures, `questions` holds them against what is `promised`, and `trial` runs what would be proposed.
 """

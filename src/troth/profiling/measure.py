@@ -2,19 +2,21 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import reduce
 from itertools import combinations, islice
 from typing import Any
 
-from troth.base.errors import QueryError, Unsupported
-from troth.contract.model import Field
+from troth.base.errors import Ambiguous, QueryError, Unsupported
+from troth.contract.model import Field, Logical
+from troth.drafting.evident import Evident
 from troth.drafting.time_questions import likely_time
 from troth.engines.catalog import ForeignKey, Place
 from troth.engines.protocol import Engine, Row
 from troth.profiling.arrivals import Arrivals, Day, by_day
+from troth.profiling.names import is_identifier, is_prose
 from troth.sql.flavor import Flavor
 from troth.sql.plan import Aggregate, Scan, plan
 from troth.sql.relation import Relation
@@ -51,6 +53,10 @@ class ColumnProfile:
     minimum: str | None = None
     maximum: str | None = None
     frequent: tuple[tuple[str, int], ...] = ()
+    mixed: Mapping[str, int] = field(default_factory=dict)
+    """If its values have several types, how many have each."""
+    ambiguous: tuple[Ambiguous, Logical] | None = None
+    is_never_negative: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,13 +91,14 @@ class Profile:
 
 
 def measure(
-    place: Place, relation: Relation, engine: Engine, classified: Collection[str], time: str | None
+    place: Place, found: Evident, engine: Engine, classified: Collection[str], time: str | None
 ) -> Profile:
     """A relation's profile. The values of classified columns never leave the server.
 
     `time` is the time column, if a contract declares one.
     """
-    scanner, readable = Scanner(engine), with_inferred_types(relation, engine)
+    scanner, relation, readable = Scanner(engine), found.stored, found.typed
+    ambiguous = {error.column: (error, logical) for error, logical in found.ambiguous}
     source = f"{readable.sql} AS _t"
     values = {name: value_of(name, readable, engine) for name in relation.columns}
     wanted = {name: _figures(value, name in classified) for name, value in values.items()}
@@ -107,6 +114,8 @@ def measure(
             readable.columns[name],
             name in classified,
             **{figure: taken[sql] for figure, sql in wanted[name].items() if sql in taken},
+            mixed=found.mixed.get(name, {}),
+            ambiguous=ambiguous.get(name),
         )
         for name, type in relation.columns.items()
     ]
@@ -123,12 +132,18 @@ def measure(
         place,
         relation.kind,
         rows,
-        tuple(replace(column, frequent=tuple(frequent.get(column.name, ()))) for column in columns),
+        tuple(_completed(column, frequent.get(column.name, ())) for column in columns),
         tuple(keys),
         arrivals=arrivals,
         notes=(*relation.notes, *filter(None, [relation.hidden]), *notes),
         queries=scanner.queries,
     )
+
+
+def _completed(column: ColumnProfile, frequent: Sequence[tuple[str, int]]) -> ColumnProfile:
+    ends = column.minimum or "-", column.maximum or "-"  # NaN and Infinity start with no digit either
+    is_never_negative = column.read_as.kind in NUMERIC and all(end[0].isdigit() for end in ends)
+    return replace(column, frequent=tuple(frequent), is_never_negative=is_never_negative)
 
 
 @dataclass
@@ -158,17 +173,6 @@ class Scanner:
                 return
             for half in scan.halves():
                 yield from self._run(half)
-
-
-def with_inferred_types(relation: Relation, engine: Engine) -> Relation:
-    """A CSV or JSON file with the types that its values have, so that 9 is less than 10."""
-    if not (relation.view and any(type.loose for type in relation.columns.values())):
-        return relation
-    described = engine.fetch(f"DESCRIBE SELECT * FROM {relation.view}")
-    types = {name: engine.flavor.type(type) for name, type, *_ in described}
-    # A column of nothing but NULLs has no type even so.
-    types = {name: Type(Kind.OTHER, "null") if type.loose else type for name, type in types.items()}
-    return replace(relation, sql=relation.view, columns=types)
 
 
 def value_of(name: str, relation: Relation, engine: Engine, alias: str = "_t") -> Value:
@@ -266,8 +270,10 @@ def _candidate_keys(
 ) -> list[tuple[str, ...]]:
     """The columns without NULLs that tell all rows apart, alone or else in twos or threes."""
     parts = [column for column in columns if _may_be_in_key(column)]
-    if alone := [column.name for column in parts if column.distinct == rows]:
-        return [(name,) for name in alone]
+    unrepeated = [column for column in parts if column.distinct == rows]
+    if alone := [column for column in unrepeated if may_identify(column) or column is columns[0]]:
+        return [(column.name,) for column in alone]
+    parts = [column for column in parts if column not in unrepeated]  # those are unique by chance
     # Keys tend to come first in a table, and no combination has more values than its parts multiply to.
     possible = (
         tuple(column.name for column in each)
@@ -288,4 +294,12 @@ def _candidate_keys(
 def _may_be_in_key(column: ColumnProfile) -> bool:
     is_amount = column.read_as.kind is Kind.DECIMAL and column.read_as.scale != 0
     varies = (column.distinct or 0) > 1
-    return column.read_as.kind in _KEY_KINDS and not is_amount and column.nulls == 0 and varies
+    is_text = is_prose(column.name) or (column.max_length or 0) > MOST_CHARACTERS
+    return column.read_as.kind in _KEY_KINDS and not (is_amount or is_text) and column.nulls == 0 and varies
+
+
+def may_identify(column: ColumnProfile) -> bool:
+    """Whether someone might promise that it is unique, to judge by its name or its form."""
+    is_code = column.read_as.kind is Kind.TEXT and 0 < (column.min_length or 0) == column.max_length
+    is_named = is_identifier(column.name) and column.read_as.kind in _KEY_KINDS
+    return is_named or column.read_as.name == "uuid" or (is_code and not is_prose(column.name))

@@ -1,26 +1,24 @@
 """Everything that a profile needs from a server: the relation, its catalog entry, figures and references."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from troth.base.errors import QueryError, QueryRefused, TrothError
 from troth.checks.time_column import declared_time
 from troth.contract.model import Server, Table
-from troth.drafting.builder import Data
-from troth.drafting.relations import database_data, require_relation, undeclared_source, with_settings
+from troth.drafting.evident import evident, with_inferred_types
+from troth.drafting.relations import table_name_for, undeclared_source, with_settings
 from troth.engines.catalog import Entry, ForeignKey, Place, read_catalog
-from troth.engines.protocol import Engine, Settings, Source
-from troth.profiling.measure import Profile, Reference, Scanner, measure, value_of, with_inferred_types
-from troth.profiling.target import Declared
+from troth.engines.protocol import Engine, Source
+from troth.profiling.measure import Profile, Reference, Scanner, measure, value_of
+from troth.profiling.names import KEY_NAME, is_named_after, may_refer_to
+from troth.profiling.target import DATA_SUFFIXES, Declared
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
 from troth.sql.types import NUMERIC
 
-_MOST_REFERENCES = 10
-KEY_NAME = re.compile(r"(.+?)(?:(?i:[_ ](id|key|code|no|number))|(?<=[a-z])(Id|ID|Key))")
-"""The name of a column that is a key, such as `customer_id`: the thing, then the suffix."""
+_MOST_REFERENCES = 30
 
 
 @dataclass(frozen=True)
@@ -31,37 +29,42 @@ class Survey:
     relation: Relation
     entry: Entry
     flavor: Flavor
-    server: Data
-    """The relation's place, in the keys of a contract's server."""
 
 
-def survey(
-    name: str, server: Server, declared: Declared | None, engine: Engine, settings: Settings
-) -> Survey:
-    """Locate a relation, read its catalog entry and measure it."""
-    # Read without the contract's types, under which a value that breaks them would count as NULL.
-    ours = undeclared_source(name, server)
-    with engine.snapshot([ours]) as located:
-        relation = require_relation(located[ours])
-        if not relation.columns:
-            raise TrothError(f"{name} has no columns.")
-        place = Place(relation.schema or "", relation.name or name)
-        if relation.kind == "file":
-            where, sources = _file_server_and_siblings(ours)
-            entries = {each: Entry(each) for each in sources}
-        else:
-            where, entries = database_data(server, engine, settings), read_catalog(engine, place.schema)
-            sources = {each: undeclared_source(str(each), server) for each in entries}
-        classified = _classified_columns(relation, declared.table if declared else None)
-        time = declared_time(declared.contract, declared.table) if declared else None
-        profile = measure(
-            place, relation, engine, classified, relation.find(str(time.field)) if time else None
-        )
-    entry = entries.get(place) or Entry(place)
-    known = {key.columns for key in entry.foreign_keys}
-    if pairs := [pair for pair in _likely_parents(profile, entries.values()) if (pair[0],) not in known]:
-        profile = _with_references(profile, pairs, sources | {place: ours}, engine)
-    return Survey(profile, relation, entry, engine.flavor, where)
+@dataclass
+class Surveyor:
+    """Measures relations. It reads a schema's catalog once for all of them."""
+
+    _catalogs: dict[tuple[Engine, str], dict[Place, Entry]] = field(default_factory=dict)
+
+    def survey(self, source: Source, server: Server, declared: Declared | None, engine: Engine) -> Survey:
+        """Locate a relation, read its catalog entry and measure it. `server` is the one connected to."""
+        # Read without the contract's types, under which a value that breaks them would count as NULL.
+        name, table = source.table.physical_name, declared.table if declared else None
+        with evident(source, engine, table) as found:
+            relation = found.stored
+            if not relation.columns:
+                raise TrothError(f"{name} has no columns.")
+            place = Place(relation.schema or "", relation.name or name)
+            if relation.kind == "file":
+                sources = _siblings(source)
+                entries = {each: Entry(each) for each in sources}
+            else:
+                entries = self._catalog(engine, place.schema)
+                sources = {each: undeclared_source(str(each), server) for each in entries}
+            time = declared_time(declared.contract, declared.table) if declared else None
+            time_column = relation.find(str(time.field)) if time else None
+            profile = measure(place, found, engine, _classified_columns(relation, table), time_column)
+        entry = entries.get(place) or Entry(place)
+        known = {key.columns for key in entry.foreign_keys}
+        if pairs := [pair for pair in _likely_parents(profile, entries.values()) if (pair[0],) not in known]:
+            profile = _with_references(profile, pairs, sources | {place: source}, engine)
+        return Survey(profile, relation, entry, engine.flavor)
+
+    def _catalog(self, engine: Engine, schema: str) -> dict[Place, Entry]:
+        if (engine, schema) not in self._catalogs:
+            self._catalogs[engine, schema] = read_catalog(engine, schema)
+        return self._catalogs[engine, schema]
 
 
 def _classified_columns(relation: Relation, declared: Table | None) -> set[str]:
@@ -77,23 +80,19 @@ def _classified_columns(relation: Relation, declared: Table | None) -> set[str]:
     return {name for name in relation.columns if name not in public or name.casefold() in classified}
 
 
-def _file_server_and_siblings(ours: Source) -> tuple[Data, dict[Place, Source]]:
-    """A file's server, and the files of its kind beside it."""
+def _siblings(ours: Source) -> dict[Place, Source]:
+    """The tables that lie beside a local file, or beside a folder of files. A bucket is not searched."""
     from troth.engines.files.discovery import Dataset, find
 
-    if ours.server.type != "local":  # a bucket is not searched for more
-        given = {key: ours.server.get(key) for key in ("location", "endpointUrl", "format")}
-        return {"type": "s3", **given}, {}
-    dataset = find(ours)
-    assert isinstance(dataset, Dataset)
-    where = {"type": "local", "path": ours.server.get("path"), "format": dataset.format.value[0]}
-    file, *others = dataset.files
-    assert isinstance(file, Path)
-    beside = [] if others else sorted(each for each in file.parent.iterdir() if each.suffix == file.suffix)
-    names = {each.name.split(".")[0]: each for each in beside if each != file}
-    return where, {
+    if ours.server.type != "local" or not isinstance(dataset := find(ours), Dataset):
+        return {}
+    own = Path(str(dataset.files[0]) if len(dataset.files) == 1 else ours.server.get("path") or "")
+    beside = sorted(own.parent.iterdir(), key=lambda path: path.suffix == own.suffix) if own.exists() else []
+    return {
         Place("", name): undeclared_source(name, with_settings(ours.server, {"path": str(path)}))
-        for name, path in names.items()
+        for path, name in zip(beside, map(table_name_for, map(str, beside)), strict=True)
+        if path.suffix == own.suffix
+        or (ours.server.pinned and (path.suffix.lower() in DATA_SUFFIXES or path.is_dir()))
     }
 
 
@@ -150,16 +149,9 @@ def _name_suggests(column: str, parent: Entry, child: Place) -> bool:
     if not (match := KEY_NAME.fullmatch(column)):
         return parent.primary_key == (column,) and column.lower() not in ("id", "key", "code", "name")
     # In `orders`, `order_id` is the table's own key.
-    return not _is_named_after(child.name, match[1]) and (
-        parent.primary_key == (column,) or _is_named_after(parent.place.name, match[1])
+    return not is_named_after(child.name, match[1]) and (
+        parent.primary_key == (column,) or may_refer_to(parent.place.name, match[1])
     )
-
-
-def _is_named_after(table: str, thing: str) -> bool:
-    """Whether a table is named after a thing: `customer`, `customers` or `dim_customers`."""
-    thing = thing.lower()
-    forms = (thing, f"{thing}s", f"{thing}es", f"{thing[:-1]}ies")
-    return any(f"_{table.lower()}".endswith(f"_{form}") for form in forms)
 
 
 def _parent_column(column: str, parent: Entry, relation: Relation) -> str | None:

@@ -27,7 +27,7 @@ from troth.dbt.sync.resolve import Resolver
 from troth.dbt.sync.scope import DbtScope, project_contracts, project_lock
 from troth.dbt.sync.sync import report_of
 from troth.diff.model import Revision
-from troth.drafting.questions import REVIEW_FILE, review_change
+from troth.drafting.review_file import REVIEW_FILE, review_change
 from troth.importing.dbt.contracts import NewContracts, left_out
 from troth.importing.dbt.project import Relation, collect_tests
 from troth.importing.dbt.servers import servers_of

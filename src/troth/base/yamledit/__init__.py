@@ -10,15 +10,18 @@ returned until it has been read back.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from troth.base.errors import TrothError
 from troth.base.yamledit.editor import Editor
-from troth.base.yamledit.render import Layout, layout_of, scalar
+from troth.base.yamledit.json_text import is_json, written_like
+from troth.base.yamledit.render import Layout, inline, layout_of, scalar
 from troth.base.yamledit.source import Source, UnsafeEdit
-from troth.base.yamledit.tree import Node, has_entries, parse, same
+from troth.base.yamledit.tree import Dialect, Node, has_entries, parse, same
 
-__all__ = ["UnsafeEdit", "dump", "load", "update"]
+__all__ = ["UnsafeEdit", "dump", "inline", "load", "load_contract", "update", "update_contract"]
 
 _BOM = "\ufeff"  # taken off before parsing, because the C and Python parsers count it differently
 
@@ -28,49 +31,69 @@ def load(text: str, path: str) -> Any:
     return parse(text.removeprefix(_BOM), path).data
 
 
+def load_contract(text: str, path: Path) -> Any:
+    """The data as a contract means it, with its variables as they are written."""
+    text = text.replace("\t", " ") if path.suffix == ".json" else text  # YAML refuses JSON's tabs
+    return parse(text.removeprefix(_BOM), path.as_posix(), "contract").data
+
+
+def update_contract(text: str, wanted: Any, path: Path) -> str:
+    """As `update`, for the data of `load_contract`."""
+    if path.suffix != ".json":
+        return update(text, wanted, path.as_posix(), "contract")
+    if same(load_contract(text, path), wanted):
+        return text
+    with suppress(TrothError):
+        if is_json(spliced := update(text, wanted, path.as_posix(), "contract")):
+            return spliced
+    return written_like(text, wanted)
+
+
 def dump(data: Any) -> str:
     """The text of a new file."""
     return "\n".join(Layout().block(data, 0) if has_entries(data) else [scalar(data)]) + "\n"
 
 
-def update(text: str, wanted: Any, path: str) -> str:
+def update(text: str, wanted: Any, path: str, dialect: Dialect = "dbt") -> str:
     """`text`, changed as little as it takes to load as `wanted`. Raises `UnsafeEdit` if it cannot be.
 
     Read the file without newline translation, so that CRLF survives.
     """
     if "\r" in text and "\n" not in text:  # the line ends of the old Mac OS
-        return update(text.replace("\r", "\n"), wanted, path).replace("\n", "\r")
+        return update(text.replace("\r", "\n"), wanted, path, dialect).replace("\n", "\r")
     body = text.removeprefix(_BOM)
-    root = parse(body, path)
+    root = parse(body, path, dialect)
     if same(root.data, wanted):
         return text
     source = Source(body, path)
     draft = body
-    for draft in _drafts(source, root, wanted):
-        if _loads_as(draft, wanted):
+    for draft in _drafts(source, root, wanted, dialect):
+        if _loads_as(draft, wanted, dialect):
             return _BOM + draft if text.startswith(_BOM) else draft
     reason = "the edited text would not read back as intended"
     raise source.refusal(_first_difference(body, draft), reason, "Make the change by hand.")
 
 
-def _drafts(source: Source, root: Node, wanted: Any) -> Iterator[str]:
+def _drafts(source: Source, root: Node, wanted: Any, dialect: Dialect) -> Iterator[str]:
     """The edit, and then its repairs: only a block scalar's value depends on the text after it."""
     editor = Editor(source, layout_of(source, root))
     editor.edit_root(root, wanted)
     text, seams = source.spliced(editor.splices, 0, len(source.text))
-    for draft in _with_and_without_repair(text, seams, source.path):
+    for draft in _with_and_without_repair(text, seams, dialect):
         if source.unterminated:
             yield draft.removesuffix("\n").removesuffix("\r")
         yield draft
     if source.unterminated and (stripped := _strip_last_scalar(source, root)):
-        yield from _drafts(Source(stripped, source.path), parse(stripped, source.path), wanted)
+        yield from _drafts(
+            Source(stripped, source.path), parse(stripped, source.path, dialect), wanted, dialect
+        )
 
 
-def _with_and_without_repair(text: str, seams: list[int], path: str) -> Iterator[str]:
+def _with_and_without_repair(text: str, seams: list[int], dialect: Dialect) -> Iterator[str]:
     """A deletion can bring a comment or blank line up against a block scalar. Move it out of reach."""
     yield text
     try:
-        scalars = [node for node in parse(text, path).walk() if node.is_block_scalar]
+        scalars = [node for node in parse(text, "", dialect).walk() if node.is_block_scalar]
     except TrothError:
         return
     for node in reversed(scalars):
@@ -92,9 +115,9 @@ def _strip_last_scalar(source: Source, root: Node) -> str | None:
     return None if "-" in header else f"{text[:start]}{header.strip('+')}-{text[start + len(header) :]}"
 
 
-def _loads_as(text: str, wanted: Any) -> bool:
+def _loads_as(text: str, wanted: Any, dialect: Dialect) -> bool:
     try:
-        return same(parse(text, "").data, wanted)
+        return same(parse(text, "", dialect).data, wanted)
     except TrothError:
         return False
 

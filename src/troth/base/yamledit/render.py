@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from troth.base.scalars import Number
 from troth.base.yamledit.source import Source
 from troth.base.yamledit.tree import Node, has_entries
 
@@ -38,6 +39,8 @@ def scalar(value: Any, flow: bool = False, quote: str = "") -> str:
         return _string(value, flow, quote)
     if value is None:
         return "null"
+    if type(value) is Number:
+        return str(value)
     if type(value) in (bool, int):
         return str(value).lower()
     if type(value) is float:

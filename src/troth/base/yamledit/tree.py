@@ -15,9 +15,13 @@ from yaml.reader import Reader, ReaderError
 from troth.base import limits
 from troth.base.errors import TrothError
 from troth.base.findings import likely_slip
+from troth.base.scalars import plain_value
 
 COLON = re.compile(r"[ \t]*:")
 MERGE = object()  # the data of a `<<` key
+
+Dialect = Literal["dbt", "contract"]
+"""How plain words are read: by YAML 1.1, where `NO` is false, or as in a contract, where it is Norway."""
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -53,10 +57,10 @@ class Node:
             pending.extend(reversed(node.children))
 
 
-def parse(text: str, path: str) -> Node:
+def parse(text: str, path: str, dialect: Dialect = "dbt") -> Node:
     """The one document of a text without a BOM. An empty text is an empty scalar at its end."""
     try:
-        return _Builder(text, path).document()
+        return _Builder(text, path, dialect).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -93,9 +97,10 @@ def _invalid(text: str, path: str, position: int, problem: str) -> TrothError:
 
 
 class _Builder:
-    def __init__(self, text: str, path: str) -> None:
+    def __init__(self, text: str, path: str, dialect: Dialect) -> None:
         self.text = text
         self.path = path
+        self.dialect = dialect
         self.loader: Any = _Loader(text)
         self.next_event = self.loader.get_event
         self.anchors: dict[str, Node] = {}
@@ -142,7 +147,8 @@ class _Builder:
             data = self._construct(event)
         elif not style:
             if data not in self.plain:
-                self.plain[data] = self._construct(event)
+                is_simple = self.dialect == "contract" and data != "<<"
+                self.plain[data] = plain_value(data) if is_simple else self._construct(event)
             data = self.plain[data]
         node = Node("scalar", event.start_mark.index, event.end_mark.index, data, style or "")
         if style and node.is_block_scalar:

@@ -83,11 +83,15 @@ def _as_evident(values: Mapping[str, Value], source: str, sandbox: Sandbox) -> d
 def _evident_types(
     values: Mapping[str, Value], source: str, sandbox: Sandbox
 ) -> tuple[int, dict[str, str | None]]:
-    looks = ", ".join(f"list(DISTINCT {look(value, _fits)})" for value in values.values())
+    looks = ", ".join(f"list(DISTINCT {look_in_duckdb(value)})" for value in values.values())
     ((rows, *found),) = sandbox.fetch(f"SELECT count(*), {looks} FROM {source}")
     return rows, {
         name: common_type(frozenset(seen or ()) - {None}) for name, seen in zip(values, found, strict=True)
     }
+
+
+def look_in_duckdb(value: Value) -> str:
+    return look(value, _fits)
 
 
 def _fits(value: Value, type: str, pattern: str) -> str:

@@ -1,7 +1,7 @@
 """New contracts for some of a project's relations: which relations can have one, and each one's file."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -78,7 +78,8 @@ class NewContracts:
 
     @property
     def questions(self) -> list[Question]:
-        return [question for asked in self._asked.values() for question in asked]
+        files = {id: self.tables[reference(relation.node)].file for id, relation in self.relations.items()}
+        return [replace(each, contract=files[id]) for id, asked in self._asked.items() for each in asked]
 
     def texts(self, owner: str | None = None) -> dict[Path, str]:
         """Each contract's YAML, by its path. `owner` is for those that dbt has none for."""

@@ -29,7 +29,7 @@ from troth.drafting.builder import (
     snippet,
     stable_id,
 )
-from troth.drafting.questions import Question, Rank
+from troth.drafting.questions import A_COLUMN, Question, Rank
 from troth.drafting.relations import subject
 from troth.drafting.time_questions import freshness_question, likely_time, volume_question
 from troth.importing.dbt.columns import DraftColumn, description_of
@@ -219,7 +219,12 @@ class DraftContract:
                 raise Inexact
         except Inexact:
             evidence = "dbt checks its freshness, though not by all rows of one timestamp column."
-            level = {"property": "latency", "value": 1, "unit": "d", "element": f"{self.table.name}.COLUMN"}
+            level = {
+                "property": "latency",
+                "value": 1,
+                "unit": "d",
+                "element": f"{self.table.name}.{A_COLUMN}",
+            }
             question, settle = "Which column shows how fresh it is?", snippet({"slaProperties": [level]})
             self.questions.append(Question(self.relation.label, question, evidence, settle, Rank.KEY))
             return True

@@ -8,7 +8,7 @@ from troth.base import changes
 from troth.base.errors import TrothError
 from troth.base.text import one_line, plural
 from troth.dbt.targets.external import file_readers
-from troth.drafting.questions import REVIEW_FILE, review_change
+from troth.drafting.review_file import REVIEW_FILE, review_change
 from troth.importing.dbt.contracts import NewContracts, left_out
 from troth.importing.dbt.project import Artifacts, collect_tests, read_project
 from troth.importing.dbt.servers import servers_of

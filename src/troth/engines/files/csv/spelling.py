@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-from troth.base.errors import TrothError
+from troth.base.errors import Ambiguous, TrothError
 from troth.checks.rejection import SPELLING
 from troth.checks.times import layout, strptime_format
 from troth.contract.model import Column, Logical
@@ -100,7 +100,7 @@ def _respell_numbers(
     sandbox: Sandbox,
     known: Forms,
 ) -> list[Respelling | None]:
-    """The respelling of each column. Raises `TrothError` where values can be read in two ways."""
+    """The respelling of each column. Raises `Ambiguous` where values can be read in two ways."""
     declared, found = _declared_mark(dataset), _shapes(columns, source, sandbox)
     # Spreadsheets write semicolons where the comma is decimal.
     doubt_dots = separator == ";" or any(_usual_mark(shapes) == "," for shapes in found)
@@ -182,7 +182,8 @@ def _evident_mark(column: str, shapes: _Shapes, separator: str, doubt_dots: bool
     if (mark == known and not contrary) or (mark != known and is_evident):
         return mark
     example = "1,234" if has_commas else "1.234"
-    raise TrothError(
+    raise Ambiguous(
+        column,
         f"The numbers in `{column}` are ambiguous: a spelling like {example} may mean decimals or thousands.",
         'Give the server the custom property `decimalSeparator`, with the value "." or ",".',
     )
@@ -224,6 +225,7 @@ _ANY_CLOCK = r"\d\d?:\d\d.*"
 ISO_DAY = "'%____-__-__%'"
 ODD_CLOCK = r"(^|[ T])\d:|[AaPp][Mm]|:\d\d,\d|GMT"
 """Found in a time of day that checks cannot read as it is."""
+_SHORT_YEAR = re.compile(r"\d\d?([./-])\d\d?\1\d\d")
 _MOST_DAYS = 100_000
 _ISO = "yyyy-MM-dd"
 _DAY_PATTERNS = [
@@ -259,7 +261,7 @@ def _probe_date(column: str, logical: Logical) -> str:
 def _respell_dates(
     column: str, logical: Logical, source: str, sandbox: Sandbox, known: str | None
 ) -> Respelling | None:
-    """The respelling that fits most rows. Raises `TrothError` where values can be read in two ways."""
+    """The respelling that fits most rows. Raises `Ambiguous` where values can be read in two ways."""
     text = f"trim({DUCKDB.name(column)})"
     day = f"regexp_replace({text}, '(^|,? |T){_ANY_CLOCK}', '')"
     clock = f"translate(substr({text}, length({day}) + 1), '012345678', '999999999')"
@@ -286,15 +288,15 @@ def _day_pattern(column: str, days: Counter[str], known: str | None) -> str | No
     readings = {pattern: _read_days(pattern, days) for pattern in _DAY_PATTERNS}
     best = known if known and readings.get(known) else max(readings, key=lambda p: tally(readings[p]).rows)
     read = readings[best]
-    if 2 * tally(day for day in days if re.fullmatch(r"\d\d?([./-])\d\d?\1\d\d", day)).rows > days.total():
+    if 2 * tally(day for day in days if _SHORT_YEAR.fullmatch(day)).rows > days.total():
         message = f"The dates in `{column}` are ambiguous: their years have two digits."
-        raise TrothError(message, _hint("a pattern such as `dd.MM.yy`"))
+        raise Ambiguous(column, message, _hint("a pattern such as `dd.MM.yy`"))
     for rival, other in readings.items():
         doubtful = tally(day for day in read.keys() & other.keys() if read[day] != other[day])
         telling, contrary = tally(read.keys() - other), tally(other.keys() - read)
         if doubtful.rows and (contrary.rows if best == known else not settles(telling, contrary, doubtful)):
             message = f"The dates in `{column}` are ambiguous: the day or the month may come first."
-            raise TrothError(message, _hint(f"`{best}` or `{rival}`"))
+            raise Ambiguous(column, message, _hint(f"`{best}` or `{rival}`"))
     return best if read else None
 
 
@@ -343,6 +345,23 @@ def _date_respelling(column: str, day_pattern: str | None, shapes: Collection[st
 
 _NUMERIC = (Logical.INTEGER, Logical.NUMBER)
 _TEMPORAL = (Logical.DATE, Logical.TIMESTAMP, Logical.TIME, Logical.MOMENT)
+
+
+def seems_like(texts: Collection[str]) -> Logical | None:
+    """The type of most of these values, if they are times, or numbers that may need respelling."""
+    texts = [text.strip() for text in texts if text.strip()]
+    numeric = [text for text in texts if re.search(r"\d", text)]
+    if 2 * len(numeric) <= len(texts):
+        return None
+    days = [re.sub(f"(^|,? |[Tt]){_ANY_CLOCK}", "", text) for text in numeric]
+    if 2 * days.count("") > len(texts):
+        return Logical.TIME
+    dated = {day for pattern in _DAY_PATTERNS for day in _read_days(pattern, set(days))}
+    if 2 * sum(day in dated or bool(_SHORT_YEAR.fullmatch(day)) for day in days) > len(texts):
+        return Logical.DATE if days == numeric else Logical.TIMESTAMP
+    numbers = [text for text in numeric if _fits(text, ".") or _fits(text, ",")]
+    is_odd = any(re.search(rf"[,−({_SPACES}]|\d-$|\.\d{{3}}\b", text) for text in numbers)
+    return Logical.NUMBER if is_odd and 2 * len(numbers) > len(texts) else None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""The questions in a project's review files, each with its answer and its contract."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from troth.base.changes import Change
+from troth.base.errors import TrothError
+from troth.contract.model import Contract
+from troth.drafting.merging import is_about
+from troth.drafting.questions import Question
+from troth.drafting.review_file import REVIEW_FILE, Block, Reply, read_review, replies_change
+from troth.project.discovery import contracts_below, find_contracts, walk
+from troth.project.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One question of a review file."""
+
+    file: Path
+    block: Block
+    question: Question
+    """Its `contract` is None only if there is no telling which it is."""
+
+    @property
+    def reply(self) -> Reply:
+        return self.block.reply or Reply()
+
+    @property
+    def answer(self) -> str:
+        return self.reply.answer.strip()
+
+    @property
+    def identity(self) -> tuple[Path | str, str]:
+        """What it shares with the same question in another section, as when it was imported and profiled."""
+        contract = self.question.contract
+        return contract.resolve() if contract else self.block.section, self.question.key
+
+
+def review_files(workspace: Workspace) -> list[Path]:
+    """Those in the project, and in its folders of contracts if they lie outside it."""
+    tops = (workspace.project.root, *(each for each in workspace.project.contracts if each.is_dir()))
+    found = (file for top in tops for file in walk(top) if file.name == REVIEW_FILE)
+    return list({file.resolve(): file for file in found}.values())
+
+
+def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
+    @cache
+    def around(folder: Path) -> list[Contract]:
+        paths = contracts_below(folder) or find_contracts((), workspace.project, may_be_none=True)
+        return list(_readable(paths, workspace))
+
+    def placed(question: Question, block: Block, file: Path) -> Question:
+        if question.contract and question.contract.is_file():
+            return question
+        return replace(question, contract=_by_name(question, block.section, around(file.parent)))
+
+    blocks = ((file, block) for file in files for block in read_review(file))
+    return [
+        Item(file, block, placed(each, block, file)) for file, block in blocks for each in block.questions
+    ]
+
+
+def reply_changes(replies: Iterable[tuple[Item, Reply]]) -> list[Change]:
+    files: dict[Path, dict[Path | str, dict[str, Reply]]] = {}
+    for item, reply in replies:
+        files.setdefault(item.file, {}).setdefault(item.block.owner, {})[item.question.key] = reply
+    return [replies_change(file, own) for file, own in files.items()]
+
+
+def _readable(paths: Iterable[Path], workspace: Workspace) -> Iterator[Contract]:
+    for path in paths:
+        with suppress(TrothError):
+            yield workspace.library.load(path)
+
+
+def _by_name(question: Question, section: str, contracts: Sequence[Contract]) -> Path | None:
+    """The one contract that has the question's table, for a file that names none or one that has moved."""
+
+    def likeness(contract: Contract) -> tuple[int, bool]:
+        tables = (
+            name for table in contract.tables for name in (table.name, table.physical_name.split(".")[-1])
+        )
+        names = [*tables, *filter(None, [contract.name])]  # a dbt source goes by `raw.orders`
+        longest = max((len(name) for name in names if is_about(question, name)), default=0)
+        return longest, section.endswith(f" {contract.id}")
+
+    scores = {contract.path: likeness(contract) for contract in contracts}
+    best = [path for path, score in scores.items() if score[0] and score == max(scores.values())]
+    return best[0] if len(best) == 1 else None

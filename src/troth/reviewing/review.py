@@ -1,0 +1,204 @@
+"""`troth review`: the function, and the sitting in which answers are taken."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from troth.base import changes, inputs, yamledit
+from troth.base.changes import Change
+from troth.base.errors import TrothError
+from troth.base.textfile import read_existing
+from troth.contract.reader import Library
+from troth.drafting.merging import Merger, merge
+from troth.drafting.questions import Question
+from troth.drafting.review_file import APPLIED, RETIRED, REVIEW_FILE, Reply
+from troth.linting.linter import new_errors
+from troth.project.workspace import StrPath, Workspace
+from troth.reviewing.answers import decided, is_yes
+from troth.reviewing.items import Item, read_items, reply_changes, review_files
+from troth.reviewing.report import Answered, ReviewReport
+
+
+@inputs.recording()
+def review(
+    file: StrPath | None = None, *, apply: bool = False, config_file: StrPath | None = None
+) -> ReviewReport:
+    """List the open questions of a review file or, with none, of all the project's.
+
+    With `apply`, first put the answers that are written there into the contracts.
+    """
+    sitting = Review(file, Workspace.here(config_file))
+    if apply:
+        sitting.apply()
+    return sitting.report()
+
+
+class Review:
+    """One sitting. Each answer is written as it is given, so that stopping loses none."""
+
+    def __init__(self, file: StrPath | None, workspace: Workspace) -> None:
+        self.workspace = workspace
+        path = Path(file) / REVIEW_FILE if file and Path(file).is_dir() else Path(file) if file else None
+        self.files = [path] if path else review_files(workspace)
+        if not self.files or not self.files[0].is_file():
+            hint = "`troth profile`, `troth import` and `troth dbt pull` write one."
+            raise TrothError(f"There is no {path or REVIEW_FILE}.", hint)
+        self._items = read_items(self.files, workspace)
+        if path and not self._items and "# Contract review" not in (read_existing(path) or ""):
+            raise TrothError(
+                f"{path} is not a review file.", f"Name a {REVIEW_FILE} that troth wrote, or none."
+            )
+        self._applied: list[Answered] = []
+        self._declined: list[Answered] = []
+        self._left: list[Answered] = []
+        self._written: dict[Path, None] = {}
+        self._taken: set[tuple[Path | str, str]] = set()
+        self._contracts: dict[Path, Merger] = {}
+        self._measured: dict[Path, dict[str, Question]] = {}
+
+    def open_items(self) -> list[Item]:
+        """The questions that nobody has answered, and that the contract has not settled since."""
+        answered = {
+            each.identity for each in self._items if each.answer or not each.block.reply
+        } | self._taken
+        unanswered = {each.identity: each for each in self._items if each.identity not in answered}
+        return [each for each in unanswered.values() if self.is_open(each)]
+
+    def is_open(self, item: Item) -> bool:
+        question = item.question
+        with suppress(TrothError):  # answering it says what is wrong
+            if question.proposal and question.contract:
+                return self._contract(question.contract).would_change(question)
+        return True
+
+    def with_values(self, question: Question) -> Question:
+        """The question with the list of values that its file withholds. Raises `TrothError` without them."""
+        if not (question.lacks_values and question.contract):
+            return question
+        from troth.profiling.profile import profile_contract
+
+        if question.contract not in self._measured:
+            tables = profile_contract(question.contract, None, self.workspace)
+            self._measured[question.contract] = {q.key: q for each in tables for q in each.figures.questions}
+        if not (found := self._measured[question.contract].get(question.key)) or found.lacks_values:
+            raise TrothError("The data no longer suggests a list.", "State one, such as [open, closed].")
+        return replace(question, evidence=found.evidence, settle_yaml=found.settle_yaml)
+
+    def answer(self, items: Sequence[Item], text: str) -> list[Answered]:
+        """Write one answer for these questions and act on it. Returns what is left to a person."""
+        return self._take([(each, Reply(f" {text}")) for each in items])
+
+    def apply(self) -> None:
+        """Act on the answers in the files."""
+        self._take([(each, each.reply) for each in self._written_answers()])
+        for item in self._items:
+            if not item.block.reply:
+                self._left.append(
+                    Answered(item.question, "", "Its line **Answer:** is gone, or was changed.")
+                )
+
+    def report(self) -> ReviewReport:
+        waiting = [
+            Answered(each.question, each.answer)
+            for each in self._written_answers()
+            if self._would_apply(each)
+        ]
+        project = self.workspace.project
+        return ReviewReport(
+            *(self._applied, self._declined, self._left, waiting),
+            [each.question for each in self.open_items()],
+            list(self._written),
+            project.has_dbt_table,
+        )
+
+    def _written_answers(self) -> list[Item]:
+        return [
+            each
+            for each in self._items
+            if each.answer and each.reply.note != APPLIED and each.identity not in self._taken
+        ]
+
+    def _would_apply(self, item: Item) -> bool:
+        with suppress(TrothError):
+            question = item.question
+            if item.reply.note != RETIRED:
+                return is_yes(item.answer) or bool(
+                    decided(question, item.answer, partial(self._has_column, question))
+                )
+        return False
+
+    def _contract(self, path: Path) -> Merger:
+        if path not in self._contracts:
+            self._contracts[path] = Merger(yamledit.load_contract(read_existing(path) or "", path))
+        return self._contracts[path]
+
+    def _has_column(self, question: Question, name: str) -> bool:
+        if not question.contract:
+            return False
+        contract = self._contract(question.contract)
+        return contract.column(contract.table_of(question), name) is not None
+
+    def _take(self, answers: Sequence[tuple[Item, Reply]]) -> list[Answered]:
+        """Contracts and review files are written together, or not at all."""
+        replies, edits = dict(answers), []
+        proposals: dict[Path, dict[Item, Question]] = {}
+        applied, declined, left = list[Answered](), list[Answered](), list[Answered]()
+        for item, reply in answers:
+            try:
+                if proposal := self._proposal(item, reply):
+                    assert proposal.contract
+                    proposals.setdefault(proposal.contract, {})[item] = proposal
+                else:
+                    declined.append(Answered(item.question, reply.answer.strip()))
+            except TrothError as error:
+                left.append(Answered(item.question, reply.answer.strip(), str(error)))
+        for path, own in proposals.items():
+            change, refused = self._merged(path, list(own.values()))
+            edits.append(change)
+            for item, proposal in own.items():
+                answered = Answered(proposal, replies[item].answer.strip(), refused.get(proposal.key, ""))
+                (left if answered.reason else applied).append(answered)
+                if not answered.reason:
+                    replies[item] = replies[item]._replace(note=APPLIED)
+        edits = [each for each in (*edits, *reply_changes(replies.items())) if each.after != each.before]
+        changes.apply(edits)
+        self._written |= dict.fromkeys(each.path for each in edits)
+        self._contracts = {path: each for path, each in self._contracts.items() if path not in proposals}
+        self._taken.update(item.identity for item in replies)
+        self._applied += applied
+        self._declined += declined
+        self._left += left
+        return left
+
+    def _proposal(self, item: Item, reply: Reply) -> Question | None:
+        question = item.question
+        if is_yes(reply.answer):
+            question = self.with_values(question) if reply.note != RETIRED else question
+        proposal = decided(question, reply.answer, partial(self._has_column, question))
+        if proposal and not proposal.contract:
+            raise TrothError(
+                "There is no one contract that has its table.", "Draft one: `troth profile --output`."
+            )
+        if (
+            proposal
+            and proposal.contract
+            and reply.note == RETIRED
+            and not self._contract(proposal.contract).has(proposal)
+        ):
+            raise TrothError(
+                "It is no longer asked, so the data may not bear it out.",
+                "Delete the line that says so to apply it.",
+            )
+        return proposal
+
+    def _merged(self, path: Path, proposals: Sequence[Question]) -> tuple[Change, dict[str, str]]:
+        try:
+            text = read_existing(path) or ""
+            merged = merge(
+                text, path, proposals, new_errors(path, text, Library(self.workspace.library.environment))
+            )
+        except TrothError as error:
+            return Change(path, None, None), {each.key: str(error) for each in proposals}
+        return Change(path, text, merged.text), merged.refused
