@@ -16,6 +16,7 @@ from .diff.breaking import changelog as changelog
 from .diff.report import ChangeReport as ChangeReport
 from .dlt.sync import dlt_sync as dlt_sync
 from .drafting.init import init as init
+from .editor.edit import edit as edit
 from .exporting.export import ExportReport as ExportReport
 from .exporting.export import export as export
 from .gate.ci import ci as ci

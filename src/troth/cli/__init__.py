@@ -29,7 +29,7 @@ _SHARED = ("common", "delivery")
 """The modules here that are not commands."""
 _FIRST_IN_HELP = (
     *("init", "lint", "test", "ci", "dbt", "dlt", "monitor", "history", "changelog", "breaking"),
-    *("compare", "split", "lineage", "impact", "catalog", "openmetadata", "profile", "review"),
+    *("compare", "split", "lineage", "impact", "catalog", "openmetadata", "profile", "review", "edit"),
     *("import", "export"),
 )
 """The commands in the order in which a project comes to need them. Any other follows, by the alphabet."""

@@ -164,10 +164,10 @@ RESHAPED_KEYS = frozenset(
 
 
 @cache
-def schema_of(version: str) -> Schema:
+def schema_of(version: str, with_prose: bool = False) -> Schema:
     """The schema of one of `VERSIONS`. It is shared, so it must not be changed."""
     # Parsing the file again is several times faster than a deep copy.
-    schema: Schema = json.loads(_published(), object_hook=_trim)
+    schema: Schema = json.loads(_published(), object_hook=_close if with_prose else _trim)
     parts = _parts(schema)
     _correct(parts)
     _simplify(parts)
@@ -202,10 +202,15 @@ def _published() -> bytes:
 
 
 def _trim(schema: Schema) -> Schema:
-    """Drop the prose, which only slows compiling, and turn bans on extra keys into `closed`."""
+    """Drop the prose, which only slows compiling."""
     for keyword in ("description", "examples", "title"):
         if isinstance(schema.get(keyword), str | list):  # otherwise it is a contract's key of that name
             del schema[keyword]
+    return _close(schema)
+
+
+def _close(schema: Schema) -> Schema:
+    """Turn bans on extra keys into `closed`."""
     for keyword in ("additionalProperties", "unevaluatedProperties"):
         if schema.get(keyword) is False:
             del schema[keyword]

@@ -1,6 +1,6 @@
 """What each change reaches: the tables and the consumers downstream of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -31,17 +31,18 @@ def with_impact(
     folder: Path | None,
     sources: QuerySources | None = None,
     manifest: Callable[[], Manifest | None] | None = None,
+    files: Sequence[Path] | None = None,
 ) -> list[Revision]:
     """The revisions, in which each change that consumers could notice has its traces.
 
     `folder` is that of the dbt project. `manifest` is asked only if there is something to trace. Without
-    one, that in the folder is read.
+    one, that in the folder is read. `files` are the contracts that may be hit, if not the project's.
     """
     if not any(_is_noticeable(each) for revision in revisions for each in revision.differences):
         return revisions
     current, former = ([each.contract for each in side] for side in (sides.new, sides.old))
     compared = {contract.id for contract in (*current, *former)}
-    others = [contract for contract in _project_contracts(sides.workspace) if contract.id not in compared]
+    others = [contract for contract in _readable(sides.workspace, files) if contract.id not in compared]
     dependencies = load_dependencies(
         sides.workspace,
         [*current, *others],
@@ -78,12 +79,11 @@ def with_impact(
     return [replace(each, differences=tuple(map(traced, each.differences))) for each in revisions]
 
 
-def _project_contracts(workspace: Workspace) -> Iterator[Contract]:
-    """All of the project's readable contracts, any of which may refer to a compared one."""
+def _readable(workspace: Workspace, files: Sequence[Path] | None) -> Iterator[Contract]:
+    """All of the contracts that can be read, any of which may refer to a compared one."""
     project = workspace.project
-    if not project.file:
-        return
     with suppress(TrothError):
-        for path in find_contracts((), project, project.root):
-            with suppress(TrothError):
-                yield workspace.library.load(path)
+        files = files or (find_contracts((), project, project.root) if project.file else ())
+    for path in files or ():
+        with suppress(TrothError):
+            yield workspace.library.load(path)

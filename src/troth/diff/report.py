@@ -63,7 +63,7 @@ class ChangeReport(Report):
 
     @property
     def _heading(self) -> tuple[str, str]:
-        return _verdict(self.differences) if self.judged else ("Changes", "cyan")
+        return verdict(self.differences) if self.judged else ("Changes", "cyan")
 
 
 def details(
@@ -175,7 +175,7 @@ def impact(difference: Difference) -> Iterator[str]:
     yield from (f"It may reach {one_line(first_few(names))}. {reason}" for reason, names in reasons.items())
 
 
-def _verdict(differences: Sequence[Difference]) -> tuple[str, str]:
+def verdict(differences: Sequence[Difference]) -> tuple[str, str]:
     severities = {each.severity for each in differences}
     if "error" in severities:
         return "Breaking", "red"

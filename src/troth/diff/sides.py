@@ -46,6 +46,11 @@ class Sides:
     def new(self) -> list[Compiled]:
         return [*(new for _, new in self.contracts.pairs), *self.contracts.added]
 
+    def with_new(self, path: Path, workspace: Workspace) -> "Sides":
+        """The same old side, against one contract as another workspace reads it."""
+        workspace = _lenient(workspace)
+        return replace(self, contracts=_by_id(self.old, _compiled([path], workspace)), workspace=workspace)
+
 
 def from_paths(old: StrPath, new: StrPath, workspace: Workspace) -> Sides:
     """The sides that two files or two folders hold."""

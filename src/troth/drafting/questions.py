@@ -1,9 +1,9 @@
 """Questions that only a person can settle, and how like ones are asked together."""
 
 import hashlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +86,12 @@ class Question:
             case {"properties": [{"enum": [{"value": value}]}]}:
                 return bool(value == A_VALUE)
         return False
+
+    def with_values(self, measured: Mapping[str, "Question"]) -> "Question":
+        """The question with the values that it withholds, from a profile's questions by their keys."""
+        if not (found := measured.get(self.key)) or found.lacks_values:
+            raise TrothError("The data no longer suggests a list.", "State one, such as [open, closed].")
+        return replace(self, evidence=found.evidence, settle_yaml=found.settle_yaml)
 
     @property
     def column(self) -> str | None:

@@ -12,7 +12,7 @@ from troth.contract.model import Contract
 from troth.drafting.merging import is_about
 from troth.drafting.questions import Question
 from troth.drafting.review_file import REVIEW_FILE, Block, Reply, read_review, replies_change
-from troth.project.discovery import contracts_below, find_contracts, walk
+from troth.project.discovery import contracts_below, find_contracts, is_contract, walk
 from troth.project.workspace import Workspace
 
 
@@ -53,8 +53,12 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
         paths = contracts_below(folder) or find_contracts((), workspace.project, may_be_none=True)
         return list(_readable(paths, workspace))
 
+    @cache
+    def is_there(path: Path) -> bool:
+        return path.is_file() and is_contract(path.resolve())
+
     def placed(question: Question, block: Block, file: Path) -> Question:
-        if question.contract and question.contract.is_file():
+        if question.contract and is_there(question.contract):
             return question
         return replace(question, contract=_by_name(question, block.section, around(file.parent)))
 
@@ -62,6 +66,12 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
     return [
         Item(file, block, placed(each, block, file)) for file, block in blocks for each in block.questions
     ]
+
+
+def unanswered(items: Sequence[Item]) -> list[Item]:
+    """Each question that has an answer in no section, once."""
+    answered = {each.identity for each in items if each.answer or not each.block.reply}
+    return list({each.identity: each for each in items if each.identity not in answered}.values())
 
 
 def reply_changes(replies: Iterable[tuple[Item, Reply]]) -> list[Change]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from troth.drafting.review_file import APPLIED, RETIRED, REVIEW_FILE, Reply
 from troth.linting.linter import new_errors
 from troth.project.workspace import StrPath, Workspace
 from troth.reviewing.answers import decided, is_yes
-from troth.reviewing.items import Item, read_items, reply_changes, review_files
+from troth.reviewing.items import Item, read_items, reply_changes, review_files, unanswered
 from troth.reviewing.report import Answered, ReviewReport
 
 
@@ -60,11 +59,11 @@ class Review:
 
     def open_items(self) -> list[Item]:
         """The questions that nobody has answered, and that the contract has not settled since."""
-        answered = {
-            each.identity for each in self._items if each.answer or not each.block.reply
-        } | self._taken
-        unanswered = {each.identity: each for each in self._items if each.identity not in answered}
-        return [each for each in unanswered.values() if self.is_open(each)]
+        return [
+            each
+            for each in unanswered(self._items)
+            if each.identity not in self._taken and self.is_open(each)
+        ]
 
     def is_open(self, item: Item) -> bool:
         question = item.question
@@ -82,9 +81,7 @@ class Review:
         if question.contract not in self._measured:
             tables = profile_contract(question.contract, None, self.workspace)
             self._measured[question.contract] = {q.key: q for each in tables for q in each.figures.questions}
-        if not (found := self._measured[question.contract].get(question.key)) or found.lacks_values:
-            raise TrothError("The data no longer suggests a list.", "State one, such as [open, closed].")
-        return replace(question, evidence=found.evidence, settle_yaml=found.settle_yaml)
+        return question.with_values(self._measured[question.contract])
 
     def answer(self, items: Sequence[Item], text: str) -> list[Answered]:
         """Write one answer for these questions and act on it. Returns what is left to a person."""

@@ -21,7 +21,16 @@ from troth.base.yamledit.render import Layout, inline, layout_of, scalar
 from troth.base.yamledit.source import Source, UnsafeEdit
 from troth.base.yamledit.tree import Dialect, Node, has_entries, parse, same
 
-__all__ = ["UnsafeEdit", "dump", "inline", "load", "load_contract", "update", "update_contract"]
+__all__ = [
+    "UnsafeEdit",
+    "dump",
+    "inline",
+    "load",
+    "load_contract",
+    "parse_contract",
+    "update",
+    "update_contract",
+]
 
 _BOM = "\ufeff"  # taken off before parsing, because the C and Python parsers count it differently
 
@@ -33,8 +42,12 @@ def load(text: str, path: str) -> Any:
 
 def load_contract(text: str, path: Path) -> Any:
     """The data as a contract means it, with its variables as they are written."""
+    return parse_contract(text, path).data
+
+
+def parse_contract(text: str, path: Path) -> Node:
     text = text.replace("\t", " ") if path.suffix == ".json" else text  # YAML refuses JSON's tabs
-    return parse(text.removeprefix(_BOM), path.as_posix(), "contract").data
+    return parse(text.removeprefix(_BOM), path.as_posix(), "contract")
 
 
 def update_contract(text: str, wanted: Any, path: Path) -> str:

@@ -5,6 +5,7 @@ version overflows the stack on deep nesting.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -20,6 +21,8 @@ from troth.base.scalars import plain_value
 COLON = re.compile(r"[ \t]*:")
 MERGE = object()  # the data of a `<<` key
 
+Location = tuple[Any, ...]
+"""The keys and indexes that lead from the top of a document to a value."""
 Dialect = Literal["dbt", "contract"]
 """How plain words are read: by YAML 1.1, where `NO` is false, or as in a contract, where it is Norway."""
 
@@ -47,6 +50,28 @@ class Node:
     @property
     def is_block_scalar(self) -> bool:
         return self.style in ("|", ">")
+
+    def location_at(self, position: int) -> "Location":
+        """The way to the innermost entry that starts at or before a position."""
+        step = 2 if self.kind == "mapping" else 1
+        index = bisect(self.children[::step], position, key=lambda each: each.start) - 1
+        if index < 0:
+            return ()
+        key = self.children[index * 2].data if self.kind == "mapping" else index
+        return (key, *self.children[index * step + step - 1].location_at(position))
+
+    def start_of(self, location: "Location") -> int:
+        """Where the entry at the end of a way starts, or else the last one on the way that is there.
+
+        -1 if none is.
+        """
+        step = 2 if self.kind == "mapping" else 1
+        for index, entry in enumerate(self.children[::step]):
+            if location and location[0] == (entry.data if self.kind == "mapping" else index):
+                value = self.children[index * step + step - 1]
+                inner = value.start_of(location[1:])
+                return entry.start if inner < 0 else inner
+        return -1
 
     def walk(self) -> Iterator["Node"]:
         """This node and all below it, in the order of the text."""

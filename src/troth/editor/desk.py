@@ -1,0 +1,115 @@
+"""What the editor works on: the contracts that it may open, those that are open, and where it may write."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from troth.base.errors import TrothError
+from troth.drafting.init import init
+from troth.drafting.review_file import REVIEW_FILE
+from troth.editor.document import Document
+from troth.project.discovery import contracts_below, find_contracts, is_contract
+from troth.project.workspace import StrPath, Workspace
+
+
+class Desk:
+    """All tabs share it, so an edit outlasts its page."""
+
+    def __init__(self, paths: Sequence[StrPath], config_file: StrPath | None = None) -> None:
+        self.config_file, self._paths = config_file, paths
+        project = Workspace.here(config_file).project
+        self._folders = [Path(each) for each in paths or project.contracts if Path(each).is_dir()]
+        self._open: dict[Path, Document] = {}
+        self._created: list[Path] = []
+        named = (
+            find_contracts([each for each in paths if not Path(each).is_dir()], project)
+            if self._names_files
+            else []
+        )
+        self._roots = [
+            each.resolve() for each in (project.root, *self._folders, *(path.parent for path in named))
+        ]
+        self.is_dark: bool | None = None
+        self.contracts()
+
+    @property
+    def _names_files(self) -> bool:
+        return not all(Path(each).is_dir() for each in self._paths)
+
+    @property
+    def folder(self) -> Path:
+        """Where a new contract goes."""
+        beside = (path.parent for path in self.contracts())
+        return next(iter(self._folders), None) or next(beside, Path("contracts"))
+
+    def contracts(self) -> list[Path]:
+        """The files as they are now, and those that are open even if they have gone."""
+        project, found = Workspace.here(self.config_file).project, []
+        for each in self._paths or project.contracts:
+            with suppress(TrothError):  # it has no contract yet, or no longer
+                found += (
+                    contracts_below(Path(each)) if Path(each).is_dir() else find_contracts([each], project)
+                )
+        if not (self._paths or project.contracts):
+            found = find_contracts((), project, project.root, may_be_none=True)
+        return sorted({*map(_relative, found), *self._open, *filter(Path.is_file, self._created)})
+
+    def open(self, path: Path) -> Document:
+        if path not in self._open:
+            if path not in self.contracts():
+                raise TrothError(f"{path.as_posix()} is not one of the project's contracts.")
+            self._open[path] = Document(path)
+        return self._open[path]
+
+    def unsaved(self) -> dict[Path, str]:
+        return {path: each.now.text for path, each in self._open.items() if not each.is_saved}
+
+    def workspace(self, texts: dict[Path, str] | None = None) -> Workspace:
+        """The project as it would be with every edit saved."""
+        workspace = Workspace.here(self.config_file)
+        return replace(workspace, library=workspace.library.with_texts(self.unsaved() | (texts or {})))
+
+    def save(self, document: Document, replacing: bytes | None = None) -> None:
+        self.require_writable(document.path)
+        document.save(replacing)
+
+    def create(self, file: Path, table: str, data: str, server: str | None) -> Path:
+        """Draft a contract as `troth profile` does or, with no table and no data, as `troth init`."""
+        from troth.profiling.profile import profile
+
+        if not file.name.lower().endswith((".odcs.yaml", ".odcs.yml")):
+            raise TrothError(f"{file.as_posix()} is not a name for a contract.", "End it in .odcs.yaml.")
+        if os.path.lexists(file):
+            raise TrothError(f"{file.as_posix()} already exists.", "Choose another name.")
+        self.require_writable(file)
+        self.require_writable(file.with_name(REVIEW_FILE))
+        if table:
+            profile(
+                table, data=data, server=None if data else server, output=file, config_file=self.config_file
+            )
+        elif data:
+            profile(data, output=file, config_file=self.config_file)
+        else:
+            init(file)
+        self._created.append(_relative(file))
+        return self._created[-1]
+
+    def require_writable(self, path: Path) -> None:
+        """Refuse all but a contract or a review file in the project, wherever a link may lead."""
+        real = path.resolve()
+        below = (real.relative_to(root).parts for root in self._roots if real.is_relative_to(root))
+        if all(any(part.startswith(".") for part in parts) for parts in below):
+            raise TrothError(
+                f"{path.as_posix()} lies outside the project, or in a hidden folder.",
+                "The editor writes nothing there.",
+            )
+        if real.name != path.name and not (real.name == REVIEW_FILE or is_contract(real)):
+            raise TrothError(
+                f"{path.as_posix()} is a link to a file of another kind.", "The editor does not write it."
+            )
+
+
+def _relative(path: Path) -> Path:
+    return Path(os.path.relpath(path))

@@ -1,0 +1,161 @@
+"""One input for each kind of value, and what the parts of a form ask of their page."""
+
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from nicegui import ui
+
+from troth.base import yamledit
+from troth.base.errors import TrothError
+from troth.base.scalars import plain_value
+from troth.base.yamledit.tree import Location
+from troth.contract.validity.keys import DECIDING_KEYS
+from troth.editor.shapes import Shape, name_of
+from troth.editor.widgets import FIELD
+
+Edit = Callable[[dict[str, Any]], object]
+_Element = TypeVar("_Element", bound=ui.element)
+
+_LONG = {"description", "purpose", "usage", "limitations", "dataGranularityDescription", "instructions"}
+_CODE = {"query", "transformLogic", "implementation"}
+_USUAL = {
+    "status": ("draft", "proposed", "active", "deprecated", "retired"),
+    "classification": ("public", "internal", "confidential", "restricted"),
+    "severity": ("error", "warning"),
+    "format": ("csv", "json", "parquet", "delta", "xlsx"),
+    "property": ("latency", "frequency", "timeOfAvailability", "retention", "endOfSupport", "endOfLife"),
+    "unit": ("minutes", "hours", "days", "years"),
+}
+_OF = {"format": "servers", "property": "slaProperties", "unit": "slaProperties"}
+"""For a key that means several things, the part in which it has those usual values."""
+
+
+class Host(Protocol):
+    """The form that a field is in."""
+
+    def edit(self, change: Edit, source: Hashable = None) -> None:
+        """Change the contract. With no `source`, the form is then drawn again."""
+
+    def go(self, location: Location) -> None: ...
+
+    def track(self, element: _Element, location: Location) -> _Element:
+        """Have the YAML follow this element's focus, and let it keep that when the form is drawn again."""
+
+    def notes(self, location: Location, is_summary: bool = False) -> None:
+        """Leave room here for the findings, promises and questions at a location."""
+
+    def references(self, is_element: bool) -> list[str]:
+        """The columns that a relationship, or a service level's element, could name."""
+
+
+def field(shape: Shape, host: Host, label: str | None = None, is_bare: bool = False) -> ui.element:
+    """The input for a scalar, a list of scalars or free YAML. A bare one, as in a table, shows no label."""
+    label = label or name_of(shape.location[-1])
+    element = _input(shape, host, None if is_bare else label)
+    element.props.update({"aria-label": label, "title": shape.help})
+    return host.track(element, shape.location)
+
+
+def spelt(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else yamledit.inline(value)
+
+
+def select(
+    options: Sequence[str] | dict[Any, str],
+    value: Any,
+    label: str | None,
+    chosen: Callable[[Any], object],
+    **more: Any,
+) -> ui.select:
+    """A choice that also offers the present value, whatever that is."""
+    offered = dict(options) if isinstance(options, dict) else {each: each for each in options}
+    offered |= {
+        each: spelt(each)
+        for each in (value if isinstance(value, list) else [value])
+        if each is not None and each not in offered
+    }
+    listed = list(offered) if "new_value_mode" in more else offered
+    element = ui.select(listed, value=value, label=label, on_change=lambda event: chosen(event.value), **more)
+    return element.props(f"{FIELD} options-dense")
+
+
+def _input(shape: Shape, host: Host, label: str | None) -> ui.element:
+    key, kind, value = shape.location[-1], shape.kind, shape.value
+    home = next((step for step in reversed(shape.location[:-1]) if isinstance(step, str)), None)
+
+    def put(new: Any) -> None:
+        source = (
+            None if key in (*DECIDING_KEYS, "apiVersion") else shape.location
+        )  # those decide the other fields
+        host.edit(lambda data: shape.set(data, None if new in ("", []) else new), source)
+
+    if kind == "flag":
+        unset = False if value is False or key == "timezone" else None  # there, false is a promise too
+        return ui.checkbox(
+            label or "", value=bool(value), on_change=lambda event: put(event.value or unset)
+        ).props("dense")
+    if kind == "choice":
+        return select(shape.choices, value, label, put, clearable=bool(label))
+    if key in ("from", "to") and kind != "yaml":
+        listed = [spelt(each) for each in (value if isinstance(value, list) else [value]) if each]
+        return (
+            select(
+                host.references(False),
+                listed,
+                label,
+                lambda new: put(new[0] if len(new) == 1 else new),
+                multiple=True,
+                new_value_mode="add-unique",
+            )
+            .props("use-chips")
+            .classes("wide")
+        )
+    if kind == "values":
+        return chips(label, value or [], shape[0].kind == "text", put)
+    if kind == "yaml":
+        return _yaml(label, value, put)
+    usual = (
+        host.references(True) if key == "element" else _USUAL.get(key) if _OF.get(key, home) == home else None
+    )
+    read = str if kind == "text" else lambda text: plain_value(text.strip())
+    if key in _LONG | _CODE or "\n" in spelt(value):
+        element: ui.input = ui.textarea(
+            label, value=spelt(value), on_change=lambda event: put(read(event.value))
+        )
+        return element.props(f"{FIELD} autogrow").classes("wide code" if key in _CODE else "wide")
+    return ui.input(
+        label,
+        value=spelt(value),
+        autocomplete=list(usual or ()),
+        on_change=lambda event: put(read(event.value)),
+    ).props(FIELD)
+
+
+def chips(
+    label: str | None, values: list[Any], are_texts: bool, put: Callable[[list[Any]], object]
+) -> ui.element:
+    """A list of scalars. Those that stay keep their type, so `'1'` does not become a number."""
+    known = {"NULL" if each is None else spelt(each) or "''": each for each in values}
+
+    def read(texts: list[str]) -> list[Any]:
+        return [known[text] if text in known else text if are_texts else plain_value(text) for text in texts]
+
+    element = ui.input_chips(
+        label, value=list(known), new_value_mode="add-unique", on_change=lambda event: put(read(event.value))
+    )
+    return element.props(FIELD).classes("wide")
+
+
+def _yaml(label: str | None, value: Any, put: Callable[[Any], None]) -> ui.element:
+    def fault(text: str) -> str | None:
+        try:
+            put(yamledit.load_contract(text, Path("line")))
+        except TrothError as error:
+            return f"Not applied. {error.message}"
+        return None
+
+    element = ui.textarea(
+        label, value="" if value is None else yamledit.dump(value).rstrip("\n"), validation=fault
+    )
+    return element.props(f"{FIELD} autogrow hide-bottom-space").classes("wide code")

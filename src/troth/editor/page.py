@@ -1,0 +1,376 @@
+"""The page of one contract. It keeps the form, the YAML and the panel in step with the document.
+
+Typing is only noted as it comes. A timer puts it into the text, so that keys which arrive during one round of
+work share the next.
+"""
+
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nicegui import run, ui
+
+from troth.base.changes import Change
+from troth.base.errors import TrothError
+from troth.base.textfile import decode
+from troth.base.yamledit.tree import Location
+from troth.checks.results import Run
+from troth.drafting.questions import Question
+from troth.editor import diagram
+from troth.editor.answering import Answering
+from troth.editor.checks import Checker, Linted
+from troth.editor.desk import Desk
+from troth.editor.document import ChangedOnDisk, Document, Version
+from troth.editor.fields import Edit, select
+from troth.editor.form import Form
+from troth.editor.notes import distribute
+from troth.editor.panel import Panel
+from troth.editor.references import references
+from troth.editor.shapes import Shape
+from troth.editor.source import SourcePane
+from troth.editor.widgets import Frame, box, button, choose, enable, markup, notify, text
+
+T = TypeVar("T")
+
+_TICK = 0.03
+_PAUSE = 1.0
+"""After so many seconds, more typing in the YAML is another step to undo."""
+
+
+def show_contract(desk: Desk, path: str) -> None:
+    try:
+        document = desk.open(Path(path))
+    except TrothError as error:
+        with Frame(desk, "Not found").header():
+            box("grow")
+        text(str(error), "note failed frame", "p")
+    else:
+        Page(desk, document)
+
+
+class Page:
+    def __init__(self, desk: Desk, document: Document) -> None:
+        self.desk, self.document, self.name = desk, document, document.path.as_posix()
+        self._checker, self._answering = Checker(desk, document.path), Answering(desk, document)
+        self._pending: dict[Hashable, Callable[[], None]] = {}
+        self._shown: Version | None = None
+        self._linted: tuple[Version, Linted] | None = None
+        self._compared: Linted | None = None
+        self._tested: tuple[str, Sequence[Run], str | None] | None = None
+        """The text that was last tested, its runs, and why there are none."""
+        self._typed_at, self._burst = 0.0, 0
+        self._on_disk: bytes | None = None
+        self._server: str | None = None
+        self._server_names: list[str] = []
+        self._lay_out()
+        self._refresh()
+        ui.timer(_TICK, self._keep_up)
+        ui.timer(_TICK, self._compare)
+        ui.timer(1, self._watch_disk)
+        ui.timer(0, self._read_questions, once=True)
+
+    def _lay_out(self) -> None:
+        frame = Frame(self.desk, self.document.path.name)
+        with frame.header():
+            text(self.name, "place")
+            self._state = text("", "muted small grow").props("role=status")
+            self._undo = button(
+                "Undo", partial(self._step, self.document.undo), icon="undo", keys="Control+Z"
+            )
+            self._redo = button(
+                "Redo", partial(self._step, self.document.redo), icon="redo", keys="Control+Shift+Z Control+Y"
+            )
+            self._servers = box("servers")
+            self._test_button = button("Test", self._test, keys="Control+Enter")
+            button("Save", self._save, "primary", keys="Control+S")
+        with ui.splitter(value=57, limits=(25, 80)).classes("workspace") as columns:
+            with columns.before, box("left"):
+                self._form = Form(self._edit, self._data, self._references, self._reveal, self._annotate)
+            with (
+                columns.after,
+                ui.splitter(horizontal=True, value=58, limits=(10, 90)).classes("right") as rows,
+            ):
+                with rows.before:
+                    self._source = SourcePane(self.document.now.text, self._typed, self._follow)
+                with rows.after:
+                    self._panel = Panel(self._jump, self._opened)
+        frame.on_theme.append(self._source.set_theme)
+        tables = (self.document.now.data or {}).get("schema")
+        self._form.location = ("schema", 0) if isinstance(tables, list) and len(tables) == 1 else ()
+
+    # From the person to the document.
+
+    def _edit(self, change: Edit, source: Hashable) -> None:
+        source = source and (id(self), source)
+        self._pending[source] = partial(self.document.edit, change, source)
+        if source is None:
+            self._refresh()
+
+    def _typed(self, text: str) -> None:
+        self._burst += time.monotonic() - self._typed_at > _PAUSE
+        self._typed_at = time.monotonic()
+        self._pending[self._source] = partial(self.document.set_text, text, (self._source, self._burst))
+
+    def _flush(self) -> None:
+        pending, self._pending = self._pending, {}
+        for apply in pending.values():
+            try:
+                apply()
+            except TrothError as error:
+                notify(error)
+                self._shown = None  # or the field would show what the text does not hold
+
+    def _data(self) -> dict[str, Any] | None:
+        self._flush()
+        return self.document.now.data
+
+    def _step(self, move: Callable[[], None]) -> None:
+        self._flush()
+        move()
+        self._refresh()
+
+    # From the document to the page.
+
+    def _refresh(self) -> None:
+        self._flush()
+        document, before = self.document, self._shown
+        self._state.set_text("Saved" if document.is_saved else "Not saved")
+        if (now := document.now) is before:
+            return
+        self._shown = now
+        enable(self._undo, document.can_undo)
+        enable(self._redo, document.can_redo)
+        self._source.show(now.text)
+        self._panel.await_change()
+        if self._tested and (
+            before is None or (before.text == self._tested[0]) != (now.text == self._tested[0])
+        ):
+            self._show_test()
+        is_typed_here = before and isinstance(now.source, tuple) and now.source[0] == id(self)
+        if now.data is not None and not is_typed_here:
+            self._form.draw()
+        if before is None or (before.data is None) != (now.data is None):
+            self._form.body.props["inert"] = now.data is None
+            self._show_banner()
+
+    async def _keep_up(self) -> None:
+        self._refresh()
+        if self._linted and self._linted[0] is self._shown:
+            return
+        version = self.document.now
+        if linted := await run.io_bound(self._checker.lint, version.text):
+            self._linted = version, linted
+            self._show_lint()
+
+    def _show_lint(self) -> None:
+        if not self._linted or (version := self._linted[0]) is not self.document.now or self._pending:
+            return
+        linted = self._linted[1]
+        own = [each for each in linted.findings if each.span.path == self.name]
+        self._source.mark(version, own)
+        self._panel.show_lint(linted.findings, self.name)
+        self._show_servers(linted)
+        self._annotate()
+
+    def _annotate(self) -> None:
+        if not self._linted or (version := self._linted[0]) is not self.document.now or version.data is None:
+            return
+        linted, questions = self._linted[1], self._answering.open()
+        runs = self._tested[1] if self._tested and self._tested[0] == version.text else ()
+        for location, notes in distribute(
+            self._form.slots, version, linted, runs, questions, self.name
+        ).items():
+            self._form.slots[location].show(notes, self._answer)
+        self._form.count(
+            [
+                (version.location_of(each.span), each)
+                for each in linted.findings
+                if each.span.path == self.name
+            ]
+        )
+        self._panel.show_questions(questions, self._answer, self._profile)
+
+    async def _compare(self) -> None:
+        if not self._linted or self._linted[0] is not self.document.now or self._linted[1] is self._compared:
+            return
+        version, self._compared = self._linted
+        compared = await run.io_bound(self._checker.compare, self._compared)
+        if compared and version is self.document.now:
+            self._panel.show_change(compared, self._set_version)
+            traced = await run.io_bound(self._checker.traced, compared)
+            if traced and traced != compared and version is self.document.now:
+                self._panel.show_change(traced, self._set_version)
+
+    def _set_version(self, version: str) -> None:
+        self._edit(lambda data: Shape.of(data)["version"].set(data, version), None)
+
+    def _show_servers(self, linted: Linted) -> None:
+        """Among several servers, `troth test` guesses none. Here the choice is in sight."""
+        if not (linted.compiled and linted.workspace):
+            return
+        project = linted.workspace.project
+        names = list(
+            dict.fromkeys(each.name for each in (*linted.compiled.contract.servers, *project.servers))
+        )
+        if names == self._server_names:
+            return
+        self._server_names = names
+        wanted = [name for name in (self._server, project.server, *names) if name in names]
+        self._server = wanted[0] if len(names) > 1 else None
+        with self._servers.clear():
+            if self._server is not None:
+                select(names, self._server, None, partial(setattr, self, "_server")).props(
+                    "aria-label=Server"
+                )
+
+    def _show_banner(self) -> None:
+        with self._form.banner.clear():
+            if self._on_disk is not None:
+                with box("banner warning").props("role=alert"):
+                    text("The file has changed on disk, and you have changes of your own.")
+                    button("Compare", self._settle_conflict, "small")
+            if isinstance(fault := self.document.now.tree, TrothError):
+                text(
+                    f"The form waits until the YAML can be read. Nothing is lost. {fault}", "banner failed"
+                ).props("role=alert")
+
+    # Each of the form and the YAML follows the other.
+
+    def _reveal(self, location: Location) -> None:
+        self._source.reveal(self.document.now.line_of(location))
+
+    def _follow(self, line: int) -> None:
+        self._flush()
+        if (version := self.document.now).data is not None and line < len(version.line_starts):
+            self._form.follow(version.location_at(version.line_starts[line] - 1))
+
+    def _jump(self, line: int) -> None:
+        self._follow(line)
+        self._source.reveal(line)
+
+    def _references(self, is_element: bool) -> list[str]:
+        return references(self.desk, self.document, is_element)
+
+    # What takes a while, and may fail.
+
+    async def _attempt(self, work: Callable[[], T]) -> T | None:
+        try:
+            return await run.io_bound(work)
+        except TrothError as error:
+            with self._state:
+                notify(error)
+            return None
+
+    async def _test(self) -> None:
+        self._refresh()
+        text = self.document.now.text
+        enable(self._test_button, False)
+        self._panel.open("Test")
+        self._panel.await_test()
+        try:
+            self._tested = text, await run.io_bound(self._checker.test, text, self._server) or (), None
+        except TrothError as error:
+            self._tested = text, (), str(error)
+        finally:
+            enable(self._test_button, True)
+        self._show_test()
+        self._annotate()
+
+    def _show_test(self) -> None:
+        assert self._tested
+        text, runs, fault = self._tested
+        self._panel.show_test(runs, fault, text == self.document.now.text)
+
+    async def _opened(self, tab: str) -> None:
+        if tab == "Relationships" and (
+            drawn := await self._attempt(partial(diagram.drawing, self.desk, self.document.path))
+        ):
+            with self._panel.bodies[tab].clear():
+                diagram.draw(drawn, self.desk.is_dark)
+
+    async def _read_questions(self) -> None:
+        await self._attempt(self._answering.read)
+        self._annotate()
+
+    async def _profile(self) -> None:
+        self._refresh()
+        with self._state:
+            waiting = ui.notification("Profiling the data…", spinner=True, timeout=None)
+        await self._attempt(partial(self._answering.profile, self._server))
+        waiting.dismiss()
+        self._annotate()
+
+    async def _answer(self, questions: list[Question], answer: str) -> None:
+        self._refresh()
+        if self._answering.needs_profile(questions, answer):
+            await self._profile()
+        with self._state, _reporting():
+            if answer == "no":
+                self._answering.decline(questions)
+            else:
+                for reason in self._answering.accept(questions, answer):
+                    notify(reason)
+        self._refresh()
+        self._annotate()
+
+    # The file.
+
+    async def _save(self) -> None:
+        self._refresh()
+        fault = self.document.now.tree
+        if isinstance(fault, TrothError) and not self.document.is_saved:
+            content = markup("note", text=f"{fault} No command can read the file until that is mended.")
+            if not await choose("Save YAML that cannot be read?", content, save="Save anyway"):
+                return
+        with self._state, _reporting():
+            try:
+                self._write(None)
+            except ChangedOnDisk:
+                await self._settle_conflict()
+
+    def _write(self, replacing: bytes | None) -> None:
+        self.desk.save(self.document, replacing)
+        self._on_disk = self._compared = None
+        self._show_banner()
+        self._refresh()
+        self._answering.record()
+
+    async def _settle_conflict(self) -> None:
+        with self._state, _reporting():
+            if (found := self.document.changed_on_disk()) is None:
+                return
+            path = self.document.path
+            diff = Change(path, decode(found, path, lossy=True), self.document.now.text).diff
+            choices = {"take": "Use the file"} if found else {}
+            content = markup("conflict", lines=diff.splitlines()[2:], is_gone=not found)
+            chosen = await choose(
+                "The file has changed on disk", content, **choices, replace="Replace it with mine"
+            )
+            if chosen == "replace":
+                self._write(found)
+            elif chosen == "take":
+                self.document.take(found)
+                self._watch_disk()
+
+    def _watch_disk(self) -> None:
+        """A file that has changed is simply taken, unless that would lose an edit."""
+        self._flush()
+        with suppress(TrothError):  # then saving says why
+            found = self.document.changed_on_disk()
+            if found and self.document.is_saved:
+                self.document.take(found)
+                found = None
+            if found != self._on_disk:
+                self._on_disk = found
+                self._show_banner()
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except TrothError as error:
+        notify(error)
