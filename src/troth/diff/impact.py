@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from troth.base.errors import TrothError
-from troth.contract.model import Contract, Table
+from troth.contract.model import Column, Contract, Table
 from troth.dbt.manifest import Manifest
 from troth.diff.model import Difference, Revision
 from troth.diff.rules import RULES
@@ -54,6 +54,12 @@ def with_impact(
     by_id: dict[str, list[Contract]] = {}
     for contract in former:
         by_id.setdefault(contract.id, []).append(contract)
+    by_ids = {
+        (contract.id, table.id or table.name, column.id): column
+        for contract in current
+        for table in contract.tables
+        for column in table.columns
+    }
 
     @cache
     def trace(contract: Contract, table: Table, column: str | None, by_relationships: bool) -> Trace:
@@ -65,9 +71,14 @@ def with_impact(
         for contract in by_id.get(difference.contract, ()):
             for table in (table for table in contract.tables if difference.table in (None, table.label)):
                 tops = (top for top in table.columns if any(c.label == difference.column for c in top.walk()))
-                declared = next((str(top.field) for top in tops), None)
-                for column in difference.columns or [None if is_new else declared]:
+                top = None if is_new else next(tops, None)
+                for column in difference.columns or (names_of(top, table, contract) if top else [None]):
                     yield trace(contract, table, column, not is_new)
+
+    def names_of(column: Column, table: Table, contract: Contract) -> list[str | None]:
+        """A relationship that goes by ids leads to a renamed column under its new name."""
+        now = by_ids.get((contract.id, table.id or table.name, column.id), column) if column.id else column
+        return list(dict.fromkeys([str(column.field), str(now.field)]))
 
     def traced(difference: Difference) -> Difference:
         return (

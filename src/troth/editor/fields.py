@@ -11,7 +11,8 @@ from troth.base.errors import TrothError
 from troth.base.scalars import plain_value
 from troth.base.yamledit.tree import Location
 from troth.contract.validity.keys import DECIDING_KEYS
-from troth.editor.shapes import Shape, name_of
+from troth.editor.references import in_words
+from troth.editor.shapes import Shape
 from troth.editor.widgets import FIELD
 
 Edit = Callable[[dict[str, Any]], object]
@@ -45,16 +46,24 @@ class Host(Protocol):
     def notes(self, location: Location, is_summary: bool = False) -> None:
         """Leave room here for the findings, promises and questions at a location."""
 
-    def references(self, is_element: bool) -> list[str]:
-        """The columns that a relationship, or a service level's element, could name."""
+    def references(self, with_others: bool) -> list[str]:
+        """The contract's columns and, `with_others`, the keys of the other contracts."""
 
 
 def field(shape: Shape, host: Host, label: str | None = None, is_bare: bool = False) -> ui.element:
     """The input for a scalar, a list of scalars or free YAML. A bare one, as in a table, shows no label."""
-    label = label or name_of(shape.location[-1])
+    label = label or shape.name
     element = _input(shape, host, None if is_bare else label)
     element.props.update({"aria-label": label, "title": shape.help})
-    return host.track(element, shape.location)
+    return host.track(element.classes("wide" if is_wide(shape) else ""), shape.location)
+
+
+def is_wide(shape: Shape) -> bool:
+    return shape.kind in ("values", "yaml") or shape.location[-1] in ("from", "to") or _has_lines(shape)
+
+
+def _has_lines(shape: Shape) -> bool:
+    return shape.location[-1] in _LONG | _CODE or "\n" in spelt(shape.value)
 
 
 def spelt(value: object) -> str:
@@ -75,8 +84,9 @@ def select(
         for each in (value if isinstance(value, list) else [value])
         if each is not None and each not in offered
     }
-    listed = list(offered) if "new_value_mode" in more else offered
-    element = ui.select(listed, value=value, label=label, on_change=lambda event: chosen(event.value), **more)
+    element = ui.select(
+        offered, value=value, label=label, on_change=lambda event: chosen(event.value), **more
+    )
     return element.props(f"{FIELD} options-dense")
 
 
@@ -96,40 +106,56 @@ def _input(shape: Shape, host: Host, label: str | None) -> ui.element:
             label or "", value=bool(value), on_change=lambda event: put(event.value or unset)
         ).props("dense")
     if kind == "choice":
-        return select(shape.choices, value, label, put, clearable=bool(label))
-    if key in ("from", "to") and kind != "yaml":
-        listed = [spelt(each) for each in (value if isinstance(value, list) else [value]) if each]
-        return (
-            select(
-                host.references(False),
-                listed,
-                label,
-                lambda new: put(new[0] if len(new) == 1 else new),
-                multiple=True,
-                new_value_mode="add-unique",
-            )
-            .props("use-chips")
-            .classes("wide")
+        return select(
+            shape.choices, value, label, put, clearable=bool(label) and key not in ("apiVersion", "kind")
         )
+    if key in ("from", "to") and kind != "yaml":
+        ends = [spelt(each) for each in (value if isinstance(value, list) else [value]) if each]
+        offered = {each: in_words(each) for each in (*host.references(key == "to"), *ends)}
+        chosen = select(
+            offered,
+            ends,
+            label,
+            lambda new: put(new[0] if len(new) == 1 else new),
+            multiple=True,
+            with_input=True,
+        )
+        return chosen.props("use-chips")
     if kind == "values":
         return chips(label, value or [], shape[0].kind == "text", put)
     if kind == "yaml":
         return _yaml(label, value, put)
     usual = (
-        host.references(True) if key == "element" else _USUAL.get(key) if _OF.get(key, home) == home else None
+        host.references(False)
+        if key == "element"
+        else _USUAL.get(key)
+        if _OF.get(key, home) == home
+        else None
     )
     read = str if kind == "text" else lambda text: plain_value(text.strip())
-    if key in _LONG | _CODE or "\n" in spelt(value):
+    if _has_lines(shape):
         element: ui.input = ui.textarea(
             label, value=spelt(value), on_change=lambda event: put(read(event.value))
         )
-        return element.props(f"{FIELD} autogrow").classes("wide code" if key in _CODE else "wide")
+        return element.props(f"{FIELD} autogrow").classes("code" if key in _CODE else "")
     return ui.input(
         label,
         value=spelt(value),
         autocomplete=list(usual or ()),
         on_change=lambda event: put(read(event.value)),
     ).props(FIELD)
+
+
+class _Chips(ui.input_chips):
+    """The page keeps the list itself, or a value entered before the server has answered replaces the last."""
+
+    LOOPBACK = None
+
+    def __init__(self, label: str | None, texts: list[str], changed: Callable[[list[str]], object]) -> None:
+        super().__init__(
+            label, value=texts, new_value_mode="add-unique", on_change=lambda event: changed(event.value)
+        )
+        self.on("update:model-value", js_handler=f"(texts) => troth.keep({self.id}, texts)")
 
 
 def chips(
@@ -141,10 +167,8 @@ def chips(
     def read(texts: list[str]) -> list[Any]:
         return [known[text] if text in known else text if are_texts else plain_value(text) for text in texts]
 
-    element = ui.input_chips(
-        label, value=list(known), new_value_mode="add-unique", on_change=lambda event: put(read(event.value))
-    )
-    return element.props(FIELD).classes("wide")
+    element = _Chips(label, list(known), lambda texts: put(read(texts)))
+    return element.props(f'{FIELD} placeholder="Type a value, then Enter"').classes("wide")
 
 
 def _yaml(label: str | None, value: Any, put: Callable[[Any], None]) -> ui.element:
@@ -158,4 +182,4 @@ def _yaml(label: str | None, value: Any, put: Callable[[Any], None]) -> ui.eleme
     element = ui.textarea(
         label, value="" if value is None else yamledit.dump(value).rstrip("\n"), validation=fault
     )
-    return element.props(f"{FIELD} autogrow hide-bottom-space").classes("wide code")
+    return element.props(f"{FIELD} autogrow hide-bottom-space").classes("code")

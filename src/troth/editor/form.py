@@ -10,7 +10,7 @@ from troth.base.findings import Finding
 from troth.base.text import first_few
 from troth.base.yamledit.tree import Location
 from troth.editor import lists
-from troth.editor.fields import Edit, field
+from troth.editor.fields import Edit, field, is_wide
 from troth.editor.notes import Slot
 from troth.editor.rules import BUILT, build_rule
 from troth.editor.shapes import Shape, name_of, value_at
@@ -63,7 +63,7 @@ class Form:
         if page != self.location or takes_focus:
             self.location = page
             self.draw()
-            ui.run_javascript(f"troth.arrive({'true' if takes_focus else 'false'})")
+            self.body.client.run_javascript(f"troth.arrive({'true' if takes_focus else 'false'})")
 
     def track(self, element: _Element, location: Location) -> _Element:
         element.props["data-at"] = "/".join(map(str, location))
@@ -81,6 +81,14 @@ class Form:
         with self.body.clear():
             self._page(Shape.of(self._data, self.location))
         self._drawn()
+
+    def retitle(self, data: dict[str, Any]) -> None:
+        """Follow a name that is being typed, without drawing its field again."""
+        self._data = data
+        if self.location and (title := lists.title_of(Shape.of(data, self.location))) != self._title.text:
+            self._title.set_text(title)
+            with self._navigation.clear():
+                self._sections(Shape.of(data))
 
     def count(self, locations: Sequence[tuple[Location, Finding]]) -> None:
         """Show beside each section how many findings it has."""
@@ -140,7 +148,7 @@ class Form:
                         "plain small",
                     )
         with box("heading"):
-            text(lists.title_of(shape) if location else "About", tag="h1").props("tabindex=-1")
+            self._title = text(lists.title_of(shape) if location else "About", tag="h1").props("tabindex=-1")
             if location and isinstance(location[-1], int):
                 lists.entry_buttons(shape, self, len(value_at(self._data, location[:-1])))
         if len(location) == 1 and shape.help:
@@ -162,9 +170,12 @@ class Form:
         is_open = shape.location in self._opened
         shown = [key for key in keys if shape.is_prominent(key)]
         self._parts([shape[key] for key in shown])
+        more = "More" if shape.location == self.location else f"More under {shape.name.lower()}"
         if rest := [key for key in keys if key not in shown]:
             label = (
-                "Fewer fields" if is_open else f"More: {first_few([name_of(key).lower() for key in rest], 3)}"
+                "Fewer fields"
+                if is_open
+                else f"{more}: {first_few([name_of(key).lower() for key in rest], 3)}"
             )
             toggle = button(label, partial(self._toggle, shape.location), "plain small more-fields")
             self.track(toggle, (*shape.location, "more")).props["aria-expanded"] = is_open
@@ -173,9 +184,10 @@ class Form:
     def _parts(self, parts: Sequence[Shape]) -> None:
         nested = [each for each in parts if each.kind in ("group", "entries")]
         with box("fields"):
-            for part in (each for each in parts if each.kind not in ("group", "entries")):
-                with box("field") as cell:
-                    cell.classes("wide" if "wide" in field(part, self).classes else part.kind)
+            simple = (each for each in parts if each.kind not in ("group", "entries"))
+            for part in sorted(simple, key=lambda each: (is_wide(each), each.kind == "flag")):
+                with box(f"field {'wide' if is_wide(part) else part.kind}"):
+                    field(part, self)
                     self.notes(part.location)
         for part in nested:
             with box("part", "section"):

@@ -112,10 +112,8 @@ class _NewContract:
         self.desk, self._folder, self._proposed = desk, desk.folder, ""
         servers = [server.name for server in desk.workspace().project.servers]
         self._server = servers[0] if servers else None
-        with (
-            ui.dialog(value=True).on("hide", lambda: self._dialog.delete()) as self._dialog,
-            box("dialog new"),
-        ):
+        self._dialog = ui.dialog(value=True)
+        with self._dialog.on("hide", self._dialog.delete), box("dialog new"):
             text("New contract", tag="h2")
             text(
                 "troth drafts the columns, and asks what the data suggests. Name no data to get an example.",

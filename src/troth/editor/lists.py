@@ -12,6 +12,7 @@ from troth.base.text import one_line
 from troth.base.yamledit.tree import Location
 from troth.drafting.builder import Data
 from troth.editor.fields import Host, chips, field, spelt
+from troth.editor.references import in_words
 from troth.editor.rules import new_rule
 from troth.editor.shapes import Shape, name_of, value_at
 from troth.editor.widgets import FIELD, box, button, enable, text
@@ -36,7 +37,6 @@ _TITLES = (
     "synonym",
     "question",
     "constraint",
-    "to",
     "url",
     "value",
     "id",
@@ -79,6 +79,12 @@ def title_of(shape: Shape) -> str:
     if not isinstance(index := shape.location[-1], int):
         return name_of(index)
     noun = f"{_NEW.get(shape.home or '', ('entry', {}))[0].capitalize()} {index + 1}"
+    if shape.home == "relationships":
+        ends = shape["to"].value or ()
+        return (
+            ", ".join(in_words(spelt(each)) for each in (ends if isinstance(ends, list | tuple) else [ends]))
+            or noun
+        )
     keys = ("name", "description", "id") if shape.home == "quality" else _TITLES
     return next(
         (one_line(spelt(found))[:80] for key in keys if (found := value_at(shape.value, (key,))) is not None),
@@ -180,7 +186,7 @@ def _entry(shape: Shape, host: Host) -> None:
     scalars = (spelt(value) for value in shape.value.values() if not isinstance(value, dict | list))
     details = (
         ""
-        if shape.home == "quality"
+        if shape.home in ("quality", "relationships")
         else " · ".join(one_line(each) for each in scalars if one_line(each)[:80] != title)
     )
     with button("", partial(host.go, shape.location), "entry-link") as link:

@@ -12,6 +12,7 @@ from troth.base.errors import TrothError
 from troth.base.findings import Finding
 from troth.base.text import first_few
 from troth.base.yamledit.tree import Location
+from troth.checks import measures as m
 from troth.checks.model import Check, Gap
 from troth.checks.results import Outcome, Run
 from troth.drafting.merging import Merger, entries
@@ -22,8 +23,7 @@ from troth.editor.widgets import FIELD, box, button, markup, text
 from troth.reviewing.answers import example_of
 
 Answer = Callable[[list[Question], str], Any]
-_SHOWN_BY_THE_FORM = ("present", "type", "required", "unique", "exists")
-"""How the types of those promises end that a row of columns already shows."""
+_OF_SHAPE = (m.TablePresent, m.TableKind, m.Undeclared, m.ColumnPresent, m.LogicalType, m.PhysicalType)
 
 
 class Said(NamedTuple):
@@ -31,7 +31,6 @@ class Said(NamedTuple):
 
     text: str
     status: str
-    is_plain: bool = False
 
 
 @dataclass
@@ -50,10 +49,6 @@ class Slot:
     shown: Notes = field(default_factory=Notes)
 
     def show(self, notes: Notes, answer: Answer) -> None:
-        if self.is_summary:
-            notes.promises = [
-                each for each in notes.promises if not each.is_plain or each.status not in ("", "passed")
-            ]
         if notes == self.shown:
             return
         self.shown = notes
@@ -61,7 +56,7 @@ class Slot:
             if notes.findings or notes.promises:
                 ui.html(markup("notes", findings=notes.findings, promises=notes.promises))
             for each in notes.questions:
-                question_row([each], answer, is_named=False, is_brief=self.is_summary)
+                question_row([each], answer, is_named=each.subject.endswith(")"))
 
 
 def distribute(
@@ -83,12 +78,15 @@ def distribute(
                     and any(isinstance(step, int) for step in location[end:])
                     and not slots[location[:end]].is_summary
                 )
-                return Notes() if is_lost else notes[location[:end]]
+                is_elsewhere = not end and len(location) > 1 and location[0] != "description"
+                return Notes() if is_lost or is_elsewhere else notes[location[:end]]
         return Notes()
 
     for finding in linted.findings:
         if finding.span.path == path:
-            nearest(version.location_of(finding.span), False).findings.append(finding)
+            location = version.location_of(finding.span)
+            is_of_entry = finding.rule == "schema-missing-key"  # which starts where its first key does
+            nearest(location[:-1] if is_of_entry else location, False).findings.append(finding)
     verdicts = {each.promise.key: each for run in runs for each in run.outcomes}
     promised: list[Check | Gap] = [*linted.compiled.checks, *linted.compiled.gaps] if linted.compiled else []
     for each in promised:
@@ -100,7 +98,7 @@ def distribute(
     return notes
 
 
-def question_row(group: list[Question], answer: Answer, is_named: bool, is_brief: bool = False) -> None:
+def question_row(group: list[Question], answer: Answer, is_named: bool) -> None:
     first, (subject, wording) = group[0], heading(group)
     columns = f" {first_few([each.column or '' for each in group], 12)}." if len(group) > 1 else ""
     with box("question") as row:
@@ -133,17 +131,15 @@ def _proposed(question: Question) -> str:
 
 
 def _said(entry: Check | Gap, outcome: Outcome | None) -> Said | None:
+    """Nothing for a promise that a field or a tick already states, unless it is not kept."""
     if isinstance(entry, Gap):
         return Said(f"Not checked. {entry.reason}", "unchecked") if entry.kind == "unchecked" else None
-    text = (
-        outcome.reason
-        if outcome and outcome.status != "passed" and outcome.reason
-        else f"Expects {entry.expected}."
-    )
-    is_plain = entry.promise.category == "schema" and (
-        entry.promise.type.endswith(_SHOWN_BY_THE_FORM) or bool(entry.constraint)
-    )
-    return Said(text, outcome.status if outcome else "", is_plain)
+    if outcome and outcome.status not in ("passed", "skipped"):
+        return Said(outcome.reason, outcome.status)
+    is_ticked = entry.promise.category == "schema" and (entry.counts_nulls or entry.constraint)
+    if is_ticked or isinstance(entry.measure, _OF_SHAPE):
+        return None
+    return Said(f"Expects {entry.expected}.", outcome.status if outcome else "")
 
 
 def _part(location: Location) -> Location:

@@ -117,11 +117,10 @@ class Page:
     def _flush(self) -> None:
         pending, self._pending = self._pending, {}
         for apply in pending.values():
-            try:
+            shown, self._shown = self._shown, None  # after an error, a field may show what the text lacks
+            with self._reporting():
                 apply()
-            except TrothError as error:
-                notify(error)
-                self._shown = None  # or the field would show what the text does not hold
+                self._shown = shown
 
     def _data(self) -> dict[str, Any] | None:
         self._flush()
@@ -144,15 +143,17 @@ class Page:
         enable(self._undo, document.can_undo)
         enable(self._redo, document.can_redo)
         self._source.show(now.text)
-        self._panel.await_change()
+        self._panel.await_checks()
         if self._tested and (
             before is None or (before.text == self._tested[0]) != (now.text == self._tested[0])
         ):
             self._show_test()
         is_typed_here = before and isinstance(now.source, tuple) and now.source[0] == id(self)
-        if now.data is not None and not is_typed_here:
+        if now.data is not None and is_typed_here:
+            self._form.retitle(now.data)
+        elif now.data is not None:
             self._form.draw()
-        if before is None or (before.data is None) != (now.data is None):
+        if before is None or before.data is None or now.data is None:
             self._form.body.props["inert"] = now.data is None
             self._show_banner()
 
@@ -234,7 +235,8 @@ class Page:
                     button("Compare", self._settle_conflict, "small")
             if isinstance(fault := self.document.now.tree, TrothError):
                 text(
-                    f"The form waits until the YAML can be read. Nothing is lost. {fault}", "banner failed"
+                    f"The form waits until the YAML can be read. Nothing is lost. {fault.message}",
+                    "banner failed",
                 ).props("role=alert")
 
     # Each of the form and the YAML follows the other.
@@ -251,24 +253,29 @@ class Page:
         self._follow(line)
         self._source.reveal(line)
 
-    def _references(self, is_element: bool) -> list[str]:
-        return references(self.desk, self.document, is_element)
+    def _references(self, with_others: bool) -> list[str]:
+        return references(self.desk, self.document, with_others)
 
     # What takes a while, and may fail.
 
-    async def _attempt(self, work: Callable[[], T]) -> T | None:
-        try:
-            return await run.io_bound(work)
-        except TrothError as error:
-            with self._state:
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        with self._state:  # the element that was clicked may have been drawn again since
+            try:
+                yield
+            except TrothError as error:
                 notify(error)
-            return None
+
+    async def _attempt(self, work: Callable[[], T]) -> T | None:
+        with self._reporting():
+            return await run.io_bound(work)
+        return None
 
     async def _test(self) -> None:
         self._refresh()
         text = self.document.now.text
         enable(self._test_button, False)
-        self._panel.open("Test")
+        self._panel.show("Test")
         self._panel.await_test()
         try:
             self._tested = text, await run.io_bound(self._checker.test, text, self._server) or (), None
@@ -285,7 +292,7 @@ class Page:
         self._panel.show_test(runs, fault, text == self.document.now.text)
 
     async def _opened(self, tab: str) -> None:
-        if tab == "Relationships" and (
+        if tab == "Diagram" and (
             drawn := await self._attempt(partial(diagram.drawing, self.desk, self.document.path))
         ):
             with self._panel.bodies[tab].clear():
@@ -307,7 +314,7 @@ class Page:
         self._refresh()
         if self._answering.needs_profile(questions, answer):
             await self._profile()
-        with self._state, _reporting():
+        with self._reporting():
             if answer == "no":
                 self._answering.decline(questions)
             else:
@@ -325,7 +332,7 @@ class Page:
             content = markup("note", text=f"{fault} No command can read the file until that is mended.")
             if not await choose("Save YAML that cannot be read?", content, save="Save anyway"):
                 return
-        with self._state, _reporting():
+        with self._reporting():
             try:
                 self._write(None)
             except ChangedOnDisk:
@@ -339,7 +346,7 @@ class Page:
         self._answering.record()
 
     async def _settle_conflict(self) -> None:
-        with self._state, _reporting():
+        with self._reporting():
             if (found := self.document.changed_on_disk()) is None:
                 return
             path = self.document.path
@@ -366,11 +373,3 @@ class Page:
             if found != self._on_disk:
                 self._on_disk = found
                 self._show_banner()
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    try:
-        yield
-    except TrothError as error:
-        notify(error)

@@ -16,7 +16,7 @@ from troth.editor.widgets import box, button, markup, text
 from troth.report import html
 from troth.report.terminal import verdict
 
-TABS = ("Lint", "Change", "Test", "Questions", "Relationships")
+TABS = ("Lint", "Change", "Test", "Questions", "Diagram")
 _TONES = {"red": "failed", "yellow": "warning", "green": "passed"}
 _MOST_SHOWN = 100
 
@@ -33,7 +33,7 @@ class Panel:
         with box("panel"):
             with box("tabs").props("role=tablist"):
                 for number, tab in enumerate(TABS, 1):
-                    with button(tab, partial(self.open, tab), keys=f"Alt+{number}").props(
+                    with button(tab, partial(self._open, tab), keys=f"Alt+{number}").props(
                         "role=tab"
                     ) as element:
                         self._buttons[tab], self._badges[tab] = element, text("", tag="span")
@@ -44,11 +44,11 @@ class Panel:
                     "(e) => { const at = e.target.closest('[data-line]'); if (at) emit(+at.dataset.line) }"
                 )
                 self.bodies[tab].on("click", lambda event: jump(event.args), js_handler=clicked)
-        self._show(self.tab)
+        self.show(self.tab)
         self.show_test((), None, is_current=True)
 
-    def open(self, tab: str) -> object:
-        self._show(tab)
+    def _open(self, tab: str) -> object:
+        self.show(tab)
         return self._opened(tab)
 
     def show_lint(self, findings: Sequence[Finding], path: str) -> None:
@@ -81,7 +81,8 @@ class Panel:
                 )
             )
 
-    def await_change(self) -> None:
+    def await_checks(self) -> None:
+        self._badges["Lint"].classes("stale")
         self._badge("Change", "untested", "…")
 
     def show_test(self, runs: Sequence[Run], fault: str | None, is_current: bool) -> None:
@@ -118,7 +119,7 @@ class Panel:
         self._badges[tab].classes(replace=f"badge {tone}" if words else "").set_text(words)
         self._buttons[tab].props["aria-label"] = f"{tab} {words}".strip()
 
-    def _show(self, tab: str) -> None:
+    def show(self, tab: str) -> None:
         self.tab = tab
         for each in TABS:
             self._buttons[each].props["aria-selected"] = each == tab

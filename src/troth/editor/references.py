@@ -1,5 +1,6 @@
 """The columns that the form offers where a contract names one."""
 
+import re
 from contextlib import suppress
 
 from troth.base.errors import TrothError
@@ -8,25 +9,31 @@ from troth.drafting.relations import relative_path
 from troth.editor.desk import Desk
 from troth.editor.document import Document
 
+_POINTER = re.compile(r"(?:.*#)?/?schema/([^/]+)/properties/([^/]+)")
 
-def references(desk: Desk, document: Document, is_element: bool) -> list[str]:
-    """The contract's own columns and, for a relationship, the keys of the others."""
+
+def references(desk: Desk, document: Document, with_others: bool) -> list[str]:
+    """The keys of the other contracts, if they are wanted, and then the contract's own columns."""
     found: list[str] = []
     with suppress(TrothError):
         library = desk.workspace().library
-        found += (
-            f"{table.name}.{column.name}"
-            for table in library.load(document.path).tables
-            for column in table.columns
-        )
-        for path in () if is_element else (each for each in desk.contracts() if each != document.path):
+        for path in (each for each in desk.contracts() if each != document.path) if with_others else ():
             with suppress(TrothError):
+                file = relative_path(path, document.path)
                 found += (
-                    pointer(
-                        relative_path(path, document.path), table.id or table.name, column.id or column.name
-                    )
+                    pointer(file, table.id or table.name, column.id or column.name)
                     for table in library.load(path).tables
                     for column in table.columns
-                    if column.is_primary_key or column.is_unique or column.id
+                    if column.is_primary_key or column.is_unique
                 )
+        tables = library.load(document.path).tables
+        found += (f"{table.name}.{column.name}" for table in tables for column in table.columns)
     return found
+
+
+def in_words(reference: str) -> str:
+    """`customers.id in customers.odcs.yaml`, for a reference by ids."""
+    if not (found := _POINTER.fullmatch(reference)):
+        return reference
+    file, _, _ = reference.rpartition("#")
+    return f"{found[1]}.{found[2]}{f' in {file}' if file else ''}"

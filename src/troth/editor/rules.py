@@ -1,5 +1,7 @@
 """A rule built from choices: what to measure, how it compares, and with what."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from nicegui import ui
@@ -53,15 +55,19 @@ def new_rule(shape: Shape, version: object) -> Data:
 
 
 def build_rule(shape: Shape, host: Host, data: Data) -> None:
-    rule, kind = shape.value, _kind(shape.value)
+    kind = _kind(shape.value)
     kinds = (_OF_TABLE if _is_of_table(shape) else _OF_COLUMN) | _OTHERS
 
-    def become(new: str) -> None:
+    def become(new: str, data: Data) -> None:
+        rule = value_at(data, shape.location)
         kept = {key: value for key, value in rule.items() if key not in (*_MEASURING, *OPERATORS)}
-        host.edit(lambda data: shape.set(data, kept | _rule_for(new, data.get("apiVersion"))))
+        shape.set(data, kept | _rule_for(new, data.get("apiVersion")))
 
     with box("sentence"):
-        host.track(select(kinds, kind, "Measure", become), (*shape.location, "type"))
+        host.track(
+            _word(kinds, kind, "Measure", lambda new: host.edit(partial(become, new))),
+            (*shape.location, "type"),
+        )
         if kind == "volume":
             _volume(shape["implementation"], host)
         elif kind not in ("text", "custom"):
@@ -69,7 +75,7 @@ def build_rule(shape: Shape, host: Host, data: Data) -> None:
         if kind != "text":
             severity = shape["severity"]
             levels = {"error": "or it fails", "warning": "or it warns"}
-            chosen = select(
+            chosen = _word(
                 levels,
                 spelt(severity.value) or "error",
                 "Severity",
@@ -78,6 +84,11 @@ def build_rule(shape: Shape, host: Host, data: Data) -> None:
             host.track(chosen, severity.location)
     with box("fields"):
         _arguments(shape, host, kind, data)
+
+
+def _word(options: Any, value: str | None, label: str, chosen: Callable[[str], object]) -> ui.select:
+    """A choice that is a part of the sentence, and so shows no label."""
+    return select(options, value, None, chosen).props(f"aria-label={label}")
 
 
 def _is_of_table(shape: Shape) -> bool:
@@ -127,18 +138,20 @@ def _comparison(shape: Shape, host: Host, kind: str) -> None:
         rule.pop(operator, None)
 
     host.track(
-        select(_COMPARED, operator, "Comparison", lambda new: host.edit(lambda data: compare(new, data))),
+        _word(_COMPARED, operator, "Comparison", lambda new: host.edit(lambda data: compare(new, data))),
         (*shape.location, "operator"),
     )
     if operator:
         limit = shape[operator]
         ends = {"From": limit[0], "To": limit[1]} if isinstance(limit.value, list) else {"Limit": limit}
         for label, end in ends.items():
+            if label == "To":
+                text("and")
             _number(end, host, label)
     if kind not in ("sql", "rowCount"):
         unit = shape["unit"]
         units = {"rows": "rows", "percent": "percent of rows"}
-        chosen = select(
+        chosen = _word(
             units,
             spelt(unit.value) or "rows",
             "Unit",
@@ -155,13 +168,13 @@ def _number(shape: Shape, host: Host, label: str) -> None:
             lambda data: shape.set(data, plain_value(new.strip()) if new.strip() else ""), shape.location
         )
 
-    element = ui.input(label, value=spelt(shape.value), on_change=lambda event: typed(event.value))
-    host.track(element.props(FIELD).classes("short"), shape.location)
+    element = ui.input(value=spelt(shape.value), on_change=lambda event: typed(event.value))
+    host.track(element.props(f"{FIELD} aria-label={label}").classes("short"), shape.location)
 
 
 def _volume(stated: Shape, host: Host) -> None:
     period = stated["volume"]
-    chosen = select(
+    chosen = _word(
         list(PERIODS),
         spelt(period.value),
         "Period",
@@ -169,7 +182,7 @@ def _volume(stated: Shape, host: Host) -> None:
     )
     host.track(chosen, period.location).classes("short")
     text("must be within")
-    field(stated["within"], host, "Share").classes("short")
+    field(stated["within"], host, "Share", is_bare=True).classes("short")
     text("of the usual,")
 
 

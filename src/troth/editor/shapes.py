@@ -95,6 +95,11 @@ class Shape:
         return Shape((*self.location, step), value_at(self.value, (step,)), clauses, self._root)
 
     @property
+    def name(self) -> str:
+        is_of_server = self.location[0] == "servers" and self.location[-1] == "schema"
+        return "Schema" if is_of_server else name_of(self.location[-1])
+
+    @property
     def home(self) -> str | None:
         """The key that it stands under, such as `properties` for a column."""
         return next((step for step in reversed(self.location) if isinstance(step, str)), None)
@@ -128,17 +133,20 @@ class Shape:
         """All that it has or may have, in the order in which they are shown and written."""
         present = list(self.value) if isinstance(self.value, dict) else []
         possible = [key for key in self._spec.keys if self._may_have(key)]
-        first = [key for key in self._first if key in possible or key in present]
+        first = [key for key in (*self._first, *self._of_its_type) if key in possible or key in present]
         return list(dict.fromkeys([*first, *sorted(possible, key=lambda key: key in _SELDOM), *present]))
 
     def is_prominent(self, key: str) -> bool:
         """Whether a key is shown without being asked for."""
         is_small = self.home not in _FIRST and self.home not in ("key", "value")
-        is_own = self.home == "servers" and key in self._spec.selected_keys
+        is_own = key in self._of_its_type
         is_usual = (
             key in self._first or self._spec.requires(key) or ((is_small or is_own) and key not in _SELDOM)
         )
-        return is_usual or self[key].value is not None
+        return (is_usual or self[key].value is not None) and (key, self[key].value) != (
+            "kind",
+            "DataContract",
+        )
 
     def set(self, data: dict[str, Any], value: Any) -> None:
         """Give this place a value in a contract's data. None takes it out, with what that leaves empty."""
@@ -156,6 +164,10 @@ class Shape:
     @property
     def _first(self) -> list[str]:
         return _FIRST.get("items" if self.home in ("key", "value") else self.home, "").split()
+
+    @property
+    def _of_its_type(self) -> list[str]:
+        return self._spec.selected_keys if self.home == "servers" else []
 
     @cached_property
     def _spec(self) -> NodeSpec:
@@ -186,6 +198,8 @@ class Shape:
     def _may_have(self, key: str) -> bool:
         definitions = [schema for schema, unmet in self._spec.under(key) if not unmet]
         if not definitions or any("since" in each or each.get("deprecated") is True for each in definitions):
+            return False
+        if any(key in schema.get("not", {}).get("required", ()) for schema in self._schemas):
             return False
         if key in _OF_A_TYPE and self._spec.under("primaryKey"):  # a column's, which only some types have
             return bool(value_at(self.value, ("logicalType",))) and self[key].kind != "yaml"

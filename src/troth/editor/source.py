@@ -30,7 +30,7 @@ class SourcePane:
             lambda event: moved(event.args),
             throttle=0.15,
             leading_events=False,
-            js_handler=f"() => {view}?.hasFocus && emit(troth.cursorLine({view}.state))",
+            js_handler=f"() => document.activeElement.closest('.source') && emit(troth.cursorLine({view}))",
         )
 
     def show(self, text: str) -> None:
@@ -55,7 +55,7 @@ class SourcePane:
         self._call("setDecorations", marks)
 
     def reveal(self, line: int) -> None:
-        ui.run_javascript(f"troth.reveal({self._editor.id}, {line})")
+        self._editor.client.run_javascript(f"troth.reveal({self._editor.id}, {line})")
 
     def set_theme(self, is_dark: bool) -> None:
         self._call("setTheme", "githubDark" if is_dark else "githubLight")

@@ -67,7 +67,7 @@ def _attributes(table: Table, own: Sequence[Check], carry: Carry, only_keys: boo
     for field in columns.keys() & required.keys():
         carry(required[field].promise)
     shown = {field: column for field, column in columns.items() if keys[field] or not only_keys}
-    return [_attribute(column, keys[field], field in required) for field, column in shown.items()]
+    return [_attribute(column, keys[field], field in required, only_keys) for field, column in shown.items()]
 
 
 def _key(check: Check) -> str | None:
@@ -82,14 +82,14 @@ def _is_strict(check: Check) -> bool:
     return check.thresholds == NONE and check.severity == "error"
 
 
-def _attribute(column: Column, keys: set[str], required: bool) -> str:
+def _attribute(column: Column, keys: set[str], required: bool, is_brief: bool) -> str:
     """A column's line. Mermaid takes few characters in a name or a type, so the rest is in the comment."""
     name = _word(column.label)
     type = _word(column.logical_type or column.field.logical or "any")
     remarks = [column.label if name != column.label else None, column.physical_type]
     if required and "PK" not in keys:
         remarks.append("required")
-    comment = mermaid_text(", ".join(filter(None, remarks)))
+    comment = mermaid_text(", ".join(filter(None, remarks[:1] if is_brief else remarks)))
     marks = ", ".join(key for key in _KEYS if key in keys)
     return "    " + " ".join(filter(None, (type, name, marks, comment and f'"{comment}"')))
 

@@ -28,6 +28,7 @@ MOST_FREQUENT = 10
 MOST_CHARACTERS = 100
 _MOST_KEY_COLUMNS = 12
 _MOST_COMBINATIONS = 16
+_SMALL = 20
 _ORDERED_KINDS = (Kind.TEXT, *NUMERIC, *TEMPORAL)
 _COMPARABLE_KINDS = (*_ORDERED_KINDS, Kind.BOOLEAN)
 _KEY_KINDS = (Kind.INTEGER, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.DECIMAL)
@@ -273,7 +274,9 @@ def _candidate_keys(
     unrepeated = [column for column in parts if column.distinct == rows]
     if alone := [column for column in unrepeated if may_identify(column) or column is columns[0]]:
         return [(column.name,) for column in alone]
-    parts = [column for column in parts if column not in unrepeated]  # those are unique by chance
+    # What seldom repeats, as a time of day does, tells rows apart by chance beside any other column.
+    often = rows - 1 if rows < _SMALL else rows // 2
+    parts = [each for each in parts if (each.distinct or 0) <= often or is_identifier(each.name)]
     # Keys tend to come first in a table, and no combination has more values than its parts multiply to.
     possible = (
         tuple(column.name for column in each)

@@ -186,7 +186,7 @@ def _about_type(column: ColumnProfile, rows: int, promised: Promised) -> Iterato
         evidence = f"Its values have mixed types: {mixed_types(column)}."
         yield Rank.CONFLICT, f"Is its type {logical}?", evidence, {"logicalType": logical}
     elif logical:
-        evidence = f"The file has no types. This fits every value in {plural(rows, 'row')}."
+        evidence = f"It fits every value in {plural(rows, 'row')}."
         yield Rank.PROMISE, f"Is its type {logical}?", evidence, {"logicalType": logical}
 
 

@@ -9,7 +9,9 @@ const troth = {
     if (takesFocus) requestAnimationFrame(() => document.querySelector(".form h1")?.focus());
   },
 
-  cursorLine: (state) => state.doc.lineAt(state.selection.main.head).number,
+  keep: (id, value) => (mounted_app.elements[id].props["model-value"] = value),
+
+  cursorLine: ({ state }) => state.doc.lineAt(state.selection.main.head).number,
 
   // Puts the YAML's cursor on a line, unless the person is typing there.
   reveal(id, number) {
