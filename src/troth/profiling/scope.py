@@ -71,7 +71,7 @@ class Scope:
 
 def find_scope(request: Request, workspace: Workspace, settings: Settings) -> Scope:
     known, table = Known(workspace, request.folder), request.table
-    if table and not (request.data or request.server) and _is_whole(table, request):
+    if table and not (request.data or request.server) and _is_whole(table, request, known):
         request = replace(request, table=None, data=table)
     scope = _found(request, known, workspace, settings)
     if request.draft_file and (scope.is_whole or len(scope.targets) > 1):
@@ -97,7 +97,7 @@ def _is_data(file: Path) -> bool:
     return file.name.lower().endswith(DATA_SUFFIXES) and not is_contract(file)
 
 
-def _is_whole(text: str, request: Request) -> bool:
+def _is_whole(text: str, request: Request, known: Known) -> bool:
     """Whether a path or a URL stands for a database, or for a folder of several tables."""
     if text.lower().startswith(OBJECT_STORES):
         return False
@@ -105,7 +105,7 @@ def _is_whole(text: str, request: Request) -> bool:
         return True
     if request.draft_file or request.contract or not (folder := Path(text)).is_dir():
         return False
-    if not request.folder and contracts_below(folder):
+    if known.readers(text) or (not request.folder and contracts_below(folder)):
         return False
     names = [path.name for _, path in _tables_in(folder)]
     return not (folder / "_delta_log").is_dir() and not all(map(_PART.fullmatch, names))
@@ -124,7 +124,7 @@ def _found(request: Request, known: Known, workspace: Workspace, settings: Setti
     if contract or not (data or request.schemas or request.folder):
         return _of_contracts(contract, given, request, known, workspace)
     if data and given and given.holds_files:
-        if not _is_whole(data, request):
+        if not _is_whole(data, request, known):
             return _found(replace(request, table=data, data=None), known, workspace, settings)
         return _of_folder(Path(data), request.folder, known)
     return _of_database(given or project_server(request.server, workspace.project), request, known, settings)

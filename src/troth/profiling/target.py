@@ -69,8 +69,7 @@ class Known:
             if not path.is_file() or _bare(name).encode() in path.read_bytes().lower():
                 message = f"{path} may be this table's contract, and cannot be read. {error.message}"
                 raise TrothError(message, "Run `troth lint` on it, or name another with --contract.")
-        file = given and (given.get("path") or given.get("location"))
-        readers = (contract for contract in self._contracts if file and _reads_file(contract, file))
+        readers = self.readers(given and (given.get("path") or given.get("location")))
         named = (each for each in self._by_name.get(_bare(name), ()) if _is_called(each, name))
         found = list(
             dict.fromkeys([*named, *(Declared(each, table) for each in readers for table in each.tables)])
@@ -79,6 +78,10 @@ class Known:
             paths = ", ".join(dict.fromkeys(str(contract.path) for contract, _ in found))
             raise TrothError(f"Several contracts have `{name}`: {paths}.", "Choose one with --contract FILE.")
         return found[0] if found else None
+
+    def readers(self, file: str | None) -> list[Contract]:
+        """Those that have a server which reads this data file or folder."""
+        return [contract for contract in self._contracts if file and _reads_file(contract, file)]
 
     def file_of(self, parent: Place) -> Path | None:
         """The one contract in which a reference by ids finds this relation."""
@@ -188,7 +191,7 @@ def _reads_file(contract: Contract, file: str) -> bool:
     paths = [(server.folder, path) for server in contract.servers if (path := server.written("path"))]
     wanted = Path(file).resolve()
     return any(
-        fnmatch(str(wanted), str((base / path).resolve())) or (base / path).resolve() in wanted.parents
+        fnmatch(str(wanted), str((base / path).resolve())) or wanted.is_relative_to((base / path).resolve())
         for folder, path in paths
         for base in (folder, Path())
     )
