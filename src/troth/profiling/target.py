@@ -69,7 +69,7 @@ class Known:
             if not path.is_file() or _bare(name).encode() in path.read_bytes().lower():
                 message = f"{path} may be this table's contract, and cannot be read. {error.message}"
                 raise TrothError(message, "Run `troth lint` on it, or name another with --contract.")
-        readers = self.readers(given and (given.get("path") or given.get("location")))
+        readers = self.readers(given.get("path") or given.get("location")) if given else []
         named = (each for each in self._by_name.get(_bare(name), ()) if _is_called(each, name))
         found = list(
             dict.fromkeys([*named, *(Declared(each, table) for each in readers for table in each.tables)])
