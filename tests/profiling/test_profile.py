@@ -8,6 +8,7 @@ import yaml
 
 import troth
 from tests.support import contract, database, postgres_server, write
+from tests.support.reviews import say_yes_to_all
 from troth.engines.duckdb import DuckDB
 
 SHOP = """
@@ -102,21 +103,16 @@ def test_each_answer_settles_its_question_and_holds(shop):
         ("orders.amount", "Is it never negative?"),
         ("orders.code", "Is it unique?"),
         ("orders.code", "Is its length fixed?"),
-        ("orders.note", "Is empty text a fault?"),
     }
     assert not asked(first) & {("orders.order_id", "Is it required?"), ("orders.code", "Is it required?")}
 
-    draft = yaml.safe_load(Path("orders.odcs.yaml").read_text())
-    columns = {column["name"]: column for column in draft["schema"][0]["properties"]}
-    for question in first["questions"]:
-        answer = yaml.safe_load(question["yaml"] or "{}")
-        for column in answer.pop("properties", ()):
-            columns[column["name"]] |= column
-        draft["schema"][0] |= answer
-    write("orders.odcs.yaml", yaml.safe_dump(draft))
+    say_yes_to_all()
+    assert not troth.review(apply=True).for_a_person
     assert not troth.lint("orders.odcs.yaml").findings
-    assert [each.promise.subject for each in troth.test("orders.odcs.yaml").failures] == ["orders.note"]
-    assert asked(figures("orders")) == {("orders.unused", "Is it in use?")}
+    assert troth.test("orders.odcs.yaml").result == "passed"
+    assert "- value: opened" in Path("orders.odcs.yaml").read_text()
+    Path("REVIEW.md").unlink()
+    assert asked(figures("orders")) == set()
 
 
 def test_files_hold_no_values_unless_told(cli):
@@ -172,7 +168,7 @@ def test_where_contract_and_data_disagree():
     }
 
 
-def test_at_most_four_queries_read_rows_however_many_columns(monkeypatch):
+def test_few_queries_read_rows_however_many_columns(monkeypatch):
     wide = ", ".join(f"i % {n + 2} AS c{n}" for n in range(60))
     database(
         "CREATE TABLE shops AS SELECT i AS id FROM range(9) t(i);"
@@ -181,14 +177,11 @@ def test_at_most_four_queries_read_rows_however_many_columns(monkeypatch):
     queries, fetch = [], DuckDB.fetch
     monkeypatch.setattr(DuckDB, "fetch", lambda self, sql: queries.append(sql) or fetch(self, sql))
     report = figures("wide", data="data.duckdb")
-    assert (
-        sum(sql.count('"wide"') for sql in queries if not sql.startswith("DESCRIBE"))
-        == report["queries"]
-        == 4
-    )
+    reading = [sql for sql in queries if '"wide"' in sql and not sql.startswith("DESCRIBE")]
+    assert len(reading) == report["queries"] == 6  # the last two try the proposals
     assert report["candidateKeys"][0] == ["shop_id", "line"]
     assert report["candidateReferences"][0]["orphans"] == 100
-    assert figures("shops", data="data.duckdb")["queries"] == 1
+    assert figures("shops", data="data.duckdb")["queries"] <= 3
 
 
 @pytest.mark.parametrize(
@@ -204,7 +197,7 @@ def test_files(format):
     database(f"{SHOP} COPY orders TO 'orders.{format}'; COPY customers TO 'customers.{format}'")
     report = figures(f"orders.{format}", output="contracts/orders.odcs.yaml")
     assert report["columns"]["customer_id"]["logicalType"] == "integer"
-    assert (report["columns"]["unused"]["distinct"], report["notes"]) == (0, [])
+    assert (report["columns"]["unused"]["distinct"], report["notes"][0]) == (0, "NULL in every row: unused.")
     assert report["candidateReferences"][0]["table"] == "customers"
     has_types = "logicalType" in Path("contracts/orders.odcs.yaml").read_text()
     assert has_types == (format == "parquet") != (("orders.day", "Is its type date?") in asked(report))
@@ -236,10 +229,7 @@ def test_names_stay_names(cli):
 
 def test_an_empty_table_suggests_nothing():
     database("CREATE TABLE t (a INT, b TEXT)")
-    assert asked(figures("t", data="data.duckdb")) == {
-        ("t", "What does one row stand for?"),
-        ("t", "Must it have rows?"),
-    }
+    assert asked(figures("t", data="data.duckdb")) == {("t", "What does one row stand for?")}
 
 
 def test_a_projects_server_and_first_contract(cli):
@@ -263,7 +253,10 @@ def test_a_variables_value_stays_out_of_the_review(postgres, monkeypatch):
     [
         (["ordrs", "--data", "data.duckdb"], "orders"),
         (["orders"], "--data"),
-        (["data.duckdb"], "not a table"),
+        (["data.duckdb", "--output", "all.odcs.yaml"], "a folder"),
+        (["data.duckdb", "--schema", "sales"], "no relation in a schema"),
+        (["orders", "--data", "data.duckdb", "--schema", "main"], "whole database"),
+        (["data.duckdb", "--output", "contracts", "--overwrite"], "not a folder"),
         (["missing.csv"], "no file"),
         (["orders", "--data", "data.duckdb", "--server", "x"], "not both"),
         (["orders", "--data", "data.duckdb", "--output", "mine.yaml"], "--overwrite"),

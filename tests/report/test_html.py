@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 import troth
 from tests.support import contract, database
-from tests.support.browser import INSTALL_HINT, chromium
+from tests.support.browser import INSTALL_HINT, chromium, find_chromium
 from troth.gate import stages as gate
 from troth.gate.stages import Stage
 
@@ -49,7 +48,7 @@ def test_a_report_of_nothing_is_not_green():
 
 @pytest.mark.slow
 def test_search_works_and_markup_stays_text(cli):
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (program := find_chromium()):
         pytest.skip(INSTALL_HINT)
     text = json.dumps(MARKUP)
     contract("schema: [{name: sales, properties: [{name: café_total}]}]", "sales.odcs.yaml", id="sales")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -43,8 +44,13 @@ class Tab:
                 until = None
         return answer
 
-    def open(self, path):
-        self.ask("Page.navigate", until="Page.loadEventFired", url=path.resolve().as_uri())
+    def open(self, place):
+        """A file, or an address."""
+        self.ask(
+            "Page.navigate",
+            until="Page.loadEventFired",
+            url=place if isinstance(place, str) else place.resolve().as_uri(),
+        )
 
     def run(self, script):
         answer = self.ask("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
@@ -64,6 +70,10 @@ class Tab:
             self.unread += chunk
         message, _, self.unread = self.unread.partition(b"\0")
         return json.loads(message)
+
+
+def find_chromium():
+    return shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """How much input troth takes. Each limit lies well above real use; docs/limits.md states them."""
 
-EDITED_BYTES = 750_000
-"""Of a contract in the editor, which its page sends whole."""
+EDITED_SIZE = 750_000
+"""The bytes of a contract in the editor, which its page sends whole."""
 FILE_BYTES = 20_000_000
 """The largest size of a file that people write."""
 QUERY_LOG_BYTES = 2_000_000_000

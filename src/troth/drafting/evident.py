@@ -4,6 +4,7 @@ A sample suggests a type. The file is then read as a contract of that type would
 stands only if every value has it.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,8 @@ from troth.sql.values import Value
 
 _SAMPLE_ROWS = 1000
 _OF_LOOKS = {"HUGEINT": "integer", "DOUBLE": "number", "BOOLEAN": "boolean", "DATE": "date"}
-_OF_LOOKS |= {"TIMESTAMPTZ": "timestamp", "TEXT": "string", "JSON": "object or array"}
+_OF_LOOKS |= {"TIMESTAMPTZ": "timestamp", "TEXT": "string"}
+_JSON_KINDS = ("string", "number", "boolean", "object", "array")
 
 
 @dataclass(frozen=True)
@@ -136,27 +138,27 @@ def _borne_out(
 
 def _mixed(stored: Relation, typed: Relation, engine: Engine) -> dict[str, dict[str, int]]:
     """In JSON, any two types are a mix. In CSV, where all is text, most values must look like another."""
-    names = [
-        name
-        for name, type in stored.columns.items()
-        if type.loose and typed.columns[name].kind in (Kind.TEXT, Kind.JSON)
-    ]
-    if not names:
+    names = [name for name, type in stored.columns.items() if type.loose]
+    if not (names := [name for name in names if typed.columns[name].kind in (Kind.TEXT, Kind.JSON)]):
         return {}
     from troth.engines.files.views import look_in_duckdb
 
+    def type_of(value: Value) -> str:
+        if value.type.kind is not Kind.JSON:
+            return look_in_duckdb(value)
+        return f"CASE {' '.join(f'WHEN {value.is_json(kind)} THEN {kind!r}' for kind in _JSON_KINDS)} END"
+
     def counted(names: Sequence[str], source: str) -> dict[str, dict[str, int]]:
-        looks = (f"histogram({look_in_duckdb(_value(name, stored, engine))})" for name in names)
-        row = engine.fetch(f"SELECT {', '.join(looks)} FROM {source}")[0] if names else ()
+        histograms = (f"histogram({type_of(_value(name, stored, engine))})" for name in names)
+        row = engine.fetch(f"SELECT {', '.join(histograms)} FROM {source}")[0] if names else ()
         return {
-            name: {_OF_LOOKS[look]: rows for look, rows in sorted(found.items(), key=lambda each: -each[1])}
+            name: {_OF_LOOKS.get(look, str(look)): rows for look, rows in Counter(found).most_common()}
             for name, found in zip(names, row, strict=True)
-            if found
         }
 
     def may_be_mixed(name: str, counts: Mapping[str, int]) -> bool:
-        return typed.columns[name].kind is Kind.JSON or 2 * counts.get("string", 0) <= sum(counts.values())
+        return stored.columns[name].kind is Kind.JSON or 2 * counts.get("string", 0) <= sum(counts.values())
 
     first = counted(names, _sample(stored))
-    whole = counted([name for name in names if may_be_mixed(name, first.get(name, {}))], stored.sql)
+    whole = counted([name for name in names if may_be_mixed(name, first[name])], stored.sql)
     return {name: counts for name, counts in whole.items() if len(counts) > 1 and may_be_mixed(name, counts)}

@@ -128,8 +128,8 @@ class Document:
             self.now = Version(origin.pop(), self.path)
 
     def _on_disk(self) -> bytes:
-        if (size := self.path.stat().st_size if self.path.is_file() else 0) > limits.EDITED_BYTES:
-            message = f"{self.path} has {size:,} bytes, and the editor's limit is {limits.EDITED_BYTES:,}."
+        if (size := self.path.stat().st_size if self.path.is_file() else 0) > limits.EDITED_SIZE:
+            message = f"{self.path} has {size:,} bytes, and the editor's limit is {limits.EDITED_SIZE:,}."
             raise TrothError(message, "Give each table a contract of its own.")
         return textfile.read_bytes(self.path)
 

@@ -180,7 +180,11 @@ def _about_type(column: ColumnProfile, rows: int, promised: Promised) -> Iterato
         error, type = column.ambiguous
         promises: dict[str, object] = {"logicalType": type.value, "logicalTypeOptions": {"format": A_VALUE}}
         yield Rank.CONFLICT, "How are its dates written?", str(error), promises
-    elif column.ambiguous or (declared and (declared.field.logical or declared.field.physical)):
+    elif (
+        column.ambiguous
+        or (declared and (declared.field.logical or declared.field.physical))
+        or (column.mixed and column.type.kind is Kind.JSON)
+    ):
         return
     elif logical and column.mixed:
         evidence = f"Its values have mixed types: {mixed_types(column)}."
