@@ -103,6 +103,7 @@ def test_the_form_and_the_yaml_follow_each_other(screen, orders):
     screen.save()
     assert orders.read_text() == wanted.replace("name: status", "name: status_code 😀")
 
+    screen.click("Name")
     screen.press("Control+z", "Control+z", "Control+z")
     screen.wait(f"{screen.view}.state.doc.toString() === {json.dumps(before)}")
     screen.press("Control+Shift+z")
@@ -126,15 +127,15 @@ def test_a_rule_is_built_from_choices_and_tested_unsaved(screen, orders):
     screen.fill("Description", "Known states")
     screen.choose("Measure", "The number of invalid values")
     screen.click("Valid values")
-    for value in ("open", "lost"):
-        screen.type(value)
-        screen.press("Enter")
+    screen.type("open")
+    screen.press("Enter")
+    screen.type("007")  # it needs no Enter, and is a text
     screen.choose("Comparison", "must be below")
     screen.has_yaml("mustBeLessThan")
     screen.fill("Limit", "60")
     screen.choose("Unit", "percent of rows")
-    screen.shows("Expects the percentage of values other than open, lost to be below 60.")
-    screen.has_yaml("description: Known states")
+    screen.shows("Expects the percentage of values other than open, 007 to be below 60.")
+    assert "- '007'" in screen.has_yaml("description: Known states")
     screen.press("Control+Enter")
     screen.wait(screen.named("Test Kept"))
 
@@ -223,6 +224,54 @@ def test_a_change_on_disk_is_followed_or_else_asked_about(screen, orders):
     screen.click("Replace it with mine")
     screen.shows("Saved", "[role=status]")
     assert orders.read_text() == first.replace("amount", "mine")
+
+
+def test_no_verdict_outlasts_what_it_rests_on(screen, editor):
+    second = "  - {server: gone, type: duckdb, database: gone.duckdb}\n"
+    parent = Path(write("resting/parent.odcs.yaml", ORDERS.format(name="parent")))
+    refers = "name: id\n        relationships: [{to: 'parent.odcs.yaml#/schema/orders/properties/id'}]"
+    child = ORDERS.format(name="child").replace("name: id", refers).replace("schema:", f"{second}schema:")
+    screen.open(editor.address_of(write("resting/child.odcs.yaml", child)))
+    screen.wait(screen.named("Server"))
+    screen.press("Control+Enter")
+    for server, verdict in (("dev", "Kept"), ("gone", "Out of date"), ("dev", "Kept")):
+        screen.choose("Server", server)
+        screen.wait(screen.named(f"Test {verdict}"))
+    parent.write_text(parent.read_text().replace("name: id", "name: key"))
+    screen.wait(screen.named("Test Out of date"))
+    screen.wait(screen.named("Lint 1"))
+
+
+def test_the_form_stays_with_its_column_when_another_comes_before_it(screen, orders):
+    screen.go("Open status", "status")
+    screen.click("Description")
+    orders.write_text(orders.read_text().replace("      - name: id", "      - name: first\n      - name: id"))
+    screen.has_yaml("first")
+    screen.fill("Description", "Ours")
+    screen.has_yaml("name: status\n        description: Ours")
+
+
+def test_a_double_click_removes_one_thing_and_tab_changes_nothing(screen, orders):
+    before = orders.read_text()
+    screen.go("Open status", "status")
+    x, y = screen.tab.run(
+        f"(box => [box.x + 9, box.y + 9])({screen.named('Remove')}.getBoundingClientRect())"
+    )
+    for count in (1, 2):
+        for type in ("mousePressed", "mouseReleased"):
+            screen.tab.ask(
+                "Input.dispatchMouseEvent",
+                type=type,
+                x=x,
+                y=y,
+                button="left",
+                clickCount=count,
+                timestamp=1e9 + count / 10,
+            )
+        screen.shows("orders", "h1")
+    screen.press(*["Tab"] * 45)
+    screen.save()
+    assert orders.read_text() == before.replace("      - name: status\n        logicalType: string\n", "")
 
 
 def test_every_section_can_be_filled_in(screen, orders):

@@ -126,7 +126,7 @@ def test_an_emptied_text_is_judged_and_not_the_file():
     checker = Checker(Desk(()), Path(contract("schema: [{name: t}]")))
     assert [each.rule for each in checker.lint("").findings] == ["not-a-contract"]
     assert checker.compare(checker.lint("")).fault
-    assert [run.result for run in checker.test("", None)] == ["error"]
+    assert [run.result for run in checker.test("", None).runs] == ["error"]
 
 
 @pytest.mark.parametrize("in_git", [True, False])

@@ -28,7 +28,7 @@ class Library:
 
     def __init__(self, environment: Mapping[str, str], read: Callable[[Path], str] = read_text) -> None:
         self.environment = environment
-        self._read = read
+        self.read = read
         self.asked_for: set[Path] = set()
         """Every file that was asked for, whether or not it could be read."""
         self._contracts: dict[Path, Contract] = {}
@@ -37,7 +37,7 @@ class Library:
 
     def with_environment(self, environment: Mapping[str, str]) -> "Library":
         """A library with other variables. It need not read again the contracts of this one that use none."""
-        library = Library(environment, self._read)
+        library = Library(environment, self.read)
         for contract in (*self._reusable.values(), *self.contracts):
             if not any("${" in text for text in contract.texts.values()):
                 library._reusable[contract.path] = contract
@@ -52,7 +52,7 @@ class Library:
 
         def read(path: Path) -> str:
             text = real.get(os.path.realpath(path))
-            return self._read(path) if text is None else text
+            return self.read(path) if text is None else text
 
         library = Library(self.environment, read)
         for contract in (*self._reusable.values(), *self.contracts):
@@ -77,7 +77,7 @@ class Library:
             self.asked_for.add(path)
             contract = self._reusable.get(path)
             if not contract:
-                contract = read_contract(self._read(path), path, self.environment, self._definition)
+                contract = read_contract(self.read(path), path, self.environment, self._definition)
             self._contracts[key] = contract
             inputs.add_tables(table.physical_name for table in contract.tables)
             for server in contract.servers:
@@ -88,7 +88,7 @@ class Library:
         if path not in self._definitions:
             require_file(path)
             self.asked_for.add(path)
-            self._definitions[path] = _document(self._read(path), path, self.environment)
+            self._definitions[path] = _document(self.read(path), path, self.environment)
         return self._definitions[path]
 
 

@@ -156,6 +156,8 @@ def _whole(bound: c.Bound, low: bool) -> c.Bound:
 
 def implied(constraint: Constraint, others: Sequence[Constraint]) -> bool:
     """Whether, whenever the constraint would warn or fail, one of the others would do at least as much."""
+    if any(_is_the_same(other, constraint) for other in others):
+        return True
     if constraint.is_of_time:  # one that names no column is still promised once it names one
         return any(
             _measures_the_same(other, replace(constraint, columns=constraint.columns or other.columns))
@@ -196,6 +198,11 @@ def regardless_of_severity(constraints: Sequence[Constraint]) -> list[Constraint
 
 def _measures_the_same(one: Constraint, other: Constraint) -> bool:
     return (one.kind, one.columns, one.detail) == (other.kind, other.columns, other.detail)
+
+
+def _is_the_same(one: Constraint, other: Constraint) -> bool:
+    is_as_strict = (one.thresholds, one.percent, one.fails) == (other.thresholds, other.percent, other.fails)
+    return is_as_strict and _measures_the_same(one, other)
 
 
 def _counts_more(more: Constraint, less: Constraint) -> bool:

@@ -46,10 +46,11 @@ class Sides:
     def new(self) -> list[Compiled]:
         return [*(new for _, new in self.contracts.pairs), *self.contracts.added]
 
-    def with_new(self, path: Path, workspace: Workspace) -> "Sides":
-        """The same old side, against one contract as another workspace reads it."""
-        workspace = _lenient(workspace)
-        return replace(self, contracts=_by_id(self.old, _compiled([path], workspace)), workspace=workspace)
+    def with_new(self, new: Compiled, workspace: Workspace) -> "Sides":
+        """The same old side, against one contract that another workspace has read."""
+        if any("${" in text for each in workspace.library.contracts for text in each.texts.values()):
+            (new,) = _compiled([new.contract.path], _lenient(workspace))
+        return replace(self, contracts=_by_id(self.old, [new]), workspace=_lenient(workspace))
 
 
 def from_paths(old: StrPath, new: StrPath, workspace: Workspace) -> Sides:

@@ -51,6 +51,8 @@ class Answering:
         """Put an answer into the text. Returns why some of it is not there."""
         document, contract = self.document, Merger(self.document.now.data)
         proposals, refused = [], []
+        if not is_yes(answer) and "dataGranularityDescription" in questions[0].proposal:
+            answer = f'"{answer}"'  # here a text is never a remark
         for question in questions:
             try:
                 if question.lacks_values and is_yes(answer):

@@ -14,7 +14,7 @@ from troth.diff.changes import Changes
 from troth.diff.impact import with_impact
 from troth.diff.model import Revision
 from troth.diff.sides import Sides, from_base, from_paths
-from troth.editor.desk import Desk
+from troth.editor.desk import Basis, Desk
 from troth.engines.protocol import DEFAULT_TIMEOUT
 from troth.linting.lint import lint_in
 from troth.linting.linter import found
@@ -32,6 +32,7 @@ class Linted:
     workspace: Workspace | None
     """None if the project's settings cannot be read."""
     findings: Sequence[Finding]
+    basis: Basis
     compiled: Compiled | None = None
 
 
@@ -45,6 +46,16 @@ class Compared:
     sides: Sides | None = field(default=None, repr=False)
 
 
+@dataclass(frozen=True)
+class Tested:
+    text: str
+    server: str | None
+    basis: Basis
+    runs: Sequence[Run] = ()
+    fault: str | None = None
+    """Why there are none."""
+
+
 @dataclass
 class Checker:
     desk: Desk
@@ -52,14 +63,14 @@ class Checker:
     _old: tuple[object, Sides] | None = None
 
     def lint(self, text: str) -> Linted:
+        basis = Basis()
         try:
-            workspace = self.desk.workspace({self.path: text})
+            workspace = self.desk.workspace({self.path: text}, basis)
             report, (linted,) = lint_in(workspace, [self.path], False, None)
         except TrothError as error:
-            return Linted(
-                None, [found("not-a-contract", error.message, Span(self.path.as_posix()), error.hint)]
-            )
-        return Linted(workspace, report.findings, linted.compiled)
+            finding = found("not-a-contract", error.message, Span(self.path.as_posix()), error.hint)
+            return Linted(None, [finding], basis)
+        return Linted(workspace, report.findings, basis, linted.compiled)
 
     def compare(self, linted: Linted) -> Compared:
         """The changes as `troth breaking` judges them. Outside git, those since the file was saved."""
@@ -67,9 +78,9 @@ class Checker:
         try:
             base = git.default_base()
             name = base or name
-            if not linted.workspace:
+            if not (linted.workspace and linted.compiled):
                 raise TrothError(linted.findings[0].message)
-            sides = self._old_side(base, linted.workspace).with_new(self.path, linted.workspace)
+            sides = self._old_side(base, linted.workspace).with_new(linted.compiled, linted.workspace)
             with ExitStack() as stack:
                 revisions = Changes(sides, "consumer", None, stack).revisions()
         except TrothError as error:
@@ -88,16 +99,22 @@ class Checker:
             return replace(compared, fault=f"Whom it hits is not known. {error}")
         return replace(compared, revisions=revisions)
 
-    def test(self, text: str, server: str | None) -> list[Run]:
+    def test(self, text: str, server: str | None) -> Tested:
         """The runs of `troth test --include-failed-samples`. Nothing is recorded."""
-        workspace = self.desk.workspace({self.path: text})
-        options = Options(datetime.now(UTC), samples=True, waivers=workspace.project.waivers)
-        runs = run_tests(
-            [prepare(self.path, workspace)], workspace, options, DataSource(server), DEFAULT_TIMEOUT
-        )
+        tested = Tested(text, server, Basis())
+        try:
+            workspace = self.desk.workspace({self.path: text}, tested.basis)
+            options = Options(datetime.now(UTC), samples=True, waivers=workspace.project.waivers)
+            runs = run_tests(
+                [prepare(self.path, workspace)], workspace, options, DataSource(server), DEFAULT_TIMEOUT
+            )
+        except TrothError as error:
+            return replace(tested, fault=str(error))
         if not runs:
-            raise TrothError("Nothing was checked: the contract is retired, and its tables are gone.")
-        return list(unless_all_pending(runs))
+            return replace(
+                tested, fault="Nothing was checked: the contract is retired, and its tables are gone."
+            )
+        return replace(tested, runs=list(unless_all_pending(runs)))
 
     def _old_side(self, base: str | None, workspace: Workspace) -> Sides:
         """It is read again only when it has changed."""

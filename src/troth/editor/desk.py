@@ -7,11 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from troth.base.errors import TrothError
+from troth.contract.reader import Library
 from troth.drafting.init import init
 from troth.drafting.review_file import REVIEW_FILE
 from troth.editor.document import Document
 from troth.project.discovery import contracts_below, find_contracts, is_contract
-from troth.project.workspace import StrPath, Workspace
+from troth.project.settings import FILE, find_project_file
+from troth.project.workspace import StrPath, Workspace, dotenv_files
+
+Basis = dict[Path, object]
+"""The files that a verdict rests on, each with the state in which it was read."""
 
 
 class Desk:
@@ -66,10 +71,33 @@ class Desk:
     def unsaved(self) -> dict[Path, str]:
         return {path: each.now.text for path, each in self._open.items() if not each.is_saved}
 
-    def workspace(self, texts: dict[Path, str] | None = None) -> Workspace:
-        """The project as it would be with every edit saved."""
-        workspace = Workspace.here(self.config_file)
-        return replace(workspace, library=workspace.library.with_texts(self.unsaved() | (texts or {})))
+    def workspace(self, texts: dict[Path, str] | None = None, basis: Basis | None = None) -> Workspace:
+        """The project as it would be with every edit saved. `basis` notes each other file that it reads."""
+        if basis is not None:
+            file = find_project_file() or Path(FILE)
+            basis |= {path: self._state_of(path) for path in (file, *dotenv_files(file.parent))}
+        workspace, given = Workspace.here(self.config_file), texts or {}
+        library = workspace.library.with_texts(self.unsaved() | given)
+        if basis is None:
+            return replace(workspace, library=library)
+
+        def read(path: Path) -> str:
+            if (name := _relative(path)) not in given:
+                basis.setdefault(name, self._state_of(name))
+            return library.read(path)
+
+        return replace(workspace, library=Library(library.environment, read))
+
+    def still_has(self, basis: Basis) -> bool:
+        """Whether all that a verdict rests on is as it was, on disk and in the other tabs."""
+        return all(self._state_of(path) == state for path, state in list(basis.items()))
+
+    def _state_of(self, path: Path) -> object:
+        if (document := self._open.get(path)) and not document.is_saved:
+            return document.now.text
+        with suppress(OSError, ValueError):
+            return path.stat().st_mtime_ns, path.stat().st_size
+        return None
 
     def save(self, document: Document, replacing: bytes | None = None) -> None:
         self.require_writable(document.path)
@@ -81,8 +109,11 @@ class Desk:
 
         if not file.name.lower().endswith((".odcs.yaml", ".odcs.yml")):
             raise TrothError(f"{file.as_posix()} is not a name for a contract.", "End it in .odcs.yaml.")
-        if os.path.lexists(file):
-            raise TrothError(f"{file.as_posix()} already exists.", "Choose another name.")
+        try:
+            if file.is_symlink() or file.exists():
+                raise TrothError(f"{file.as_posix()} already exists.", "Choose another name.")
+        except OSError as error:
+            raise TrothError(f"That is not a name for a file: {error.strerror}.") from None
         self.require_writable(file)
         self.require_writable(file.with_name(REVIEW_FILE))
         if table:

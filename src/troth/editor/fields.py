@@ -38,7 +38,7 @@ class Host(Protocol):
     def edit(self, change: Edit, source: Hashable = None) -> None:
         """Change the contract. With no `source`, the form is then drawn again."""
 
-    def go(self, location: Location) -> None: ...
+    def go(self, location: Location, is_new: bool = False) -> None: ...
 
     def track(self, element: _Element, location: Location) -> _Element:
         """Have the YAML follow this element's focus, and let it keep that when the form is drawn again."""
@@ -168,7 +168,7 @@ def chips(
         return [known[text] if text in known else text if are_texts else plain_value(text) for text in texts]
 
     element = _Chips(label, list(known), lambda texts: put(read(texts)))
-    return element.props(f'{FIELD} placeholder="Type a value, then Enter"').classes("wide")
+    return element.props(f'{FIELD} placeholder="Type a value, then Enter"').classes("wide chips")
 
 
 def _yaml(label: str | None, value: Any, put: Callable[[Any], None]) -> ui.element:

@@ -51,19 +51,20 @@ class Form:
     def edit(self, change: Edit, source: Hashable = None) -> None:
         self._edit(change, source)
 
-    def go(self, location: Location) -> None:
-        """Show the page that has this location, with its line in the YAML."""
-        self.follow(location, takes_focus=True)
+    def go(self, location: Location, is_new: bool = False) -> None:
+        """Show the page that has this location, with its line in the YAML. A new entry's name is selected."""
+        self._show(self._page_of(location, is_exact=True), "input" if is_new else "h1")
         self._reveal(location)
 
-    def follow(self, location: Location, takes_focus: bool = False) -> None:
-        """Show the page that has this location. The YAML's cursor leads here, and keeps the focus."""
-        self._data = self._current() or self._data
-        page = self._page_of(location, is_exact=takes_focus)
-        if page != self.location or takes_focus:
-            self.location = page
-            self.draw()
-            self.body.client.run_javascript(f"troth.arrive({'true' if takes_focus else 'false'})")
+    def follow(self, location: Location) -> None:
+        """Show the page that has the YAML's cursor, which keeps the focus."""
+        if (page := self._page_of(location, is_exact=False)) != self.location:
+            self._show(page, "")
+
+    def _show(self, page: Location, focused: str) -> None:
+        self.location = page
+        self.draw()
+        self.body.client.run_javascript(f"troth.arrive('{focused}')")
 
     def track(self, element: _Element, location: Location) -> _Element:
         element.props["data-at"] = "/".join(map(str, location))
@@ -72,8 +73,11 @@ class Form:
     def notes(self, location: Location, is_summary: bool = False) -> None:
         self.slots[location] = Slot(box("notes"), is_summary)
 
-    def draw(self) -> None:
-        self._data = self._current() or self._data
+    def draw(self, keeps_focus: bool = True) -> None:
+        """After a change from elsewhere, the field in the same place may be another column's."""
+        if not keeps_focus:
+            self.body.client.run_javascript("troth.focused = null")
+        self._catch_up()
         self.location, self.slots = self._page_of(self.location, is_exact=True), {}
         root = Shape.of(self._data)
         with self._navigation.clear():
@@ -103,8 +107,13 @@ class Form:
                 replace="count failed" if any(each.severity == "error" for each in own) else "count warning"
             )
 
+    def _catch_up(self) -> None:
+        if (data := self._current()) and data is not self._data:
+            self.location, self._data = lists.relocated(self.location, self._data, data), data
+
     def _page_of(self, location: Location, is_exact: bool) -> Location:
         """A page is the contract's own, a section, an entry of a list, or an `enum` that was asked for."""
+        self._catch_up()
         shape = Shape.of(self._data)
         page: Location = ()
         for step in location:

@@ -50,7 +50,7 @@ _NEW: dict[str, tuple[str, Data]] = {
         "server",
         {"server": "new_server", "type": "local", "path": "data/{table}.csv", "format": "csv"},
     ),
-    "slaProperties": ("service level", {"property": "latency", "value": 1, "unit": "days"}),
+    "slaProperties": ("service level", {"property": "latency", "value": 24, "unit": "hours"}),
     "relationships": ("relationship", {"type": "foreignKey"}),
     "members": ("member", {"username": "new_member"}),
     "team": ("member", {"username": "new_member"}),
@@ -77,19 +77,41 @@ class View:
 def title_of(shape: Shape) -> str:
     """What an entry is called, in a list and in a heading."""
     if not isinstance(index := shape.location[-1], int):
-        return name_of(index)
-    noun = f"{_NEW.get(shape.home or '', ('entry', {}))[0].capitalize()} {index + 1}"
+        return shape.name
+    return _own_name(shape) or f"{_NEW.get(shape.home or '', ('entry', {}))[0].capitalize()} {index + 1}"
+
+
+def _own_name(shape: Shape) -> str:
     if shape.home == "relationships":
-        ends = shape["to"].value or ()
-        return (
-            ", ".join(in_words(spelt(each)) for each in (ends if isinstance(ends, list | tuple) else [ends]))
-            or noun
-        )
+        ends = value_at(shape.value, ("to",)) or []
+        return ", ".join(in_words(spelt(each)) for each in (ends if isinstance(ends, list) else [ends]))
     keys = ("name", "description", "id") if shape.home == "quality" else _TITLES
-    return next(
-        (one_line(spelt(found))[:80] for key in keys if (found := value_at(shape.value, (key,))) is not None),
-        noun,
-    )
+    names = (one_line(spelt(value_at(shape.value, (key,)))) for key in keys)
+    return next(filter(None, names), "")[:80]
+
+
+def relocated(location: Location, before: Data, after: Data) -> Location:
+    """Where an entry is now, by what it holds or by its name. One that has gone leaves its list."""
+    found: Location = ()
+    for end, step in enumerate(location, 1):
+        at = step
+        if isinstance(step, int) and before:
+            old, new = Shape.of(before, location[:end]), Shape.of(after, found)
+            count, name = len(new.value) if isinstance(new.value, list) else 0, _own_name(old)
+            nearest = (new[at] for at in sorted(range(count), key=partial(_distance, step)))
+            alike = (
+                each for each in nearest if each.value == old.value or (name and _own_name(each) == name)
+            )
+            is_renamed = count == len(value_at(before, location[: end - 1]) or ())
+            at = next((each.location[-1] for each in alike), step if is_renamed else None)
+        if at is None:
+            break
+        found = (*found, at)
+    return found
+
+
+def _distance(one: int, other: int) -> int:
+    return abs(one - other)
 
 
 def entries(shape: Shape, host: Host, view: View, redraw: Callable[[], None]) -> None:
@@ -125,7 +147,9 @@ def values(shape: Shape, host: Host) -> None:
         host.edit(lambda data: shape.set(data, new or None), shape.location)
 
     with box("fields"):
-        element = chips(name_of("enum"), [each.get("value") for each in shape.value or ()], False, put)
+        element = chips(
+            name_of("enum"), [each.get("value") for each in shape.value or ()], shape.is_in_text_column, put
+        )
         host.track(element, shape.location)
     host.notes(shape.location)
     button("Give the values labels", partial(host.go, shape.location), "plain small")
@@ -144,7 +168,7 @@ def add(shape: Shape, host: Host) -> None:
         shape.set(data, [*listed, new])
 
     host.edit(change)
-    host.go((*shape.location, index))
+    host.go((*shape.location, index), is_new=True)
 
 
 def entry_buttons(shape: Shape, host: Host, siblings: int) -> None:
@@ -165,7 +189,7 @@ def entry_buttons(shape: Shape, host: Host, siblings: int) -> None:
 
     enable(button("Move up", partial(move, -1), icon="arrow_upward"), index > 0)
     enable(button("Move down", partial(move, 1), icon="arrow_downward"), index < siblings - 1)
-    button("Remove", remove, icon="delete_outline")
+    button("Remove", remove, "once", icon="delete_outline")
 
 
 def _owner(listed: Location) -> Location:

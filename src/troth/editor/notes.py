@@ -104,17 +104,17 @@ def question_row(group: list[Question], answer: Answer, is_named: bool) -> None:
     with box("question") as row:
         with box("asked"):
             text(f"{subject}: {wording}" if is_named else wording, tag="strong")
-            text(f" {first.evidence}{columns}", "muted", "span")
+            text(f" {first.evidence.replace('`', '')}{columns}", "muted", "span")
             if proposed := _proposed(first):
                 text(proposed, "proposed")
         if first.proposal and not first.takes_yes:
-            stated = ui.input(placeholder=example_of(first)).props(FIELD)
+            stated = ui.input(placeholder=(example_of(first) or "").partition(". ")[0]).props(FIELD)
             stated.on("keydown.enter", lambda: answer(group, stated.value))
             stated.props["aria-label"] = f"Answer: {subject}: {wording}"
             button("Apply", lambda: answer(group, stated.value), "small")
         for word in ("Yes", "No") if first.proposal and first.takes_yes else ("No",):
             element = button(
-                word if first.proposal else "Dismiss", partial(answer, group, word.lower()), "small"
+                word if first.proposal else "Dismiss", partial(answer, group, word.lower()), "small once"
             )
             element.props["aria-label"] = f"{word}: {subject}: {wording}"
     row.props["title"] = yaml_of(group)

@@ -5,7 +5,7 @@ work share the next.
 """
 
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,12 @@ from nicegui import run, ui
 from troth.base.changes import Change
 from troth.base.errors import TrothError
 from troth.base.textfile import decode
+from troth.base.yamledit import UnsafeEdit
 from troth.base.yamledit.tree import Location
-from troth.checks.results import Run
 from troth.drafting.questions import Question
 from troth.editor import diagram
 from troth.editor.answering import Answering
-from troth.editor.checks import Checker, Linted
+from troth.editor.checks import Checker, Linted, Tested
 from troth.editor.desk import Desk
 from troth.editor.document import ChangedOnDisk, Document, Version
 from troth.editor.fields import Edit, select
@@ -35,9 +35,9 @@ from troth.editor.widgets import Frame, box, button, choose, enable, markup, not
 
 T = TypeVar("T")
 
-_TICK = 0.03
+_TICK = 0.02
 _PAUSE = 1.0
-"""After so many seconds, more typing in the YAML is another step to undo."""
+"""The seconds between looks at the disk. After as many, more typing in the YAML is another step to undo."""
 
 
 def show_contract(desk: Desk, path: str) -> None:
@@ -59,8 +59,11 @@ class Page:
         self._shown: Version | None = None
         self._linted: tuple[Version, Linted] | None = None
         self._compared: Linted | None = None
-        self._tested: tuple[str, Sequence[Run], str | None] | None = None
-        """The text that was last tested, its runs, and why there are none."""
+        self._tested: Tested | None = None
+        self._is_tested = False
+        """Whether that test is of this text, on this server, with the other contracts as they are."""
+        self._known = document.now
+        """The last text that this page made or showed. A later one came from the disk or from another tab."""
         self._typed_at, self._burst = 0.0, 0
         self._on_disk: bytes | None = None
         self._server: str | None = None
@@ -69,7 +72,7 @@ class Page:
         self._refresh()
         ui.timer(_TICK, self._keep_up)
         ui.timer(_TICK, self._compare)
-        ui.timer(1, self._watch_disk)
+        ui.timer(_PAUSE, self._watch)
         ui.timer(0, self._read_questions, once=True)
 
     def _lay_out(self) -> None:
@@ -96,7 +99,7 @@ class Page:
                 with rows.before:
                     self._source = SourcePane(self.document.now.text, self._typed, self._follow)
                 with rows.after:
-                    self._panel = Panel(self._jump, self._opened)
+                    self._panel = Panel(self._jump, self._opened, self._set_version)
         frame.on_theme.append(self._source.set_theme)
         tables = (self.document.now.data or {}).get("schema")
         self._form.location = ("schema", 0) if isinstance(tables, list) and len(tables) == 1 else ()
@@ -116,11 +119,14 @@ class Page:
 
     def _flush(self) -> None:
         pending, self._pending = self._pending, {}
+        if self.document.now is not self._known:  # the edits were meant for a text that has gone
+            return
         for apply in pending.values():
             shown, self._shown = self._shown, None  # after an error, a field may show what the text lacks
             with self._reporting():
                 apply()
                 self._shown = shown
+        self._known = self.document.now
 
     def _data(self) -> dict[str, Any] | None:
         self._flush()
@@ -129,6 +135,7 @@ class Page:
     def _step(self, move: Callable[[], None]) -> None:
         self._flush()
         move()
+        self._known = self.document.now
         self._refresh()
 
     # From the document to the page.
@@ -136,23 +143,21 @@ class Page:
     def _refresh(self) -> None:
         self._flush()
         document, before = self.document, self._shown
-        self._state.set_text("Saved" if document.is_saved else "Not saved")
+        is_gone = self._on_disk == b""
+        self._state.set_text("Saved" if document.is_saved and not is_gone else "Not saved")
         if (now := document.now) is before:
             return
-        self._shown = now
+        is_foreign, self._shown, self._known = now is not self._known, now, now
         enable(self._undo, document.can_undo)
         enable(self._redo, document.can_redo)
         self._source.show(now.text)
         self._panel.await_checks()
-        if self._tested and (
-            before is None or (before.text == self._tested[0]) != (now.text == self._tested[0])
-        ):
-            self._show_test()
+        self._check_test()
         is_typed_here = before and isinstance(now.source, tuple) and now.source[0] == id(self)
-        if now.data is not None and is_typed_here:
+        if now.data is not None and is_typed_here and not is_foreign:
             self._form.retitle(now.data)
         elif now.data is not None:
-            self._form.draw()
+            self._form.draw(keeps_focus=not is_foreign)
         if before is None or before.data is None or now.data is None:
             self._form.body.props["inert"] = now.data is None
             self._show_banner()
@@ -180,7 +185,7 @@ class Page:
         if not self._linted or (version := self._linted[0]) is not self.document.now or version.data is None:
             return
         linted, questions = self._linted[1], self._answering.open()
-        runs = self._tested[1] if self._tested and self._tested[0] == version.text else ()
+        runs = self._tested.runs if self._tested and self._is_tested else ()
         for location, notes in distribute(
             self._form.slots, version, linted, runs, questions, self.name
         ).items():
@@ -200,10 +205,10 @@ class Page:
         version, self._compared = self._linted
         compared = await run.io_bound(self._checker.compare, self._compared)
         if compared and version is self.document.now:
-            self._panel.show_change(compared, self._set_version)
+            self._panel.show_change(compared)
             traced = await run.io_bound(self._checker.traced, compared)
             if traced and traced != compared and version is self.document.now:
-                self._panel.show_change(traced, self._set_version)
+                self._panel.show_change(traced)
 
     def _set_version(self, version: str) -> None:
         self._edit(lambda data: Shape.of(data)["version"].set(data, version), None)
@@ -223,16 +228,17 @@ class Page:
         self._server = wanted[0] if len(names) > 1 else None
         with self._servers.clear():
             if self._server is not None:
-                select(names, self._server, None, partial(setattr, self, "_server")).props(
-                    "aria-label=Server"
-                )
+                select(names, self._server, None, self._choose_server).props("aria-label=Server")
 
     def _show_banner(self) -> None:
         with self._form.banner.clear():
             if self._on_disk is not None:
                 with box("banner warning").props("role=alert"):
-                    text("The file has changed on disk, and you have changes of your own.")
-                    button("Compare", self._settle_conflict, "small")
+                    if self._on_disk:
+                        text("The file has changed on disk, and you have changes of your own.")
+                    else:
+                        text("The file was deleted or emptied on disk.")
+                    button("Compare" if self._on_disk else "Restore", self._settle_conflict, "small")
             if isinstance(fault := self.document.now.tree, TrothError):
                 text(
                     f"The form waits until the YAML can be read. Nothing is lost. {fault.message}",
@@ -263,6 +269,8 @@ class Page:
         with self._state:  # the element that was clicked may have been drawn again since
             try:
                 yield
+            except UnsafeEdit as error:
+                notify(f"{error.message} Make this change in the YAML.")
             except TrothError as error:
                 notify(error)
 
@@ -273,26 +281,36 @@ class Page:
 
     async def _test(self) -> None:
         self._refresh()
-        text = self.document.now.text
         enable(self._test_button, False)
+        self._tested = None
         self._panel.show("Test")
         self._panel.await_test()
         try:
-            self._tested = text, await run.io_bound(self._checker.test, text, self._server) or (), None
-        except TrothError as error:
-            self._tested = text, (), str(error)
+            self._tested = await run.io_bound(self._checker.test, self.document.now.text, self._server)
         finally:
             enable(self._test_button, True)
-        self._show_test()
-        self._annotate()
+        self._check_test(is_new=True)
 
-    def _show_test(self) -> None:
-        assert self._tested
-        text, runs, fault = self._tested
-        self._panel.show_test(runs, fault, text == self.document.now.text)
+    def _check_test(self, is_new: bool = False) -> None:
+        if not (tested := self._tested):
+            return
+        is_tested = (tested.text, tested.server) == (
+            self.document.now.text,
+            self._server,
+        ) and self.desk.still_has(tested.basis)
+        if is_new or is_tested != self._is_tested:
+            self._is_tested = is_tested
+            self._panel.show_test(tested.runs, tested.fault, is_tested)
+            self._annotate()
+
+    def _choose_server(self, name: str) -> None:
+        self._server = name
+        self._check_test()
 
     async def _opened(self, tab: str) -> None:
-        if tab == "Diagram" and (
+        if tab == "Change":  # git's base may have moved
+            self._compared = None
+        elif tab == "Diagram" and (
             drawn := await self._attempt(partial(diagram.drawing, self.desk, self.document.path))
         ):
             with self._panel.bodies[tab].clear():
@@ -320,6 +338,7 @@ class Page:
             else:
                 for reason in self._answering.accept(questions, answer):
                     notify(reason)
+                self._known = self.document.now
         self._refresh()
         self._annotate()
 
@@ -329,7 +348,9 @@ class Page:
         self._refresh()
         fault = self.document.now.tree
         if isinstance(fault, TrothError) and not self.document.is_saved:
-            content = markup("note", text=f"{fault} No command can read the file until that is mended.")
+            content = markup(
+                "note", text=f"{fault.message} No command can read the file until that is mended."
+            )
             if not await choose("Save YAML that cannot be read?", content, save="Save anyway"):
                 return
         with self._reporting():
@@ -361,6 +382,14 @@ class Page:
             elif chosen == "take":
                 self.document.take(found)
                 self._watch_disk()
+
+    def _watch(self) -> None:
+        """A verdict may rest on other contracts, and on the project's settings."""
+        self._watch_disk()
+        self._check_test()
+        if self._linted and not self.desk.still_has(self._linted[1].basis):
+            self._linted = None
+            self._panel.await_checks()
 
     def _watch_disk(self) -> None:
         """A file that has changed is simply taken, unless that would lose an edit."""

@@ -24,7 +24,9 @@ _MOST_SHOWN = 100
 class Panel:
     """Each tab carries its own verdict, so that all are in sight at once."""
 
-    def __init__(self, jump: Callable[[int], None], opened: Callable[[str], object]) -> None:
+    def __init__(
+        self, jump: Callable[[int], None], opened: Callable[[str], object], set_version: Callable[[str], None]
+    ) -> None:
         self._opened, self.tab = opened, TABS[0]
         self._buttons: dict[str, ui.element] = {}
         self._badges: dict[str, ui.label] = {}
@@ -44,6 +46,12 @@ class Panel:
                     "(e) => { const at = e.target.closest('[data-line]'); if (at) emit(+at.dataset.line) }"
                 )
                 self.bodies[tab].on("click", lambda event: jump(event.args), js_handler=clicked)
+        with self.bodies["Change"]:  # these stay, since a button that is drawn again loses a click
+            with box("needs"):
+                self._needed, self._version = text("", tag="strong"), ""
+                self._bump = text("", "small", "button").on("click", lambda: set_version(self._version), [])
+            self._changes = ui.html()
+        self._bump.set_visibility(False)
         self.show(self.tab)
         self.show_test((), None, is_current=True)
 
@@ -61,25 +69,21 @@ class Panel:
                 markup("lint", findings=findings[:_MOST_SHOWN], more=len(findings[_MOST_SHOWN:]), path=path)
             )
 
-    def show_change(self, compared: Compared, set_version: Callable[[str], None]) -> None:
+    def show_change(self, compared: Compared) -> None:
         differences = [each for revision in compared.revisions for each in revision.differences]
         word, color = changes.verdict(differences) if differences else ("None", "green")
         is_untold = compared.fault and not differences
         self._badge("Change", *(("error", "Cannot tell") if is_untold else (_TONES[color], word)))
-        with self.bodies["Change"].clear():
-            for revision in compared.revisions:
-                if needed := changes.bump(revision, judged=False):
-                    with box("needs"):
-                        text(needed, tag="strong")
-                        if version := next_version(revision, ()):
-                            button(f"Set the version to {version}", partial(set_version, version), "small")
-            listed = [(each, list(changes.impact(each))) for each in differences[:_MOST_SHOWN]]
-            more, notes = len(differences[_MOST_SHOWN:]), changes.notes(differences)
-            ui.html(
-                markup(
-                    "change", base=compared.base, fault=compared.fault, listed=listed, more=more, notes=notes
-                )
-            )
+        needed = (changes.bump(each, judged=False) for each in compared.revisions)
+        self._needed.set_text(" ".join(filter(None, needed)))
+        self._version = next(filter(None, (next_version(each, ()) for each in compared.revisions)), "")
+        self._bump.text = self._bump.props["aria-label"] = f"Set the version to {self._version}"
+        self._bump.set_visibility(bool(self._version))
+        listed = [(each, list(changes.impact(each))) for each in differences[:_MOST_SHOWN]]
+        more, notes = len(differences[_MOST_SHOWN:]), changes.notes(differences)
+        self._changes.set_content(
+            markup("change", base=compared.base, fault=compared.fault, listed=listed, more=more, notes=notes)
+        )
 
     def await_checks(self) -> None:
         self._badges["Lint"].classes("stale")

@@ -13,19 +13,19 @@ _POINTER = re.compile(r"(?:.*#)?/?schema/([^/]+)/properties/([^/]+)")
 
 
 def references(desk: Desk, document: Document, with_others: bool) -> list[str]:
-    """The keys of the other contracts, if they are wanted, and then the contract's own columns."""
+    """The other tables' keys if they are wanted, or all columns of one with no key. Then its own."""
     found: list[str] = []
     with suppress(TrothError):
         library = desk.workspace().library
         for path in (each for each in desk.contracts() if each != document.path) if with_others else ():
             with suppress(TrothError):
                 file = relative_path(path, document.path)
-                found += (
-                    pointer(file, table.id or table.name, column.id or column.name)
-                    for table in library.load(path).tables
-                    for column in table.columns
-                    if column.is_primary_key or column.is_unique
-                )
+                for table in library.load(path).tables:
+                    keys = [each for each in table.columns if each.is_primary_key or each.is_unique]
+                    found += (
+                        pointer(file, table.id or table.name, each.id or each.name)
+                        for each in keys or table.columns
+                    )
         tables = library.load(document.path).tables
         found += (f"{table.name}.{column.name}" for table in tables for column in table.columns)
     return found

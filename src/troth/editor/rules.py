@@ -25,7 +25,7 @@ _OF_COLUMN = {
 _OF_TABLE = {"rowCount": "The number of rows", "duplicateValues": "The number of duplicates"}
 _OTHERS = {
     "sql": "The result of a query",
-    "volume": "The rows of the last",
+    "volume": "Volume: the rows of the last",
     "text": "A rule in words",
     "custom": "Another tool's rule",
 }
@@ -194,7 +194,10 @@ def _arguments(shape: Shape, host: Host, kind: str, data: Data) -> None:
             host.edit(lambda data: place.set(data, values or None), place.location)
 
         host.track(
-            chips(label, place.value if isinstance(place.value, list) else [], False, put_all), place.location
+            chips(
+                label, place.value if isinstance(place.value, list) else [], place.is_in_text_column, put_all
+            ),
+            place.location,
         )
 
     if kind == "sql":

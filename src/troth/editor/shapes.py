@@ -25,6 +25,9 @@ _FIRST = {
         "logicalTypeOptions enum items map properties relationships quality"
     ),
     "items": "logicalType required logicalTypeOptions enum items map properties",
+    "logicalTypeOptions": (
+        "minimum maximum minLength maxLength pattern format timezone minItems maxItems uniqueItems dimensions"
+    ),
     "quality": "description",
     "servers": "server type environment",
     "slaProperties": "property value unit element description",
@@ -77,6 +80,8 @@ class Shape:
     value: Any
     _clauses: list[Clause]
     _root: Schema
+    is_in_text_column: bool = False
+    """Whether it is a part of a column of strings, among whose values `007` is no number."""
 
     @classmethod
     def of(cls, data: dict[str, Any], location: Location = ()) -> "Shape":
@@ -92,7 +97,9 @@ class Shape:
     def __getitem__(self, step: object) -> "Shape":
         found = self._spec.entries() if isinstance(step, int) else self._spec.under(str(step))
         clauses = [Clause(schema) for schema, unmet in found if not unmet]
-        return Shape((*self.location, step), value_at(self.value, (step,)), clauses, self._root)
+        type = value_at(self.value, ("logicalType",))
+        is_text = self.is_in_text_column if type is None else type == "string"
+        return Shape((*self.location, step), value_at(self.value, (step,)), clauses, self._root, is_text)
 
     @property
     def name(self) -> str:

@@ -65,7 +65,7 @@ def example_of(question: Question) -> str | None:
     """How a value is stated for this question, if one can be."""
     match question.proposal:
         case {"dataGranularityDescription": _}:
-            example = "One row for each order line."
+            example = 'One row for each order line. Any other words go in "quotes".'
         case {"slaProperties": _}:
             example = "loaded_at 6 h" if question.has_blank else "6 h"
         case {"quality": [{"implementation": _}]} | {"properties": [{"quality": [{"implementation": _}]}]}:
