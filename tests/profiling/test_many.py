@@ -56,7 +56,7 @@ def twenty(request):
 
 def test_twenty_tables_get_keys_relationships_and_lists_in_three_commands(twenty, cli, monkeypatch):
     assert cli("profile", twenty, "--output", "contracts").code == 0
-    monkeypatch.setattr("sys.stdin", io.StringIO("a" * 20))
+    monkeypatch.setattr("sys.stdin", io.StringIO("ay" * 20))
     assert "No question is open" in cli("review").out
     assert cli("test").code == 0
 
@@ -88,6 +88,17 @@ def test_what_nobody_would_promise_is_not_asked():
         ("films", "What does one row stand for?"),
         ("films.email", "Is it unique?"),
         ("films.film_id", "Is it the primary key?"),
+    ]
+
+
+def test_references_of_a_bridge_of_a_role_and_to_the_same_table():
+    database("""CREATE TABLE roles AS SELECT i AS id FROM range(5) t(i); CREATE TABLE stg_roles AS FROM roles;
+        CREATE TABLE users AS SELECT i AS user_id, nullif(i // 2, 0) AS manager_id FROM range(9) t(i);
+        CREATE TABLE user_roles AS SELECT i % 9 AS granting_user_id, i % 5 AS role_id FROM range(45) t(i)""")
+    assert sorted(each for each in asked("data.duckdb") if "refer" in each[1]) == [
+        ("user_roles.granting_user_id", "Does it refer to users.user_id?"),
+        ("user_roles.role_id", "Does it refer to roles.id?"),
+        ("users.manager_id", "Does it refer to users.user_id?"),
     ]
 
 
@@ -210,6 +221,7 @@ def test_a_table_that_cannot_be_measured_costs_no_other_and_is_exit_2(cli):
     ("files", "tables"),
     [
         (["a.csv", "b.csv", "c/1.csv", "c/2.csv", "notes.txt", ".hidden.csv"], ["a", "b", "c"]),
+        (["s.a.csv", "s.b.csv", "x[1].csv"], ["s_a_csv", "s_b_csv", "x[1]"]),
         (["part-0.csv", "part-1.csv"], None),
         (["day=1/x.csv", "day=2/x.csv"], None),
     ],

@@ -288,6 +288,8 @@ def test_a_first_row_is_not_written_as_column_names(cell):
     assert troth.profile("people.csv").written == ()
     with pytest.raises(troth.TrothError, match="no header"):
         troth.profile("people.csv", output="people.odcs.yaml")
+    with pytest.raises(troth.TrothError, match="no header"):
+        troth.profile("people.csv").without_values()
     assert not Path("REVIEW.md").exists()
     troth.profile("people.csv", output="people.odcs.yaml", values=True)
     troth.profile("people.odcs.yaml")  # the contract now vouches for the names

@@ -57,14 +57,75 @@ def test_a_yes_changes_only_its_own_lines(orders):
     assert orders.read_bytes() == before.replace(b"order_id\r\n", b"order_id\r\n        primaryKey: true\r\n")
 
 
-def test_an_applied_yes_is_not_applied_again(orders):
-    before = orders.read_text()
+def test_an_applied_yes_that_the_contract_loses_is_asked_again_and_not_applied_again(orders):
+    before, asked = orders.read_text(), [each.key for each in troth.review().open]
+    answer("freshness", "3 days")
     say_yes_to_all()
     assert not troth.review(apply=True).for_a_person
-    assert troth.test().result == "passed"
+    assert (troth.test().result, troth.review().open) == ("passed", [])
+    review = Path("REVIEW.md")
+    review.write_text(review.read_text().replace("put into", "put\ninto"))  # as a formatter wraps it
     orders.write_text(before)
+    assert len(troth.profile(orders).to_json()["questions"]) == len(asked)
+    report = troth.review(apply=True)
+    assert (report.written, [each.key for each in report.open]) == ([], asked)
+
+
+@pytest.mark.parametrize("second", ["no", "5"])
+def test_an_applied_answer_that_is_changed_goes_to_a_person(orders, second):
+    answer("never negative", "1")
+    troth.review(apply=True)
+    assert troth.review(apply=True).for_a_person == []
+    Path("REVIEW.md").write_text(
+        Path("REVIEW.md").read_text().replace("**Answer:** 1", f"**Answer:** {second}")
+    )
+    assert [each.answer for each in troth.review(apply=True).for_a_person] == [second]
+
+
+def test_a_question_that_was_edited_outlives_a_profile(orders):
+    review = Path("REVIEW.md")
+    edited = (
+        review.read_text()
+        .replace("minimum: 0", "minimum: -5")
+        .replace("Every value has", "Ann: odd.\n\nEvery value has")
+    )
+    review.write_text(edited.replace("  - {name: created, required: true}\n", ""))
+    for heading in ("never negative", "Are they required?"):
+        answer(heading, "yes")
+    for _ in range(2):
+        troth.profile(orders)
+    troth.review(apply=True)
+    found = loaded()
+    assert (found["amount"]["logicalTypeOptions"], "required" in found["created"]) == (
+        {"minimum": "-5"},
+        False,
+    )
+    assert "Ann: odd." in review.read_text()
+
+
+def test_the_values_of_a_column_that_is_classified_later_go_nowhere(orders):
+    answer("list of values", "yes")
+    orders.write_text(
+        orders.read_text().replace("name: country", "name: country\n        classification: secret")
+    )
+    assert "classified" in troth.review(apply=True).for_a_person[0].reason
     troth.profile(orders)
-    assert troth.review(apply=True).written == []
+    assert "SE" not in Path("REVIEW.md").read_text() + orders.read_text()
+
+
+def test_answers_follow_a_contract_that_moves_but_not_to_its_namesake():
+    database(
+        "CREATE SCHEMA a; CREATE SCHEMA b; CREATE TABLE a.t AS SELECT 1 AS x; CREATE TABLE b.t AS FROM a.t"
+    )
+    troth.profile("data.duckdb", output="contracts", review="REVIEW.md")
+    say_yes_to_all()
+    Path("contracts/a").rename("contracts/moved")
+    Path("contracts/b/t.odcs.yaml").unlink()
+    report = troth.review(apply=True)
+    assert [(str(each.question.contract), each.question.subject) for each in report.applied] == [
+        ("contracts/moved/t.odcs.yaml", "t.x")
+    ]
+    assert "t.x" in [each.question.subject for each in report.for_a_person]
 
 
 def test_a_no_is_remembered_for_each_column_when_the_group_changes(orders):
@@ -107,6 +168,7 @@ def test_a_yes_does_not_reach_a_column_that_joined_later(orders):
         ("Are they required?", "Yes, except `code`.", lambda c: [n for n in ("order_id", "code") if "required" in c[n]], ["order_id"]),
         ("list of values", "NO, SE, DK", lambda c: [each["value"] for each in c["country"]["enum"]], ["NO", "SE", "DK"]),
         ("list of values", "[NO, 'New Zealand']", lambda c: [each["value"] for each in c["country"]["enum"]], ["NO", "New Zealand"]),
+        ("list of values", r"\[NO, in\_progress\]", lambda c: [each["value"] for each in c["country"]["enum"]], ["NO", "in_progress"]),
         ("primary key", "code, country", lambda c: [c[n].get("primaryKeyPosition") for n in ("order_id", "code", "country")], [None, "1", "2"]),
         ("never negative", "-0.50", lambda c: c["amount"]["logicalTypeOptions"], {"minimum": "-0.50"}),
         ("length fixed", "2 to 5", lambda c: c["code"]["logicalTypeOptions"], {"minLength": "2", "maxLength": "5"}),
@@ -130,6 +192,9 @@ def test_stated_values(orders, heading, text, where, expected):
         ("Are they required?", "only if paid"),
         ("list of values", "Not sure, ask Ann"),
         ("list of values", "maybe, later"),
+        ("list of values", "NO, SE, etc"),
+        ("list of values", "NO, SE, ..."),
+        ("one row stand", "A good question, ask Bob"),
         ("list of values", "[unclosed, 'list]"),
         ("primary key", "ask"),
         ("never negative", "except refunds"),
@@ -171,6 +236,9 @@ def test_withheld_values_are_read_at_a_yes_and_stay_out_of_the_review(orders):
     Path("data.duckdb").rename("gone")
     assert len(troth.review(apply=True).for_a_person) == 1
     Path("gone").rename("data.duckdb")
+    database("UPDATE orders SET country = 'oops' WHERE order_id = 1")
+    assert "other data than was profiled" in troth.review(apply=True).for_a_person[0].reason
+    database("UPDATE orders SET country = 'SE' WHERE order_id = 1")
     troth.review(apply=True)
     assert loaded()["country"]["enum"] == [{"value": "NO"}, {"value": "SE"}]
     assert "SE" not in Path("REVIEW.md").read_text()

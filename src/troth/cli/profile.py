@@ -11,6 +11,7 @@ from troth.cli import common
 from troth.cli.delivery import Delivery, progress_bar, write
 from troth.engines.protocol import DEFAULT_TIMEOUT
 from troth.profiling.profile import profile
+from troth.project.servers import DUCKDB_SUFFIXES
 
 
 @click.command("profile")
@@ -48,7 +49,8 @@ def command(table: str | None, output: Path | None, output_format: str | None, *
     Example: troth profile shop.duckdb --output contracts
     """
     suffix = output.suffix.lower() if output else None
-    is_folder = output and (output.is_dir() or not (suffix or output_format))
+    is_whole = not table or "://" in table or table.endswith(DUCKDB_SUFFIXES) or Path(table).is_dir()
+    is_folder = output and (output.is_dir() or (not suffix and (is_whole or not output_format)))
     draft = output if is_folder or suffix in (".yaml", ".yml") else None
     figures = None if draft else output
     if figures and not output_format and suffix != ".json":

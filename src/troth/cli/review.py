@@ -88,6 +88,9 @@ class _Interview:
             self.pending.extendleft([each] for each in reversed(group))
             self.asked -= 1
         elif key == "a":
+            say(f"  Yes to {len(like) + 1} questions? {self.style('y', 'bold', 'cyan')} confirms.", err=True)
+            if read_key().lower() != "y":
+                return self._ask(group)
             self.pending = deque(each for each in self.pending if not _is_alike(each[0].question, question))
             self._answer(
                 [*group, *(item for each in like for item in each if self.review.is_open(item))], "yes"
@@ -113,7 +116,7 @@ class _Interview:
         place = f"[{self.asked}/{self.asked + len(self.pending)}]"
         yield f"\n{style(place, 'dim')} {style(one_line(f'{subject}: {wording}'), 'bold')}"
         try:
-            group = list(map(self.review.with_values, group))
+            group = list(map(self.review.show, group))
         except TrothError as error:
             yield f"  {style(one_line(f'Its values cannot be read. {error}'), 'yellow')}"
         yield from (

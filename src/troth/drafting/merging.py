@@ -123,6 +123,8 @@ class Merger:
                 raise TrothError(f"The contract has no column `{each.get('name')}`.")
             elif is_of_type:  # the question is whether this type is the right one
                 yield from ((column, key, value) for key, value in keys.items() if column.get(key) != value)
+            elif "enum" in keys and str(column.get("classification") or "public").lower() != "public":
+                raise TrothError("The column is classified, so troth writes none of its values.")
             else:
                 yield from _additions(column, self._in_its_version(keys))
         if new:
@@ -163,11 +165,26 @@ def _primary_key(columns: Sequence[Data]) -> set[str]:
     return {str(each.get("name")) for each in columns if str(each.get("primaryKey")).lower() == "true"}
 
 
+def _topic(entry: object) -> object:
+    """What a rule or a service level is about, whatever its limits."""
+    match entry:
+        case {"property": name, "element": str(element)}:
+            return name, element.rpartition(".")[0]
+        case {"implementation": {"volume": _}}:
+            return "volume"
+        case {"arguments": {"validValues": _}} | {"validValues": _}:
+            return "values"
+    return entry
+
+
 def _additions(part: Data, keys: Data) -> Iterator[_Edit]:
     for key, value in keys.items():
         present = part.get(key)
         if key in _ADDED_TO and isinstance(value, list) and isinstance(present, list):
-            if new := [each for each in value if each not in present]:
+            new = [each for each in value if each not in present]
+            if any(_topic(each) in map(_topic, present) for each in new):
+                raise TrothError(f"The contract already has such an entry under `{key}`, with other values.")
+            if new:
                 yield part, key, [*present, *new]
         elif isinstance(value, dict) and isinstance(present, dict):
             yield from _additions(present, value)

@@ -87,10 +87,18 @@ class Question:
                 return bool(value == A_VALUE)
         return False
 
-    def with_values(self, measured: Mapping[str, "Question"]) -> "Question":
-        """The question with the values that it withholds, from a profile's questions by their keys."""
+    def with_values(self, measured: Mapping[str, "Question"], is_shown: bool = False) -> "Question":
+        """The question with the values that it withholds, from a profile's questions by their keys.
+
+        Unless the person is shown them, they must be as many as the evidence said.
+        """
         if not (found := measured.get(self.key)) or found.lacks_values:
             raise TrothError("The data no longer suggests a list.", "State one, such as [open, closed].")
+        now, then = (each.evidence.partition(" in ")[0] for each in (found, self))
+        if now != then and not is_shown:
+            raise TrothError(
+                f"The contract's server has other data than was profiled. {found.evidence}", "Profile again."
+            )
         return replace(self, evidence=found.evidence, settle_yaml=found.settle_yaml)
 
     @property

@@ -21,11 +21,22 @@ from troth.base.changes import Change
 from troth.base.errors import TrothError
 from troth.base.text import fenced, first_few, from_markdown, markdown, one_line
 from troth.base.textfile import read_existing
-from troth.drafting.questions import FEW, Question, heading, joined, key_of, ranked, singular, yaml_of
+from troth.drafting.builder import column_yaml, enum_data
+from troth.drafting.questions import (
+    A_VALUE,
+    FEW,
+    Question,
+    heading,
+    joined,
+    key_of,
+    ranked,
+    singular,
+    yaml_of,
+)
 
 REVIEW_FILE = "REVIEW.md"
 RETIRED = "This is no longer asked, and is kept for its answer."
-APPLIED = "This was put into the contract. Delete this line to apply it again."
+APPLIED = "This was put into the contract."
 
 _HEADER = """\
 # Contract review
@@ -34,10 +45,11 @@ These questions are for a person to settle. Run `troth review`, or write yes, no
 answer and run `troth review --apply`. troth rewrites the questions, and keeps the answers.
 """
 _ANSWER = "**Answer:**"
-_NOTE = re.compile(rf"^[*_]({re.escape(RETIRED)}|{re.escape(APPLIED)})[*_] *$", re.MULTILINE)
+_NOTE = re.compile(rf"^[*_]({RETIRED}|{APPLIED})[*_] *$".replace(" ", r"\s"), re.MULTILINE)
 
 _END = "<!-- troth:end -->"
-_MARKER = re.compile(r"^<!-- troth:question (\w+)(?: in (\S+))? --> *$", re.MULTILINE)
+_MARKER = re.compile(r"^<!-- troth:question (\w+)(?:/(\w+))?(?: in (\S+))? --> *$", re.MULTILINE)
+"""Its key, the digest of its text as troth wrote it, and its contract. The first format has only the key."""
 _BLOCK_END = re.compile(r"^(?:<!-- troth:|.* <!-- troth:layout --> *$)", re.MULTILINE)
 _SECTION = re.compile(r"^<!-- troth:section \w+ -->\s*^## (.*)", re.MULTILINE)
 # The overview and the folds are marked line by line, so that whatever a person writes among them is kept.
@@ -60,6 +72,11 @@ class Reply(NamedTuple):
     answer: str = ""
     note: str = ""
 
+    @property
+    def settles(self) -> bool:
+        """An answer that was applied settles nothing by itself: the contract does, while it has it."""
+        return bool(self.answer.strip()) and self.note != APPLIED
+
 
 @dataclass(frozen=True)
 class Block:
@@ -71,6 +88,8 @@ class Block:
     reply: Reply | None
     """None if someone has rewritten it, so that no part of it is known to be ours."""
     section: str = ""
+    is_edited: bool = False
+    """Whether a person has changed its head, which is then not rewritten."""
 
     @cached_property
     def owner(self) -> Path | str:
@@ -90,7 +109,7 @@ class Block:
         for each in self.questions:
             groups.setdefault(replies.get(each.key, self.reply), []).append(each)
         return [
-            replace(self, reply=reply) if len(groups) == 1 else _block(group, reply, path)
+            replace(self, reply=reply) if len(groups) == 1 else _block(group, reply, path, self.is_edited)
             for reply, group in groups.items()
             if reply is not None
         ]
@@ -144,7 +163,7 @@ def _parsed(text: str, path: Path) -> Block:
     assert marker
     head, is_ours, answer = text.partition(f"\n{_ANSWER}")
     note, head = _NOTE.search(head), _NOTE.sub("", head).rstrip()
-    contract = Path(os.path.normpath(path.parent / unquote(marker[2]))) if marker[2] else None
+    contract = Path(os.path.normpath(path.parent / unquote(marker[3]))) if marker[3] else None
     question = Question("", "", contract=contract, stored_key=marker[1])
     if parts := _PARTS.match(head, marker.end()):
         about, wording, evidence = (from_markdown(one_line(each)) for each in parts.group(1, 2, 3))
@@ -153,7 +172,14 @@ def _parsed(text: str, path: Path) -> Block:
         )
     if not is_ours:
         return Block(text, (question,), None)
-    return Block(head, tuple(_members(question)) or (question,), Reply(answer, note[1] if note else ""))
+    reply = Reply(answer, one_line(note[1]) if note else "")
+    is_edited = bool(marker[2]) and marker[2] != _digest(head[marker.end() :])
+    return Block(head, tuple(_members(question)) or (question,), reply, is_edited=is_edited)
+
+
+def _digest(text: str) -> str:
+    """Of the words and numbers alone, which a Markdown formatter leaves as they are."""
+    return key_of(*re.findall(r"-?[^\W_]+", text))[:4]
 
 
 def _members(whole: Question) -> list[Question]:
@@ -173,13 +199,18 @@ def _members(whole: Question) -> list[Question]:
     return []
 
 
-def _block(group: Sequence[Question], reply: Reply, path: Path) -> Block:
+def _block(group: Sequence[Question], reply: Reply, path: Path, is_edited: bool = False) -> Block:
     first, (subject, wording), yaml = group[0], heading(group), yaml_of(group)
-    home = first.contract and Path(os.path.relpath(first.contract, path.parent)).as_posix()
-    marker = f"<!-- troth:question {first.key}{f' in {quote(home)}' if home else ''} -->"
-    parts = [f"{marker}\n### {markdown(subject)}: {markdown(wording)}", markdown(first.evidence)]
+    parts = [f"### {markdown(subject)}: {markdown(wording)}", markdown(first.evidence)]
     parts += ["If so:", fenced(yaml.rstrip("\n"), "yaml")] if yaml else []
-    return Block("\n\n".join(filter(None, parts)), tuple(group), reply)
+    text = "\n\n".join(filter(None, parts))
+    home = (
+        f" in {quote(Path(os.path.relpath(first.contract, path.parent)).as_posix())}"
+        if first.contract
+        else ""
+    )
+    marker = f"<!-- troth:question {first.key}/{'edited' if is_edited else _digest(text)}{home} -->"
+    return Block(f"{marker}\n{text}", tuple(group), reply, is_edited=is_edited)
 
 
 def _with_section(text: str, title: str, questions: Iterable[Question], path: Path) -> str:
@@ -200,22 +231,35 @@ def _with_section(text: str, title: str, questions: Iterable[Question], path: Pa
 
 
 def _merged(old: Iterable[Block], questions: Iterable[Question], path: Path) -> list[str]:
-    """Today's questions with their answers so far, then the answered ones that are no longer asked."""
+    """Today's questions with their answers so far, then those that are edited or retired."""
     asked = {each.key: each for each in questions}
     replies: dict[str, Reply] = {}
-    retired: list[Block] = []
+    kept: list[Block] = []
     for block in old:
+        answer, note = block.reply or Reply()
+        current, retired = Reply(answer, note.replace(RETIRED, "")), Reply(answer, note or RETIRED)
         keys = [each.key for each in block.questions]
-        if block.reply is None:
-            asked.pop(keys[0], None)
-            retired.append(block)
-        elif block.reply.answer:
-            answer, note = block.reply
+        if block.reply is None or block.is_edited:
+            own = {key: current if asked.pop(key, None) else retired for key in keys}
+            kept += block.split(own, path) if block.reply else [block]
+        elif answer:
             for key in filter(asked.__contains__, keys):
-                replies[key] = Reply(replies.get(key, Reply()).answer + answer, note.replace(RETIRED, ""))
-            kept = Reply(answer, note or RETIRED)
-            retired += block.split({key: None if key in asked else kept for key in keys}, path)
-    return [*_arranged(list(asked.values()), replies, path), *map(str, retired)]
+                replies[key] = current._replace(answer=replies.get(key, Reply()).answer + answer)
+            gone = block.split({key: None if key in asked else retired for key in keys}, path)
+            kept += (_without_values(each, path) for each in gone)
+    return [*_arranged(list(asked.values()), replies, path), *map(str, kept)]
+
+
+def _without_values(block: Block, path: Path) -> Block:
+    """A list may no longer be asked about because its column has been classified."""
+    match block.questions[0].proposal:
+        case {"properties": [{"name": name, "enum": _}]} if block.reply:
+            withheld = (
+                replace(each, settle_yaml=column_yaml(each.column or name, enum=enum_data([A_VALUE])))
+                for each in block.questions
+            )
+            return _block(list(withheld), block.reply, path)
+    return block
 
 
 def _arranged(questions: Sequence[Question], replies: Mapping[str, Reply], path: Path) -> Iterator[str]:

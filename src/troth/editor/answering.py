@@ -82,7 +82,7 @@ class Answering:
 
     def _shown(self, question: Question) -> Question:
         is_measured = question.lacks_values and question.key in (self._measured or ())
-        return question.with_values(self._measured or {}) if is_measured else question
+        return question.with_values(self._measured or {}, is_shown=True) if is_measured else question
 
     def _write(self, edits: list[Change]) -> None:
         if edits := [each for each in edits if each.after != each.before]:

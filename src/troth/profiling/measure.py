@@ -305,4 +305,8 @@ def may_identify(column: ColumnProfile) -> bool:
     """Whether someone might promise that it is unique, to judge by its name or its form."""
     is_code = column.read_as.kind is Kind.TEXT and 0 < (column.min_length or 0) == column.max_length
     is_named = is_identifier(column.name) and column.read_as.kind in _KEY_KINDS
-    return is_named or column.read_as.name == "uuid" or (is_code and not is_prose(column.name))
+    return (
+        is_named
+        or column.read_as.name == "uuid"
+        or (is_code and not (is_prose(column.name) or column.ambiguous))
+    )

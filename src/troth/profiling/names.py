@@ -26,6 +26,11 @@ def is_prose(name: str) -> bool:
     return words(name)[-1] in _PROSE
 
 
+def is_superior(thing: str) -> bool:
+    """Whether it is likely another row of the same table."""
+    return words(thing)[-1] in ("parent", "manager", "supervisor")
+
+
 def is_quantity(name: str) -> bool:
     """Whether numbers under this name measure something, and do not merely name it."""
     return not is_identifier(name) and words(name)[-1] not in _LABELS

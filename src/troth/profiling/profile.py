@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from troth.base import changes, inputs
@@ -72,7 +73,7 @@ def profile(
         for change in reviews
         for block in read_review(change.path)
         for question in block.questions
-        if block.reply and block.reply.answer
+        if block.reply and block.reply.settles
     }
     return ProfileReport(
         tuple(edit.path for edit in edits),
@@ -81,6 +82,7 @@ def profile(
         scope.is_whole,
         scope.left_out | profiler.failures,
         bool(profiler.failures),
+        partial(_require_names, tables),
     )
 
 
@@ -100,9 +102,14 @@ def review_changes(
         home, figures = each.measured.home, each.figures if values else each.without_values
         if path := file or (home and home.with_name(REVIEW_FILE)):
             if not values:
-                refuse_values_as_names(each.measured.survey, each.measured.target.declared)
+                _require_names([each])
             files.setdefault(path, {}).setdefault(_title(figures), []).extend(figures.questions)
     return [sections_change(path, sections) for path, sections in files.items()]
+
+
+def _require_names(tables: Sequence[Profiled]) -> None:
+    for each in tables:
+        refuse_values_as_names(each.measured.survey, each.measured.target.declared)
 
 
 def _title(figures: Figures) -> str:

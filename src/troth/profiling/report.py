@@ -1,7 +1,7 @@
 """The report of `troth profile`, for a terminal and as JSON."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,8 @@ class ProfileReport(Report):
     _left_out: Mapping[str, str]
     """The relations that were not measured, each with the reason."""
     _has_failures: bool
+    _require_names: Callable[[], None]
+    """Raises `TrothError` if a column's name may be a cell's value."""
 
     @property
     def result(self) -> Result:
@@ -59,6 +61,7 @@ class ProfileReport(Report):
 
     def without_values(self) -> "ProfileReport":
         """The report without any cell's value, for a file that may be committed."""
+        self._require_names()
         return replace(self, _full=self._without_values)
 
     def to_text(self, display: Display) -> str:

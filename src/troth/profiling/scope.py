@@ -1,6 +1,8 @@
 """What `troth profile` was asked to measure: one table, some contracts, a database, or a folder of files."""
 
+import glob
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 from troth.base.errors import TrothError
 from troth.contract.model import Server
 from troth.contract.server_types import server_keys
-from troth.drafting.relations import database_data, table_name_for, undeclared_source, with_settings
+from troth.drafting.relations import database_data, undeclared_source, with_settings
 from troth.drafting.schemas import chosen_entries, contract_paths
 from troth.engines.catalog import Place, read_schemas
 from troth.engines.protocol import Settings
@@ -85,12 +87,12 @@ def find_scope(request: Request, workspace: Workspace, settings: Settings) -> Sc
     return scope
 
 
-def _tables_in(folder: Path) -> Iterator[tuple[str, Path]]:
-    """The tables of a folder, by name: each data file, and each folder that has some."""
+def _tables_in(folder: Path) -> Iterator[Path]:
+    """The tables of a folder: each data file, and each folder that has some."""
     for path in sorted(folder.iterdir()):
         files = walk(path) if path.is_dir() else [path]
         if not path.name.startswith((".", "_", "~$")) and any(map(_is_data, files)):
-            yield table_name_for(str(path)), path
+            yield path
 
 
 def _is_data(file: Path) -> bool:
@@ -107,7 +109,7 @@ def _is_whole(text: str, request: Request, known: Known) -> bool:
         return False
     if known.readers(text) or (not request.folder and contracts_below(folder)):
         return False
-    names = [path.name for _, path in _tables_in(folder)]
+    names = [path.name for path in _tables_in(folder)]
     return not (folder / "_delta_log").is_dir() and not all(map(_PART.fullmatch, names))
 
 
@@ -151,14 +153,15 @@ def _of_contracts(
 
 
 def _of_folder(folder: Path, output: Path | None, known: Known) -> Scope:
-    files: dict[Place, Path] = {}
-    left_out = {}
-    for name, path in _tables_in(folder):
-        if (first := files.setdefault(Place("", name), path)) != path:
-            left_out[path.name] = f"{first.name} has the same name."
-    servers = {place: pinned_server({"type": "local", "path": str(path)}) for place, path in files.items()}
-    targets = (Target(place.name, server, None, place) for place, server in servers.items())
-    return Scope(_with_contracts(targets, list(files), output, known), known, left_out)
+    paths = list(_tables_in(folder))
+    stems = Counter(path.name.split(".")[0].lower() for path in paths)
+    targets = []
+    for path in paths:
+        stem = path.name.split(".")[0]
+        name = stem if stems[stem.lower()] == 1 else path.name.replace(".", "_")
+        server = pinned_server({"type": "local", "path": glob.escape(str(path))})
+        targets.append(Target(name, server, None, Place("", name)))
+    return Scope(_with_contracts(targets, [Place("", each.name) for each in targets], output, known), known)
 
 
 def _of_database(server: Server, request: Request, known: Known, settings: Settings) -> Scope:

@@ -12,7 +12,7 @@ from troth.drafting.relations import table_name_for, undeclared_source, with_set
 from troth.engines.catalog import Entry, ForeignKey, Place, read_catalog
 from troth.engines.protocol import Engine, Source
 from troth.profiling.measure import Profile, Reference, Scanner, measure, value_of
-from troth.profiling.names import KEY_NAME, is_named_after, may_refer_to
+from troth.profiling.names import KEY_NAME, is_superior, may_refer_to, words
 from troth.profiling.target import DATA_SUFFIXES, Declared
 from troth.sql.flavor import Flavor
 from troth.sql.relation import Relation
@@ -98,14 +98,35 @@ def _siblings(ours: Source) -> dict[Place, Source]:
 
 def _likely_parents(profile: Profile, neighbours: Iterable[Entry]) -> list[tuple[str, Entry]]:
     """The columns that may be references, each with a relation named after it or keyed by it."""
-    others = [entry for entry in neighbours if entry.place != profile.place and not entry.obstacle]
-    found = [
-        (column.name, entry)
-        for column in profile.columns
-        for entry in others
-        if column.distinct and not entry.is_partition and _name_suggests(column.name, entry, profile.place)
+    others = [
+        each
+        for each in neighbours
+        if each.place != profile.place and not (each.obstacle or each.is_partition)
     ]
+    own = Entry(profile.place, primary_key=next((key for key in profile.keys if len(key) == 1), ()))
+    found: list[tuple[str, Entry]] = []
+    for column in (each for each in profile.columns if each.distinct):
+        match = KEY_NAME.fullmatch(column.name)
+        is_of_own_table = bool(match and may_refer_to(profile.place.name, match[1]))
+        if is_of_own_table and column.distinct == profile.rows:  # in `orders`, `order_id` is its own key
+            continue
+        parents = [entry for entry in others if _name_suggests(column.name, entry)]
+        found += (
+            (column.name, entry)
+            for entry in sorted(parents, key=lambda each: _distance(each.place, profile.place))
+        )
+        if (
+            match
+            and own.primary_key not in ((), (column.name,))
+            and (is_of_own_table or is_superior(match[1]))
+        ):
+            found.append((column.name, own))
     return found[:_MOST_REFERENCES]
+
+
+def _distance(parent: Place, child: Place) -> tuple[bool, int]:
+    """`stg_orders` likely refers to `stg_customers`, and `orders` to plain `customers`."""
+    return words(parent.name)[0] != words(child.name)[0], len(parent.name)
 
 
 def _with_references(
@@ -124,7 +145,9 @@ def _with_references(
             ForeignKey((column,), entry.place, (target,))
             for column, entry in pairs
             if relations.keys() >= {entry.place, profile.place}
-            and (target := _parent_column(column, entry, relations[entry.place]))
+            and (
+                target := _parent_column(column, entry, relations[entry.place], entry.place == profile.place)
+            )
         ]
         if not keys:
             return profile
@@ -134,29 +157,30 @@ def _with_references(
         )
         profile = replace(profile, queries=profile.queries + 1)
         try:
-            counts = sorted(Scanner(engine).fetch("\nUNION ALL\n".join(parts)))
+            counts = Scanner(engine).fetch("\nUNION ALL\n".join(parts))
         except (QueryError, QueryRefused) as error:
             return replace(profile, notes=(*profile.notes, f"References were not measured. {error.message}"))
-    references = (
-        Reference(keys[number], rows, rows - matched)
-        for number, rows, matched, copies in counts
-        if copies == 1 and matched * 2 > rows  # or it is no key there, or the likeness of names is chance
+    references: dict[tuple[str, ...], Reference] = {}
+    for number, rows, matched, copies in sorted(counts, key=lambda each: (each[1] > each[2], each[0])):
+        if copies == 1 and matched * 2 > rows:  # or it is no key there, or the likeness of names is chance
+            references.setdefault(keys[number].columns, Reference(keys[number], rows, rows - matched))
+    return replace(profile, references=tuple(references.values()))
+
+
+def _name_suggests(column: str, parent: Entry) -> bool:
+    if match := KEY_NAME.fullmatch(column):
+        return parent.primary_key == (column,) or may_refer_to(parent.place.name, match[1])
+    return parent.primary_key == (column,) and column.lower() not in ("id", "key", "code", "name")
+
+
+def _parent_column(column: str, parent: Entry, relation: Relation, is_own: bool) -> str | None:
+    """For `manager_staff_id`: that name, `staff_id` or `id`, and else the parent's key."""
+    parts = words(column)
+    names = (
+        []
+        if is_own
+        else [column, *(glue.join(parts[at:]) for at in range(1, len(parts)) for glue in ("_", ""))]
     )
-    return replace(profile, references=tuple(references))
-
-
-def _name_suggests(column: str, parent: Entry, child: Place) -> bool:
-    if not (match := KEY_NAME.fullmatch(column)):
-        return parent.primary_key == (column,) and column.lower() not in ("id", "key", "code", "name")
-    # In `orders`, `order_id` is the table's own key.
-    return not is_named_after(child.name, match[1]) and (
-        parent.primary_key == (column,) or may_refer_to(parent.place.name, match[1])
-    )
-
-
-def _parent_column(column: str, parent: Entry, relation: Relation) -> str | None:
-    match = KEY_NAME.fullmatch(column)
-    names = [column, match[2] or match[3]] if match else [column]
     if len(parent.primary_key) == 1:
         names += parent.primary_key
     return next(filter(None, map(relation.find, names)), None)

@@ -10,6 +10,7 @@ from typing import Any
 from troth.base import yamledit
 from troth.base.errors import TrothError
 from troth.base.scalars import NUMBER, plain_value
+from troth.base.text import from_markdown
 from troth.checks.periods import PERIODS
 from troth.contract.model import Logical
 from troth.drafting.builder import Data, enum_data, key_data, snippet
@@ -20,13 +21,15 @@ _SOME = re.compile(
     r"(?:yes\W+)?(?:(?P<only>only|just)|except|all but|all except|but not)\s+(?P<names>.+)", re.I
 )
 _QUOTED = re.compile(r"""["“`'](.+)["”`']""")
-_GRAIN = re.compile(r"(?:one|each|every|an?)\s[^?]+", re.IGNORECASE)
+_GRAIN = re.compile(
+    r"(?!.*\b(?:ask|question|maybe|unsure|sure)\b)(?:one|each|every|an?)\s[^?]+", re.IGNORECASE
+)
 _LATENCY = re.compile(r"(?:(?P<column>\S+?),?\s+)??(?P<value>\d+)\s*(?P<unit>[a-zA-Z]+)|(?P<alone>\S+)")
 _LENGTHS = re.compile(r"(\d+)(?:\s*(?:-|–|to|\.\.)\s*(\d+))?")
 _DATE_PATTERN = re.compile(r"(?=.*y)(?=.*M)(?=.*d)[yMdHhmsSaXxZ'T\W]+")
 _DOUBTS = ("Is it really ", "Is it still ")
 """A no to these would take a promise away, which only a person does."""
-_HEDGES = {*_YES, *_NO, "maybe", "perhaps", "probably", "unsure", "later", "ask", "todo", "tbd"}
+_HEDGES = {*_YES, *_NO, "maybe", "perhaps", "probably", "unsure", "later", "ask", "todo", "tbd", "etc", ""}
 
 IsColumn = Callable[[str], bool]
 
@@ -36,7 +39,7 @@ def decided(question: Question, answer: str, is_column: IsColumn) -> Question | 
 
     Raises `TrothError` with the reason if the answer is for a person.
     """
-    text = " ".join(answer.split())
+    text = " ".join(from_markdown(answer).split())
     if _word(text) in _NO and (question.proposal or not question.question.startswith(_DOUBTS)):
         return None
     if question.settle_yaml and not question.proposal:
@@ -75,7 +78,7 @@ def example_of(question: Question) -> str | None:
         case {"properties": [{"enum": _}]}:
             example = "[open, closed]"
         case {"properties": [{"logicalTypeOptions": {"format": _}}]}:
-            example = "d/M/yyyy"
+            example = "d/M/yyyy, with only the month in capitals"
         case {"properties": [{"logicalTypeOptions": {"minLength": _, "maxLength": _}}]}:
             example = "2 to 5"
         case {"properties": [{"logicalTypeOptions": {"minimum": _}}]}:
@@ -90,8 +93,11 @@ def example_of(question: Question) -> str | None:
 def _is_among(question: Question, text: str, is_column: IsColumn) -> bool | None:
     """For `only a, b` and `all but a, b`, whether the question's column is meant."""
     some = _SOME.fullmatch(text.rstrip("."))
-    if not (some and question.column and all(map(is_column, names := _listed(some["names"])))):
+    if not (some and question.column):
         return None
+    names = _listed(some["names"])
+    if unknown := [name for name in names if not is_column(name)]:
+        raise TrothError(f"The table has no column `{unknown[0]}`.")
     return (question.column.casefold() in map(str.casefold, names)) == bool(some["only"])
 
 

@@ -1,5 +1,6 @@
 """The questions in a project's review files, each with its answer and its contract."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,6 +15,9 @@ from troth.drafting.questions import Question
 from troth.drafting.review_file import REVIEW_FILE, Block, Reply, read_review, replies_change
 from troth.project.discovery import contracts_below, find_contracts, is_contract, walk
 from troth.project.workspace import Workspace
+
+_OF_A_TABLE = re.compile(r"(?:Profile|Catalog) of ([^.]+)\..+")
+"""The title of a section, with its table's schema."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +53,11 @@ def review_files(workspace: Workspace) -> list[Path]:
 
 def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
     @cache
-    def around(folder: Path) -> list[Contract]:
-        paths = contracts_below(folder) or find_contracts((), workspace.project, may_be_none=True)
+    def below(folder: Path | None) -> list[Contract]:
+        project = workspace.project
+        paths = (
+            contracts_below(folder) if folder else find_contracts((), project, project.root, may_be_none=True)
+        )
         return list(_readable(paths, workspace))
 
     @cache
@@ -60,7 +67,8 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
     def placed(question: Question, block: Block, file: Path) -> Question:
         if question.contract and is_there(question.contract):
             return question
-        return replace(question, contract=_by_name(question, block.section, around(file.parent)))
+        found = (_by_name(question, block.section, below(each)) for each in (file.parent, None))
+        return replace(question, contract=next(filter(None, found), None))
 
     blocks = ((file, block) for file in files for block in read_review(file))
     return [
@@ -70,7 +78,7 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
 
 def unanswered(items: Sequence[Item]) -> list[Item]:
     """Each question that has an answer in no section, once."""
-    answered = {each.identity for each in items if each.answer or not each.block.reply}
+    answered = {each.identity for each in items if each.reply.settles or not each.block.reply}
     return list({each.identity: each for each in items if each.identity not in answered}.values())
 
 
@@ -89,15 +97,28 @@ def _readable(paths: Iterable[Path], workspace: Workspace) -> Iterator[Contract]
 
 def _by_name(question: Question, section: str, contracts: Sequence[Contract]) -> Path | None:
     """The one contract that has the question's table, for a file that names none or one that has moved."""
+    place = _OF_A_TABLE.fullmatch(section)
 
-    def likeness(contract: Contract) -> tuple[int, bool]:
-        tables = (
-            name for table in contract.tables for name in (table.name, table.physical_name.split(".")[-1])
-        )
-        names = [*tables, *filter(None, [contract.name])]  # a dbt source goes by `raw.orders`
-        longest = max((len(name) for name in names if is_about(question, name)), default=0)
-        return longest, section.endswith(f" {contract.id}")
+    def likeness(contract: Contract) -> int:
+        physical = [table.physical_name.split(".") for table in contract.tables]
+        schemas = {
+            *(parts[-2] for parts in physical if len(parts) > 1),
+            *(each.known_schema for each in contract.servers),
+        }
+        if (
+            place
+            and (known := {each.casefold() for each in schemas if each})
+            and place[1].casefold() not in known
+        ):
+            return 0
+        names = [
+            *(table.name for table in contract.tables),
+            *(parts[-1] for parts in physical),
+            contract.name,
+        ]
+        return max((len(name) for name in names if name and is_about(question, name)), default=0)
 
     scores = {contract.path: likeness(contract) for contract in contracts}
-    best = [path for path, score in scores.items() if score[0] and score == max(scores.values())]
-    return best[0] if len(best) == 1 else None
+    most = max(scores.values(), default=0)
+    best = [path for path, score in scores.items() if score == most]
+    return best[0] if most and len(best) == 1 else None

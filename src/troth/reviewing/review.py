@@ -54,6 +54,7 @@ class Review:
         self._left: list[Answered] = []
         self._written: dict[Path, None] = {}
         self._taken: set[tuple[Path | str, str]] = set()
+        self._shown: set[tuple[Path | None, str]] = set()
         self._contracts: dict[Path, Merger] = {}
         self._measured: dict[Path, dict[str, Question]] = {}
 
@@ -70,18 +71,12 @@ class Review:
         with suppress(TrothError):  # answering it says what is wrong
             if question.proposal and question.contract:
                 return self._contract(question.contract).would_change(question)
-        return True
+        return not item.answer
 
-    def with_values(self, question: Question) -> Question:
-        """The question with the list of values that its file withholds. Raises `TrothError` without them."""
-        if not (question.lacks_values and question.contract):
-            return question
-        from troth.profiling.profile import profile_contract
-
-        if question.contract not in self._measured:
-            tables = profile_contract(question.contract, None, self.workspace)
-            self._measured[question.contract] = {q.key: q for each in tables for q in each.figures.questions}
-        return question.with_values(self._measured[question.contract])
+    def show(self, question: Question) -> Question:
+        """The question as a person is to see it. Raises `TrothError` if its values cannot be read."""
+        self._shown.add((question.contract, question.key))
+        return self._with_values(question)
 
     def answer(self, items: Sequence[Item], text: str) -> list[Answered]:
         """Write one answer for these questions and act on it. Returns what is left to a person."""
@@ -95,6 +90,9 @@ class Review:
                 self._left.append(
                     Answered(item.question, "", "Its line **Answer:** is gone, or was changed.")
                 )
+            elif self._is_reworded(item):
+                why = "Another answer was applied, and troth takes no promise back. Edit the contract."
+                self._left.append(Answered(item.question, item.answer, why))
 
     def report(self) -> ReviewReport:
         waiting = [
@@ -110,12 +108,31 @@ class Review:
             project.has_dbt_table,
         )
 
+    def _with_values(self, question: Question) -> Question:
+        if not (question.lacks_values and question.contract):
+            return question
+        from troth.profiling.profile import profile_contract
+
+        if question.contract not in self._measured:
+            tables = profile_contract(question.contract, None, self.workspace)
+            self._measured[question.contract] = {q.key: q for each in tables for q in each.figures.questions}
+        return question.with_values(
+            self._measured[question.contract], (question.contract, question.key) in self._shown
+        )
+
+    def _is_reworded(self, item: Item) -> bool:
+        """Whether an answer that was applied now says no, or states what the contract does not."""
+        question = item.question
+        if item.reply.note != APPLIED or is_yes(item.answer) or not question.contract or self.is_open(item):
+            return False
+        try:
+            proposal = decided(question, item.answer, partial(self._has_column, question))
+            return not (proposal and self._contract(question.contract).has(proposal))
+        except TrothError:
+            return False
+
     def _written_answers(self) -> list[Item]:
-        return [
-            each
-            for each in self._items
-            if each.answer and each.reply.note != APPLIED and each.identity not in self._taken
-        ]
+        return [each for each in self._items if each.reply.settles and each.identity not in self._taken]
 
     def _would_apply(self, item: Item) -> bool:
         with suppress(TrothError):
@@ -172,12 +189,10 @@ class Review:
     def _proposal(self, item: Item, reply: Reply) -> Question | None:
         question = item.question
         if is_yes(reply.answer):
-            question = self.with_values(question) if reply.note != RETIRED else question
+            question = self._with_values(question) if reply.note != RETIRED else question
         proposal = decided(question, reply.answer, partial(self._has_column, question))
         if proposal and not proposal.contract:
-            raise TrothError(
-                "There is no one contract that has its table.", "Draft one: `troth profile --output`."
-            )
+            raise TrothError("There is no one contract that has its table.", "Profile its table again.")
         if (
             proposal
             and proposal.contract
