@@ -1,6 +1,6 @@
 """How soon the editor answers an edit to a contract of 500 columns: python -m benchmarks.editor
 
-It is timed in headless Chromium, from the key or the click until the page shows the YAML, lint's findings and
+It is timed in headless Chromium, from the key until the page shows the YAML, lint's findings and
 the verdict on the change for that very edit.
 """
 
@@ -38,19 +38,26 @@ COLUMN = """\
           maxLength: 100
 """
 CHANGE = ".panel-body[aria-label=Change]"
+WATCH = """window.answered = new Promise((done) => {{
+  let start;
+  const begin = (event) => (start ??= event.timeStamp);
+  for (const type of ["beforeinput", "keydown"]) addEventListener(type, begin, true);
+  const isAnswered = () => start && !document.querySelector(".tabs .stale") && {signs};
+  const look = () => (isAnswered() ? done(performance.now() - start) : requestAnimationFrame(look));
+  look();
+}}); true"""
 
 
 def timed(screen, act, *signs):
-    """The seconds from an action until all signs of its answer are on the page."""
+    """The seconds from a key until the first frame that has all signs of its answer."""
     time.sleep(1)  # the last edit's work is over
-    start = time.perf_counter()
+    screen.tab.run(WATCH.format(signs=" && ".join(signs)))
     act()
-    screen.wait(" && ".join([*signs, "!document.querySelector('.tabs .stale')"]))
-    return time.perf_counter() - start
+    return screen.tab.run("answered") / 1000
 
 
 def says(selector, text):
-    return f"document.querySelector({selector!r}).textContent.includes({text!r})"
+    return f"document.querySelector({selector!r})?.textContent.includes({text!r})"
 
 
 def holds(screen, text):
@@ -93,10 +100,9 @@ def main():
         commit()
         with editing() as editor, chromium(find_chromium()) as tab:
             screen = Screen(tab)
-            opening = timed(
-                screen, lambda: screen.open(editor.address_of("wide.odcs.yaml")), says(CHANGE, "main")
-            )
-            print(f"Opening: {opening:.2f} s")
+            screen.open(editor.address_of("wide.odcs.yaml"))
+            screen.wait(says(CHANGE, "main"))
+            print(f"Opening: {screen.tab.run('performance.now()') / 1000:.2f} s")
             for title, edits in (
                 ("A letter in a column's name, in the form", in_the_form),
                 ("A tick", a_tick),

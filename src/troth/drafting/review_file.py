@@ -56,7 +56,7 @@ _SECTION = re.compile(r"^<!-- troth:section \w+ -->\s*^## (.*)", re.MULTILINE)
 _LAYOUT = " <!-- troth:layout -->"
 _LAYOUT_LINE = re.compile(rf"^.*{_LAYOUT} *\n\n?", re.MULTILINE)
 _PARTS = re.compile(
-    r"\s*### (?P<subject>[^\n]*?): (?P<wording>[A-Z][^\n]*?) *$(?P<evidence>.*?)"
+    r"\s*###\s(?P<subject>[^\n]*?):\s(?P<wording>[A-Z][^\n]*?) *$(?P<evidence>.*?)"
     r"(?:^If so:\s*^(?P<fence>`{3,})yaml *\n(?P<yaml>.*?)^(?P=fence) *$.*)?\Z",
     re.MULTILINE | re.DOTALL,
 )
@@ -116,18 +116,18 @@ class Block:
 
 
 def read_review(path: Path) -> list[Block]:
-    return [block for _, _, block in _blocks((read_existing(path) or "").replace("\r\n", "\n"), path)]
+    return [block for _, _, block in _blocks(_plain(read_existing(path) or ""), path)]
 
 
 def replies_change(path: Path, replies: Mapping[Path | str, Mapping[str, Reply]]) -> Change:
     """The change that gives questions these replies, by their block's `owner` and their key, and no more."""
     before = read_existing(path)
-    text, parts, done = (before or "").replace("\r\n", "\n"), [], 0
+    text, parts, done = _plain(before or ""), [], 0
     for start, end, block in _blocks(text, path):
         if block.reply and (blocks := block.split(replies.get(block.owner, {}), path)) != [block]:
             parts += [text[done:start], "\n\n".join(map(str, blocks))]
             done = end
-    return _change(path, before, "".join([*parts, text[done:]]))
+    return _change(path, before, "".join([*parts, text[done:]])) if parts else Change(path, before, before)
 
 
 def review_change(path: Path, section_title: str, questions: Iterable[Question]) -> Change:
@@ -138,10 +138,14 @@ def review_change(path: Path, section_title: str, questions: Iterable[Question])
 def sections_change(path: Path, sections: Mapping[str, Iterable[Question]]) -> Change:
     """The change that replaces several sections of a review file, by title."""
     before = read_existing(path)
-    text = original = (before or _HEADER).replace("\r\n", "\n")
+    text = original = _plain(before or _HEADER)
     for title, questions in sections.items():
         text = _with_section(text, title, questions, path)
     return Change(path, before, before) if text == original else _change(path, before, text)
+
+
+def _plain(text: str) -> str:
+    return re.sub("\r\n?", "\n", text)
 
 
 def _change(path: Path, before: str | None, text: str) -> Change:
@@ -164,7 +168,7 @@ def _parsed(text: str, path: Path) -> Block:
     head, is_ours, answer = text.partition(f"\n{_ANSWER}")
     note, head = _NOTE.search(head), _NOTE.sub("", head).rstrip()
     contract = Path(os.path.normpath(path.parent / unquote(marker[3]))) if marker[3] else None
-    question = Question("", "", contract=contract, stored_key=marker[1])
+    question = Question(one_line(head[marker.end() :])[:80], "", contract=contract, stored_key=marker[1])
     if parts := _PARTS.match(head, marker.end()):
         about, wording, evidence = (from_markdown(one_line(each)) for each in parts.group(1, 2, 3))
         question = replace(

@@ -29,19 +29,12 @@ class Desk:
         self._open: dict[Path, Document] = {}
         self._created: list[Path] = []
         named = (
-            find_contracts([each for each in paths if not Path(each).is_dir()], project)
-            if self._names_files
-            else []
+            file for each in paths if not Path(each).is_dir() for file in find_contracts([each], project)
         )
         self._roots = [
-            each.resolve() for each in (project.root, *self._folders, *(path.parent for path in named))
+            each.resolve() for each in (project.root, *self._folders, *(file.parent for file in named))
         ]
         self.is_dark: bool | None = None
-        self.contracts()
-
-    @property
-    def _names_files(self) -> bool:
-        return not all(Path(each).is_dir() for each in self._paths)
 
     @property
     def folder(self) -> Path:

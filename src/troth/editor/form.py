@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from nicegui import ui
 
+from troth.base.errors import TrothError
 from troth.base.findings import Finding
 from troth.base.text import first_few
 from troth.base.yamledit.tree import Location
@@ -45,8 +46,9 @@ class Form:
         self._counts: dict[Location, ui.label] = {}
         self._navigation = box("sections", "nav").props("aria-label=Sections")
         with box("form", "main"):
-            self.banner = box()
-            self.body = box("form-body")
+            with box() as self.banners:
+                self._fault = text("", "banner failed").props("role=alert")
+            self._body = box("form-body")
 
     def edit(self, change: Edit, source: Hashable = None) -> None:
         self._edit(change, source)
@@ -64,7 +66,7 @@ class Form:
     def _show(self, page: Location, focused: str) -> None:
         self.location = page
         self.draw()
-        self.body.client.run_javascript(f"troth.arrive('{focused}')")
+        self._body.client.run_javascript(f"troth.arrive('{focused}')")
 
     def track(self, element: _Element, location: Location) -> _Element:
         element.props["data-at"] = "/".join(map(str, location))
@@ -76,15 +78,23 @@ class Form:
     def draw(self, keeps_focus: bool = True) -> None:
         """After a change from elsewhere, the field in the same place may be another column's."""
         if not keeps_focus:
-            self.body.client.run_javascript("troth.focused = null")
+            self._body.client.run_javascript("troth.focused = null")
         self._catch_up()
         self.location, self.slots = self._page_of(self.location, is_exact=True), {}
         root = Shape.of(self._data)
         with self._navigation.clear():
             self._sections(root)
-        with self.body.clear():
+        with self._body.clear():
             self._page(Shape.of(self._data, self.location))
         self._drawn()
+
+    def wait_for(self, fault: TrothError | None) -> None:
+        """While the YAML has a fault, the form shows what it last could, and takes no edit."""
+        self._fault.set_text(
+            f"The form waits until the YAML can be read. Nothing is lost. {fault.message}" if fault else ""
+        )
+        if self._body.props.get("inert", False) != bool(fault):
+            self._body.props["inert"] = bool(fault)
 
     def retitle(self, data: dict[str, Any]) -> None:
         """Follow a name that is being typed, without drawing its field again."""

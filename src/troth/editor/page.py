@@ -5,33 +5,30 @@ work share the next.
 """
 
 import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from nicegui import run, ui
 
-from troth.base.changes import Change
 from troth.base.errors import TrothError
-from troth.base.textfile import decode
-from troth.base.yamledit import UnsafeEdit
 from troth.base.yamledit.tree import Location
 from troth.drafting.questions import Question
 from troth.editor import diagram
 from troth.editor.answering import Answering
 from troth.editor.checks import Checker, Linted, Tested
 from troth.editor.desk import Desk
-from troth.editor.document import ChangedOnDisk, Document, Version
+from troth.editor.document import Document, Version
 from troth.editor.fields import Edit, select
 from troth.editor.form import Form
 from troth.editor.notes import distribute
 from troth.editor.panel import Panel
 from troth.editor.references import references
+from troth.editor.saving import Saving
 from troth.editor.shapes import Shape
 from troth.editor.source import SourcePane
-from troth.editor.widgets import Frame, box, button, choose, enable, markup, notify, text
+from troth.editor.widgets import Frame, box, button, enable, notify, reporting, text
 
 T = TypeVar("T")
 
@@ -65,7 +62,6 @@ class Page:
         self._known = document.now
         """The last text that this page made or showed. A later one came from the disk or from another tab."""
         self._typed_at, self._burst = 0.0, 0
-        self._on_disk: bytes | None = None
         self._server: str | None = None
         self._server_names: list[str] = []
         self._lay_out()
@@ -92,6 +88,8 @@ class Page:
         with ui.splitter(value=57, limits=(25, 80)).classes("workspace") as columns:
             with columns.before, box("left"):
                 self._form = Form(self._edit, self._data, self._references, self._reveal, self._annotate)
+                with self._form.banners:
+                    self._saving = Saving(self.desk, self.document, self._saved)
             with (
                 columns.after,
                 ui.splitter(horizontal=True, value=58, limits=(10, 90)).classes("right") as rows,
@@ -123,7 +121,7 @@ class Page:
             return
         for apply in pending.values():
             shown, self._shown = self._shown, None  # after an error, a field may show what the text lacks
-            with self._reporting():
+            with reporting(self._state):
                 apply()
                 self._shown = shown
         self._known = self.document.now
@@ -143,11 +141,11 @@ class Page:
     def _refresh(self) -> None:
         self._flush()
         document, before = self.document, self._shown
-        is_gone = self._on_disk == b""
-        self._state.set_text("Saved" if document.is_saved and not is_gone else "Not saved")
+        self._state.set_text("Saved" if self._saving.is_saved else "Not saved")
         if (now := document.now) is before:
             return
         is_foreign, self._shown, self._known = now is not self._known, now, now
+        self._linted = None
         enable(self._undo, document.can_undo)
         enable(self._redo, document.can_redo)
         self._source.show(now.text)
@@ -158,9 +156,7 @@ class Page:
             self._form.retitle(now.data)
         elif now.data is not None:
             self._form.draw(keeps_focus=not is_foreign)
-        if before is None or before.data is None or now.data is None:
-            self._form.body.props["inert"] = now.data is None
-            self._show_banner()
+        self._form.wait_for(now.tree if isinstance(now.tree, TrothError) else None)
 
     async def _keep_up(self) -> None:
         self._refresh()
@@ -172,7 +168,7 @@ class Page:
             self._show_lint()
 
     def _show_lint(self) -> None:
-        if not self._linted or (version := self._linted[0]) is not self.document.now or self._pending:
+        if not self._linted or (version := self._linted[0]) is not self.document.now:
             return
         linted = self._linted[1]
         own = [each for each in linted.findings if each.span.path == self.name]
@@ -186,17 +182,11 @@ class Page:
             return
         linted, questions = self._linted[1], self._answering.open()
         runs = self._tested.runs if self._tested and self._is_tested else ()
-        for location, notes in distribute(
-            self._form.slots, version, linted, runs, questions, self.name
-        ).items():
-            self._form.slots[location].show(notes, self._answer)
-        self._form.count(
-            [
-                (version.location_of(each.span), each)
-                for each in linted.findings
-                if each.span.path == self.name
-            ]
-        )
+        slots = self._form.slots
+        for location, notes in distribute(slots, version, linted, runs, questions, self.name).items():
+            slots[location].show(notes, self._answer)
+        own = (each for each in linted.findings if each.span.path == self.name)
+        self._form.count([(version.location_of(each.span), each) for each in own])
         self._panel.show_questions(questions, self._answer, self._profile)
 
     async def _compare(self) -> None:
@@ -230,21 +220,6 @@ class Page:
             if self._server is not None:
                 select(names, self._server, None, self._choose_server).props("aria-label=Server")
 
-    def _show_banner(self) -> None:
-        with self._form.banner.clear():
-            if self._on_disk is not None:
-                with box("banner warning").props("role=alert"):
-                    if self._on_disk:
-                        text("The file has changed on disk, and you have changes of your own.")
-                    else:
-                        text("The file was deleted or emptied on disk.")
-                    button("Compare" if self._on_disk else "Restore", self._settle_conflict, "small")
-            if isinstance(fault := self.document.now.tree, TrothError):
-                text(
-                    f"The form waits until the YAML can be read. Nothing is lost. {fault.message}",
-                    "banner failed",
-                ).props("role=alert")
-
     # Each of the form and the YAML follows the other.
 
     def _reveal(self, location: Location) -> None:
@@ -264,18 +239,8 @@ class Page:
 
     # What takes a while, and may fail.
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        with self._state:  # the element that was clicked may have been drawn again since
-            try:
-                yield
-            except UnsafeEdit as error:
-                notify(f"{error.message} Make this change in the YAML.")
-            except TrothError as error:
-                notify(error)
-
     async def _attempt(self, work: Callable[[], T]) -> T | None:
-        with self._reporting():
+        with reporting(self._state):
             return await run.io_bound(work)
         return None
 
@@ -294,10 +259,8 @@ class Page:
     def _check_test(self, is_new: bool = False) -> None:
         if not (tested := self._tested):
             return
-        is_tested = (tested.text, tested.server) == (
-            self.document.now.text,
-            self._server,
-        ) and self.desk.still_has(tested.basis)
+        is_of_this = tested.text == self.document.now.text and tested.server == self._server
+        is_tested = is_of_this and self.desk.still_has(tested.basis)
         if is_new or is_tested != self._is_tested:
             self._is_tested = is_tested
             self._panel.show_test(tested.runs, tested.fault, is_tested)
@@ -310,11 +273,11 @@ class Page:
     async def _opened(self, tab: str) -> None:
         if tab == "Change":  # git's base may have moved
             self._compared = None
-        elif tab == "Diagram" and (
-            drawn := await self._attempt(partial(diagram.drawing, self.desk, self.document.path))
-        ):
+        elif tab == "Diagram":
+            drawn = await self._attempt(partial(diagram.drawing, self.desk, self.document.path))
             with self._panel.bodies[tab].clear():
-                diagram.draw(drawn, self.desk.is_dark)
+                if drawn:
+                    diagram.draw(drawn, self.desk.is_dark)
 
     async def _read_questions(self) -> None:
         await self._attempt(self._answering.read)
@@ -332,7 +295,7 @@ class Page:
         self._refresh()
         if self._answering.needs_profile(questions, answer):
             await self._profile()
-        with self._reporting():
+        with reporting(self._state):
             if answer == "no":
                 self._answering.decline(questions)
             else:
@@ -342,63 +305,19 @@ class Page:
         self._refresh()
         self._annotate()
 
-    # The file.
-
     async def _save(self) -> None:
         self._refresh()
-        fault = self.document.now.tree
-        if isinstance(fault, TrothError) and not self.document.is_saved:
-            content = markup(
-                "note", text=f"{fault.message} No command can read the file until that is mended."
-            )
-            if not await choose("Save YAML that cannot be read?", content, save="Save anyway"):
-                return
-        with self._reporting():
-            try:
-                self._write(None)
-            except ChangedOnDisk:
-                await self._settle_conflict()
+        await self._saving.save()
 
-    def _write(self, replacing: bytes | None) -> None:
-        self.desk.save(self.document, replacing)
-        self._on_disk = self._compared = None
-        self._show_banner()
-        self._refresh()
+    def _saved(self) -> None:
+        self._compared = None  # outside git, the old side is the saved file
         self._answering.record()
 
-    async def _settle_conflict(self) -> None:
-        with self._reporting():
-            if (found := self.document.changed_on_disk()) is None:
-                return
-            path = self.document.path
-            diff = Change(path, decode(found, path, lossy=True), self.document.now.text).diff
-            choices = {"take": "Use the file"} if found else {}
-            content = markup("conflict", lines=diff.splitlines()[2:], is_gone=not found)
-            chosen = await choose(
-                "The file has changed on disk", content, **choices, replace="Replace it with mine"
-            )
-            if chosen == "replace":
-                self._write(found)
-            elif chosen == "take":
-                self.document.take(found)
-                self._watch_disk()
-
     def _watch(self) -> None:
-        """A verdict may rest on other contracts, and on the project's settings."""
-        self._watch_disk()
+        """A verdict may also rest on other contracts, and on the project's settings."""
+        self._flush()
+        self._saving.watch()
         self._check_test()
         if self._linted and not self.desk.still_has(self._linted[1].basis):
             self._linted = None
             self._panel.await_checks()
-
-    def _watch_disk(self) -> None:
-        """A file that has changed is simply taken, unless that would lose an edit."""
-        self._flush()
-        with suppress(TrothError):  # then saving says why
-            found = self.document.changed_on_disk()
-            if found and self.document.is_saved:
-                self.document.take(found)
-                found = None
-            if found != self._on_disk:
-                self._on_disk = found
-                self._show_banner()

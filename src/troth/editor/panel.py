@@ -46,6 +46,8 @@ class Panel:
                     "(e) => { const at = e.target.closest('[data-line]'); if (at) emit(+at.dataset.line) }"
                 )
                 self.bodies[tab].on("click", lambda event: jump(event.args), js_handler=clicked)
+        with self.bodies["Lint"]:
+            self._findings = ui.html()
         with self.bodies["Change"]:  # these stay, since a button that is drawn again loses a click
             with box("needs"):
                 self._needed, self._version = text("", tag="strong"), ""
@@ -64,10 +66,8 @@ class Panel:
         self._badge(
             "Lint", "failed" if errors else "warning" if findings else "passed", str(len(findings) or "Valid")
         )
-        with self.bodies["Lint"].clear():
-            ui.html(
-                markup("lint", findings=findings[:_MOST_SHOWN], more=len(findings[_MOST_SHOWN:]), path=path)
-            )
+        shown, more = findings[:_MOST_SHOWN], len(findings[_MOST_SHOWN:])
+        self._findings.set_content(markup("lint", findings=shown, more=more, path=path))
 
     def show_change(self, compared: Compared) -> None:
         differences = [each for revision in compared.revisions for each in revision.differences]

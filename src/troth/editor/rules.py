@@ -73,15 +73,7 @@ def build_rule(shape: Shape, host: Host, data: Data) -> None:
         elif kind not in ("text", "custom"):
             _comparison(shape, host, kind)
         if kind != "text":
-            severity = shape["severity"]
-            levels = {"error": "or it fails", "warning": "or it warns"}
-            chosen = _word(
-                levels,
-                spelt(severity.value) or "error",
-                "Severity",
-                lambda new: host.edit(lambda data: severity.set(data, None if new == "error" else new)),
-            )
-            host.track(chosen, severity.location)
+            _setting(shape["severity"], host, {"error": "or it fails", "warning": "or it warns"})
     with box("fields"):
         _arguments(shape, host, kind, data)
 
@@ -129,12 +121,8 @@ def _comparison(shape: Shape, host: Host, kind: str) -> None:
         limits = rule.get(operator, 0)
         low = limits[0] if isinstance(limits, list) and limits else limits
         high = low + 1 if isinstance(low, int | float) else 1
-        put(
-            rule,
-            new,
-            low if new in COMPARISONS else limits if isinstance(limits, list) else [low, high],
-            [operator or ""],
-        )
+        ends = limits if isinstance(limits, list) else [low, high]
+        put(rule, new, low if new in COMPARISONS else ends, [operator or ""])
         rule.pop(operator, None)
 
     host.track(
@@ -149,15 +137,17 @@ def _comparison(shape: Shape, host: Host, kind: str) -> None:
                 text("and")
             _number(end, host, label)
     if kind not in ("sql", "rowCount"):
-        unit = shape["unit"]
-        units = {"rows": "rows", "percent": "percent of rows"}
-        chosen = _word(
-            units,
-            spelt(unit.value) or "rows",
-            "Unit",
-            lambda new: host.edit(lambda data: unit.set(data, None if new == "rows" else new)),
-        )
-        host.track(chosen, unit.location)
+        _setting(shape["unit"], host, {"rows": "rows", "percent": "percent of rows"})
+
+
+def _setting(shape: Shape, host: Host, options: dict[str, str]) -> None:
+    """A choice for a key that is left out when it has its first option."""
+    usual = next(iter(options))
+
+    def put_it(new: str) -> None:
+        host.edit(lambda data: shape.set(data, None if new == usual else new))
+
+    host.track(_word(options, spelt(shape.value) or usual, shape.name, put_it), shape.location)
 
 
 def _number(shape: Shape, host: Host, label: str) -> None:

@@ -1,5 +1,6 @@
 """The editor's web server: its pages behind the guard, on a port of the loopback address."""
 
+import gc
 import secrets
 import signal
 import socket
@@ -39,6 +40,7 @@ def serve(desk: Desk, port: int, open_browser: bool, say: Callable[[str], None])
     if open_browser:  # some browsers return only when they are closed
         threading.Thread(target=webbrowser.open, args=[guard.address_for_once], daemon=True).start()
     config = uvicorn.Config(guard, log_level="error", proxy_headers=False, timeout_graceful_shutdown=1)
+    gc.freeze()  # or an edit would now and then wait while all the modules are looked through
     with listener:
         _Server(config, desk, say).run([listener])
 

@@ -8,6 +8,7 @@ from typing import Any
 from nicegui import ui
 
 from troth.base.errors import TrothError
+from troth.base.yamledit import UnsafeEdit
 from troth.editor.desk import Desk
 from troth.report import html
 
@@ -56,6 +57,18 @@ def enable(element: ui.element, is_enabled: bool) -> None:
 
 def notify(error: TrothError | str) -> None:
     ui.notify(str(error), position="bottom", multi_line=True, timeout=8000, close_button="Close")
+
+
+@contextmanager
+def reporting(anchor: ui.element) -> Iterator[None]:
+    """Show an error as a notice. The anchor outlasts what was clicked, which may be drawn again."""
+    with anchor:
+        try:
+            yield
+        except UnsafeEdit as error:
+            notify(f"{error.message} Make this change in the YAML.")
+        except TrothError as error:
+            notify(error)
 
 
 async def choose(title: str, content: str, **choices: str) -> str | None:
