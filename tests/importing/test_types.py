@@ -305,3 +305,9 @@ def test_an_unknown_json_schema_type_costs_one_column(type):
     tables, report = imported("jsonschema", write("t.json", json.dumps(schema)))
     assert tables["t"]["columns"] == {"a": {"description": "x"}, "type": {"logicalType": "string"}}
     assert [where for where, _ in report.left_out] == ["t.a"]
+
+
+def test_a_clause_that_is_cut_short_costs_only_itself():
+    write("t.sql", "CREATE TABLE t (id int, a AS , b int);")
+    report = troth.import_contract("sql", "t.sql", dialect="mysql")
+    assert ([where for where, _ in report.left_out], "name: b" in report.text) == (["t.a"], True)

@@ -199,4 +199,6 @@ def test_fix_leaves_json_as_json():
     text = json.dumps(yaml.safe_load(Path(ORDERS).read_text()), indent=2)
     Path(ORDERS).unlink()
     troth.lint(file := write("contracts/orders.odcs.json", text), fix=True)
-    assert Path(file).read_text() == text.replace('"number"', '"string"')
+    fixed = json.loads(text.replace('"number"', '"string"'))
+    fixed["schema"][0]["properties"][-1]["logicalType"] = "number"
+    assert Path(file).read_text() == json.dumps(fixed, indent=2)

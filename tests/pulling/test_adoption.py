@@ -10,6 +10,7 @@ import troth
 from tests.support import write
 from tests.support.dbt import dbt, use_dbt
 from tests.support.pulling import SHOP, breaks, build, columns, edit, files, pull, pulled, shop
+from tests.support.reviews import say_yes_to_all
 
 
 @pytest.fixture(autouse=True)
@@ -210,3 +211,18 @@ def test_an_external_source_gets_its_columns_and_an_absent_one_a_draft():
     pull(select="source:raw")
     assert list(columns("raw.teams")) == ["id", "name"]
     assert (pulled("raw.teams")["status"], pulled("raw.absent")["status"]) == ("active", "draft")
+
+
+def test_its_questions_and_a_profiles_on_dbts_target_are_answered_into_the_contracts():
+    pull()
+    build()
+    assert len(troth.profile().to_json()["tables"]) == 4
+    say_yes_to_all()
+    assert "troth dbt sync" in str(troth.review(apply=True))
+    assert (columns("orders")["order_id"]["primaryKey"], columns("orders")["cents"]["required"]) == (
+        True,
+        True,
+    )
+    assert troth.dbt_sync()
+    build()
+    assert troth.test()

@@ -265,7 +265,7 @@ def test_a_contract_in_json_stays_json():
     answer("primary key", "yes")
     troth.review(apply=True)
     data["schema"][0]["properties"][0]["primaryKey"] = True
-    assert Path("c.odcs.json").read_text() == json.dumps(data, indent="\t") + "\n"
+    assert Path("c.odcs.json").read_text() == json.dumps(data, indent="\t")
 
 
 def test_a_file_of_the_first_format_is_applied_to_the_right_namesake_and_keeps_its_answers():

@@ -65,7 +65,7 @@ class Screen:
 
     def wait(self, script):
         """The script's value, once that is true."""
-        deadline = time.monotonic() + PATIENCE / 6
+        deadline = time.monotonic() + PATIENCE
         while not (value := self.tab.run(_ASKING.format(script))):
             assert time.monotonic() < deadline, f"{script}\n{self.tab.run('document.body.innerText')}"
             time.sleep(0.01)

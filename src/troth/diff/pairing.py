@@ -22,6 +22,8 @@ def pair(old: Iterable[T], new: Iterable[T], *keys: Callable[[T], Hashable | Non
     """Match by the first key, then what is left by the next. A key of None matches nothing."""
     result = Pairing[T]([], list(old), list(new))
     for key in keys:
+        if not (result.removed and result.added):
+            break
         waiting: dict[Hashable, list[T]] = {}
         for item in result.removed:
             waiting.setdefault(key(item), []).append(item)

@@ -35,9 +35,9 @@ _OPTIONS = {
     "array": ("minItems", "maxItems", "uniqueItems"),
     "object": ("minProperties", "maxProperties"),
 }
-_ORDER = (
-    *("name", "id", "description", "logicalType", "physicalType", "required", "unique", "primaryKey"),
-    *("primaryKeyPosition", "logicalTypeOptions", "enum"),
+KEY_ORDER = (
+    *("name", "id", "description", "dataGranularityDescription", "logicalType", "physicalType", "required"),
+    *("unique", "primaryKey", "primaryKeyPosition", "logicalTypeOptions", "enum"),
 )
 
 
@@ -150,7 +150,7 @@ def set_enum(column: Data, values: Iterable[Any]) -> None:
 
 def in_order(column: Data) -> Data:
     """A column with its keys in the usual order, less those that hold nothing."""
-    return {key: column[key] for key in (*_ORDER, *column) if column.get(key) not in (None, [], {})}
+    return {key: column[key] for key in (*KEY_ORDER, *column) if column.get(key) not in (None, [], {})}
 
 
 def put(entry: Data, key: str, value: Any, after: Sequence[str] = ()) -> None:

@@ -10,15 +10,11 @@ from troth.base import yamledit
 from troth.base.errors import TrothError
 from troth.contract.references import match_name
 from troth.contract.standard import has_legacy_rules
-from troth.drafting.builder import Data, put
+from troth.drafting.builder import KEY_ORDER, Data, put
 from troth.drafting.questions import Question
 
 _ADDED_TO = ("quality", "relationships", "slaProperties")
 _TYPES = {"logicalType", "physicalType"}
-_KEY_ORDER = (
-    *("name", "id", "physicalName", "description", "dataGranularityDescription", "logicalType"),
-    *("physicalType", "required", "unique", "primaryKey", "primaryKeyPosition", "logicalTypeOptions", "enum"),
-)
 
 Objection = Callable[[str], str | None]
 """A function that says what is wrong with a contract's text, if anything is."""
@@ -66,7 +62,7 @@ class Merger:
     def add(self, question: Question) -> None:
         """Put a proposal in whole, or raise `TrothError` and change nothing."""
         for part, key, value in list(self._edits(question)):
-            put(part, key, value, _KEY_ORDER[: _KEY_ORDER.index(key)] if key in _KEY_ORDER else ())
+            put(part, key, value, KEY_ORDER[: KEY_ORDER.index(key)] if key in KEY_ORDER else ())
             if key == "properties":
                 self._columns.pop(id(part), None)
 

@@ -57,8 +57,7 @@ class Answering:
             try:
                 if question.lacks_values and is_yes(answer):
                     question = question.with_values(self._measured or {})
-                table = contract.table_of(question)
-                proposals.append(decided(question, answer, lambda name: bool(contract.column(table, name))))  # noqa: B023
+                proposals.append(decided(question, answer, contract))
             except TrothError as error:
                 refused.append(str(error))
         wanted, text = list(filter(None, proposals)), document.now.text

@@ -1,6 +1,5 @@
 """Setting single values in a contract's file, and leaving every other line as it is."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -11,10 +10,10 @@ from typing import Any
 from troth.base import yamledit
 from troth.base.changes import Change
 from troth.base.errors import TrothError
+from troth.base.scalars import plain_value
 from troth.base.textfile import read_existing
-from troth.contract.document import parse
 from troth.contract.model import Contract
-from troth.contract.nodes import Map, Node, Seq, plain
+from troth.contract.nodes import Map, Node, Seq
 
 Route = tuple[str | int, ...]
 
@@ -55,12 +54,11 @@ def plan_fixes(edits: Sequence[Edit]) -> tuple[list[Change], dict[Edit, str]]:
 
 
 def _edited(text: str, edits: Sequence[Edit]) -> str:
-    """The text with the edits made. yamledit reads YAML 1.1, so it is read back as a contract (1.2) too."""
     contract = edits[0].contract
     routes: dict[Map, list[Route]] = {}
     for node, route in _routes(contract.node, ()):
         routes.setdefault(node, []).append(route)
-    data, expected = yamledit.load(text, contract.path.as_posix()), _as_contract(text, contract.path)
+    data = yamledit.load_contract(text, contract.path)
     for edit in edits:
         if Path(edit.holder.span.path) != contract.path:
             raise TrothError(f"It is inherited from {edit.holder.span.path}.")
@@ -68,17 +66,11 @@ def _edited(text: str, edits: Sequence[Edit]) -> str:
             raise TrothError("A YAML anchor shares it with another place.")
         if "${" in (edit.holder.text(edit.key) or ""):
             raise TrothError("The value comes from a variable.")
-        name = plain(edit.holder, resolved=False).get("name")
-        if _at(expected, routes[edit.holder][0]).get("name") != name:
+        holder = _at(data, routes[edit.holder][0])
+        if holder.get("name") not in (name := edit.holder.text("name"), plain_value(name or "")):
             raise TrothError(_MOVED)
-        for root in (data, expected):
-            _put(_at(root, routes[edit.holder][0]), edit.key, edit.value)
-    after = yamledit.update(text, data, contract.path.as_posix())
-    if contract.path.suffix == ".json":
-        _require_json(after)
-    if _as_contract(after, contract.path) != expected:
-        raise TrothError("The edit would change another value too.")
-    return after
+        _put(holder, edit.key, edit.value)
+    return yamledit.update_contract(text, data, contract.path)
 
 
 def _at(root: Any, route: Route) -> dict[str, Any]:
@@ -86,18 +78,6 @@ def _at(root: Any, route: Route) -> dict[str, Any]:
         return reduce(getitem, route, root)  # type: ignore[no-any-return]
     except (LookupError, TypeError):
         raise TrothError(_MOVED) from None
-
-
-def _require_json(text: str) -> None:
-    """Raise unless the text is JSON. yamledit keeps a value's quotes, but writes a new key as YAML."""
-    try:
-        json.loads(text.removeprefix("\ufeff"))
-    except ValueError:
-        raise TrothError("The file would no longer be JSON.") from None
-
-
-def _as_contract(text: str, path: Path) -> Any:
-    return plain(parse(text.removeprefix("\ufeff"), path.as_posix(), {}).root, resolved=False)
 
 
 def _put(holder: dict[str, Any], key: str, value: object) -> None:

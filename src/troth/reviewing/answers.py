@@ -14,6 +14,7 @@ from troth.base.text import from_markdown
 from troth.checks.periods import PERIODS
 from troth.contract.model import Logical
 from troth.drafting.builder import Data, enum_data, key_data, snippet
+from troth.drafting.merging import Merger
 from troth.drafting.questions import A_COLUMN, A_VALUE, Question
 
 _YES, _NO = ("yes", "y", "true"), ("no", "n", "false")
@@ -34,11 +35,15 @@ _HEDGES = {*_YES, *_NO, "maybe", "perhaps", "probably", "unsure", "later", "ask"
 IsColumn = Callable[[str], bool]
 
 
-def decided(question: Question, answer: str, is_column: IsColumn) -> Question | None:
+def decided(question: Question, answer: str, contract: Merger) -> Question | None:
     """The question with what is to go into the contract, or None for a no.
 
     Raises `TrothError` with the reason if the answer is for a person.
     """
+
+    def is_column(name: str) -> bool:
+        return contract.column(contract.table_of(question), name) is not None
+
     text = " ".join(from_markdown(answer).split())
     if _word(text) in _NO and (question.proposal or not question.question.startswith(_DOUBTS)):
         return None

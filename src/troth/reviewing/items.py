@@ -12,7 +12,7 @@ from troth.base.errors import TrothError
 from troth.contract.model import Contract
 from troth.drafting.merging import is_about
 from troth.drafting.questions import Question
-from troth.drafting.review_file import REVIEW_FILE, Block, Reply, read_review, replies_change
+from troth.drafting.review_file import RETIRED, REVIEW_FILE, Block, Reply, read_review, replies_change
 from troth.project.discovery import contracts_below, find_contracts, is_contract, walk
 from troth.project.workspace import Workspace
 
@@ -79,6 +79,7 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
 def unanswered(items: Sequence[Item]) -> list[Item]:
     """Each question that has an answer in no section, once."""
     answered = {each.identity for each in items if each.reply.settles or not each.block.reply}
+    items = [each for each in items if each.reply.note != RETIRED]
     return list({each.identity: each for each in items if each.identity not in answered}.values())
 
 

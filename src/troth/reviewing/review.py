@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from troth.base import changes, inputs, yamledit
@@ -39,7 +38,8 @@ class Review:
 
     def __init__(self, file: StrPath | None, workspace: Workspace) -> None:
         self.workspace = workspace
-        path = Path(file) / REVIEW_FILE if file and Path(file).is_dir() else Path(file) if file else None
+        path = Path(file) if file else None
+        path = path / REVIEW_FILE if path and path.is_dir() else path
         self.files = [path] if path else review_files(workspace)
         if not self.files or not self.files[0].is_file():
             hint = "`troth profile`, `troth import` and `troth dbt pull` write one."
@@ -126,7 +126,7 @@ class Review:
         if item.reply.note != APPLIED or is_yes(item.answer) or not question.contract or self.is_open(item):
             return False
         try:
-            proposal = decided(question, item.answer, partial(self._has_column, question))
+            proposal = self._decided(question, item.answer)
             return not (proposal and self._contract(question.contract).has(proposal))
         except TrothError:
             return False
@@ -136,11 +136,8 @@ class Review:
 
     def _would_apply(self, item: Item) -> bool:
         with suppress(TrothError):
-            question = item.question
-            if item.reply.note != RETIRED:
-                return is_yes(item.answer) or bool(
-                    decided(question, item.answer, partial(self._has_column, question))
-                )
+            is_wanted = is_yes(item.answer) or self._decided(item.question, item.answer)
+            return bool(is_wanted) and item.reply.note != RETIRED
         return False
 
     def _contract(self, path: Path) -> Merger:
@@ -148,11 +145,10 @@ class Review:
             self._contracts[path] = Merger(yamledit.load_contract(read_existing(path) or "", path))
         return self._contracts[path]
 
-    def _has_column(self, question: Question, name: str) -> bool:
-        if not question.contract:
-            return False
-        contract = self._contract(question.contract)
-        return contract.column(contract.table_of(question), name) is not None
+    def _decided(self, question: Question, answer: str) -> Question | None:
+        return decided(
+            question, answer, self._contract(question.contract) if question.contract else Merger({})
+        )
 
     def _take(self, answers: Sequence[tuple[Item, Reply]]) -> list[Answered]:
         """Contracts and review files are written together, or not at all."""
@@ -188,21 +184,16 @@ class Review:
 
     def _proposal(self, item: Item, reply: Reply) -> Question | None:
         question = item.question
-        if is_yes(reply.answer):
-            question = self._with_values(question) if reply.note != RETIRED else question
-        proposal = decided(question, reply.answer, partial(self._has_column, question))
-        if proposal and not proposal.contract:
+        if is_yes(reply.answer) and reply.note != RETIRED:
+            question = self._with_values(question)
+        proposal = self._decided(question, reply.answer)
+        if not proposal:
+            return None
+        if not proposal.contract:
             raise TrothError("There is no one contract that has its table.", "Profile its table again.")
-        if (
-            proposal
-            and proposal.contract
-            and reply.note == RETIRED
-            and not self._contract(proposal.contract).has(proposal)
-        ):
-            raise TrothError(
-                "It is no longer asked, so the data may not bear it out.",
-                "Delete the line that says so to apply it.",
-            )
+        if reply.note == RETIRED and not self._contract(proposal.contract).has(proposal):
+            hint = "Delete the line that says so to apply it."
+            raise TrothError("It is no longer asked, so the data may not bear it out.", hint)
         return proposal
 
     def _merged(self, path: Path, proposals: Sequence[Question]) -> tuple[Change, dict[str, str]]:

@@ -11,6 +11,7 @@ returned until it has been read back.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,13 @@ def load(text: str, path: str) -> Any:
 
 def load_contract(text: str, path: Path) -> Any:
     """The data as a contract means it, with its variables as they are written."""
-    return parse_contract(text, path).data
+    return _copy(parse_contract(text, path).data)
 
 
 def parse_contract(text: str, path: Path) -> Node:
+    """The tree of a contract. It is shared, so it must not be changed."""
     text = text.replace("\t", " ") if path.suffix == ".json" else text  # YAML refuses JSON's tabs
-    return parse(text.removeprefix(_BOM), path.as_posix(), "contract")
+    return _tree(text.removeprefix(_BOM), path.as_posix(), "contract")
 
 
 def update_contract(text: str, wanted: Any, path: Path) -> str:
@@ -75,16 +77,28 @@ def update(text: str, wanted: Any, path: str, dialect: Dialect = "dbt") -> str:
     if "\r" in text and "\n" not in text:  # the line ends of the old Mac OS
         return update(text.replace("\r", "\n"), wanted, path, dialect).replace("\n", "\r")
     body = text.removeprefix(_BOM)
-    root = parse(body, path, dialect)
+    root = _tree(body, path, dialect)
     if same(root.data, wanted):
         return text
     source = Source(body, path)
     draft = body
     for draft in _drafts(source, root, wanted, dialect):
-        if _loads_as(draft, wanted, dialect):
+        if _loads_as(draft, wanted, path, dialect):
             return _BOM + draft if text.startswith(_BOM) else draft
     reason = "the edited text would not read back as intended"
     raise source.refusal(_first_difference(body, draft), reason, "Make the change by hand.")
+
+
+@lru_cache(maxsize=2)
+def _tree(text: str, path: str, dialect: Dialect) -> Node:
+    """The texts before and after an edit, which the editor asks about again with each key."""
+    return parse(text, path, dialect)
+
+
+def _copy(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _copy(value) for key, value in data.items()}
+    return list(map(_copy, data)) if isinstance(data, list) else data
 
 
 def _drafts(source: Source, root: Node, wanted: Any, dialect: Dialect) -> Iterator[str]:
@@ -128,9 +142,9 @@ def _strip_last_scalar(source: Source, root: Node) -> str | None:
     return None if "-" in header else f"{text[:start]}{header.strip('+')}-{text[start + len(header) :]}"
 
 
-def _loads_as(text: str, wanted: Any, dialect: Dialect) -> bool:
+def _loads_as(text: str, wanted: Any, path: str, dialect: Dialect) -> bool:
     try:
-        return same(parse(text, "", dialect).data, wanted)
+        return same(_tree(text, path, dialect).data, wanted)
     except TrothError:
         return False
 

@@ -18,7 +18,7 @@ def is_json(text: str) -> bool:
 def written_like(text: str, data: Any) -> str:
     """The data as JSON, with the indent and the line ends of `text`."""
     indented = re.search(r"^[ \t]+", text, re.MULTILINE)
-    after = _json(data, "\n", indented[0] if indented else "  ") + "\n"
+    after = _json(data, "\n", indented[0] if indented else "  ") + ("\n" if text.endswith("\n") else "")
     return after.replace("\n", "\r\n") if "\r\n" in text else after
 
 

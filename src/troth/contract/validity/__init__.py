@@ -6,7 +6,7 @@ values of the mended contract (`values`), so that one slip is reported once, wit
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,6 +39,11 @@ RULES: Mapping[str, tuple[Severity, str]] = {
 
 def validate(root: Map) -> list[Finding]:
     """Every fault of form, in file order. A missing or unknown `apiVersion` is judged as the latest."""
+    return list(_validated(root))
+
+
+@lru_cache(maxsize=1)  # linting a contract and comparing it both ask
+def _validated(root: Map) -> list[Finding]:
     declared = root.get("apiVersion")
     version = declared.text if isinstance(declared, Scalar) else None
     if version not in standard.VERSIONS:

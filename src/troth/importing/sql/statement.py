@@ -59,7 +59,9 @@ class Statement:
         return self.script[self.tokens[0].start : self.tokens[-1].end + 1]
 
     def sql(self, node: exp.Expression) -> str:
-        return node.sql(self.dialect, comments=False)
+        with suppress(AttributeError):  # SQLGlot parses some fragments that it cannot write
+            return node.sql(self.dialect, comments=False)
+        return "A clause that is cut short"
 
     def unread(self, column: exp.ColumnDef) -> Unread:
         return self._unread.get(column.this.meta.get("start"), Unread(None, ()))
