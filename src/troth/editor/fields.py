@@ -23,13 +23,12 @@ _CODE = {"query", "transformLogic", "implementation"}
 _USUAL = {
     "status": ("draft", "proposed", "active", "deprecated", "retired"),
     "classification": ("public", "internal", "confidential", "restricted"),
-    "severity": ("error", "warning"),
     "format": ("csv", "json", "parquet", "delta", "xlsx"),
     "property": ("latency", "frequency", "timeOfAvailability", "retention", "endOfSupport", "endOfLife"),
     "unit": ("minutes", "hours", "days", "years"),
 }
 _OF = {"format": "servers", "property": "slaProperties", "unit": "slaProperties"}
-"""For a key that means several things, the part in which it has those usual values."""
+"""For a key that means several things, the section in which it has those usual values."""
 
 
 class Host(Protocol):
@@ -92,58 +91,53 @@ def select(
 
 def _input(shape: Shape, host: Host, label: str | None) -> ui.element:
     key, kind, value = shape.location[-1], shape.kind, shape.value
-    home = next((step for step in reversed(shape.location[:-1]) if isinstance(step, str)), None)
+    decides_others = key in (*DECIDING_KEYS, "apiVersion")
 
     def put(new: Any) -> None:
-        source = (
-            None if key in (*DECIDING_KEYS, "apiVersion") else shape.location
-        )  # those decide the other fields
-        host.edit(lambda data: shape.set(data, None if new in ("", []) else new), source)
+        new = None if new in ("", []) else new
+        host.edit(lambda data: shape.set(data, new), None if decides_others else shape.location)
 
     if kind == "flag":
         unset = False if value is False or key == "timezone" else None  # there, false is a promise too
-        return ui.checkbox(
-            label or "", value=bool(value), on_change=lambda event: put(event.value or unset)
-        ).props("dense")
+        box = ui.checkbox(label or "", value=bool(value)).props("dense")
+        return box.on_value_change(lambda event: put(event.value or unset))
     if kind == "choice":
-        return select(
-            shape.choices, value, label, put, clearable=bool(label) and key not in ("apiVersion", "kind")
-        )
-    if key in ("from", "to") and kind != "yaml":
-        ends = [spelt(each) for each in (value if isinstance(value, list) else [value]) if each]
-        offered = {each: in_words(each) for each in (*host.references(key == "to"), *ends)}
-        chosen = select(
-            offered,
-            ends,
-            label,
-            lambda new: put(new[0] if len(new) == 1 else new),
-            multiple=True,
-            with_input=True,
-        )
-        return chosen.props("use-chips")
-    if kind == "values":
-        return chips(label, value or [], shape[0].kind == "text", put)
+        is_optional = bool(label) and key not in ("apiVersion", "kind")
+        return select(shape.choices, value, label, put, clearable=is_optional)
     if kind == "yaml":
         return _yaml(label, value, put)
-    usual = (
-        host.references(False)
-        if key == "element"
-        else _USUAL.get(key)
-        if _OF.get(key, home) == home
-        else None
-    )
-    read = str if kind == "text" else lambda text: plain_value(text.strip())
+    if key in ("from", "to"):
+        return _ends(label, value, host.references(key == "to"), put)
+    if kind == "values":
+        return chips(label, value or [], shape[0].kind == "text", put)
+    element: ui.input
     if _has_lines(shape):
-        element: ui.input = ui.textarea(
-            label, value=spelt(value), on_change=lambda event: put(read(event.value))
-        )
-        return element.props(f"{FIELD} autogrow").classes("code" if key in _CODE else "")
-    return ui.input(
-        label,
-        value=spelt(value),
-        autocomplete=list(usual or ()),
-        on_change=lambda event: put(read(event.value)),
-    ).props(FIELD)
+        element = ui.textarea(label, value=spelt(value)).props("autogrow")
+    else:
+        element = ui.input(label, value=spelt(value), autocomplete=_usual(shape, host))
+    element.on_value_change(
+        lambda event: put(event.value if kind == "text" else plain_value(event.value.strip()))
+    )
+    return element.props(FIELD).classes("code" if key in _CODE else "")
+
+
+def _usual(shape: Shape, host: Host) -> list[str]:
+    """The values with which an input completes what is typed."""
+    section, key = shape.location[0], shape.location[-1]
+    if key == "element":
+        return host.references(False)
+    return list(_USUAL.get(key, ())) if _OF.get(key, section) == section else []
+
+
+def _ends(label: str | None, value: Any, references: list[str], put: Callable[[Any], None]) -> ui.element:
+    """One end of a relationship, which is a column or a list of them."""
+
+    def chosen(ends: list[str]) -> None:
+        put(ends[0] if len(ends) == 1 else ends)
+
+    present = [spelt(each) for each in (value if isinstance(value, list) else [value]) if each]
+    offered = {each: in_words(each) for each in (*references, *present)}
+    return select(offered, present, label, chosen, multiple=True, with_input=True).props("use-chips")
 
 
 class _Chips(ui.input_chips):

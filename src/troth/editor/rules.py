@@ -93,7 +93,8 @@ def _kind(rule: Data) -> str:
     if rule.get("engine") == volume.ENGINE and isinstance(rule.get("implementation"), dict):
         return "volume"
     implied = "sql" if "query" in rule else "custom" if "engine" in rule else "text"
-    return spelt(rule.get("type")) if rule.get("type") in _OTHERS.keys() - {"volume"} else implied
+    stated = spelt(rule.get("type"))
+    return stated if stated in _OTHERS.keys() - {"volume"} else implied
 
 
 def _rule_for(kind: str, version: object) -> Data:

@@ -97,13 +97,16 @@ def review_changes(
     tables: Sequence[Profiled], file: Path | None = None, values: bool = False
 ) -> list[Change]:
     """The changes that put each table's questions into `file`, or else into the one beside its contract."""
-    files: dict[Path, dict[str, list[Question]]] = {}
+    files: dict[Path, dict[str, Sequence[Question]]] = {}
     for each in tables:
         home, figures = each.measured.home, each.figures if values else each.without_values
         if path := file or (home and home.with_name(REVIEW_FILE)):
             if not values:
                 _require_names([each])
-            files.setdefault(path, {}).setdefault(_title(figures), []).extend(figures.questions)
+            sections, title = files.setdefault(path, {}), _title(figures)
+            if title in sections and home:  # two versions of a contract may have one table
+                title = f"{title} in {home.name}"
+            sections[title] = figures.questions
     return [sections_change(path, sections) for path, sections in files.items()]
 
 

@@ -75,13 +75,16 @@ class Profiler:
     def run(self, progress: Callable[[float, str], None] | None = None) -> list[Profiled]:
         with self._access.connections:
             measured = []
+            fault = TrothError("No table can be read.", next(iter(self.scope.left_out.values()), None))
             for done, target in enumerate(self.scope.targets):
                 if progress:
                     progress(done / len(self.scope.targets), target.name)
                 try:
                     measured.append(self._measure(target))
                 except TrothError as error:
-                    self._fail(target, error)
+                    fault = self._fail(target, error)
+            if not measured:
+                raise fault
             homes = {each.target.place: each.target.draft for each in measured if each.target.draft}
             drafts = [self._draft(each, homes) for each in measured]
             texts = {
@@ -95,13 +98,13 @@ class Profiler:
                 for each, text in zip(measured, drafts, strict=True)
             ]
 
-    def _fail(self, target: Target, error: TrothError) -> None:
-        """One of many tables is left out. If that leaves none, it is the command's error."""
+    def _fail(self, target: Target, error: TrothError) -> TrothError:
+        """Note that a table is left out. Returns the error with its variables concealed."""
         variables = self.workspace.variables
         error = TrothError(conceal(error.message, variables), error.hint and conceal(error.hint, variables))
-        self.failures[str(target.place or target.name)] = str(error)
-        if len(self.failures) == len(self.scope.targets):
-            raise error from None
+        home = f" of {target.declared.contract.path.as_posix()}" if target.declared else ""
+        self.failures[f"{target.place or target.name}{home}"] = str(error)
+        return error
 
     def _measure(self, target: Target) -> Measured:
         if target.declared:

@@ -28,7 +28,7 @@ from troth.project.discovery import contracts_below, find_contracts, is_contract
 from troth.project.servers import DUCKDB_SUFFIXES, OBJECT_STORES, pinned_server, server_for_data
 from troth.project.workspace import Workspace
 
-_PART = re.compile(r"_delta_log|[^=]+=.*|(part|data)[-_.]?\d.*")
+_PART = re.compile(r"[^=]+=.*|(part|data)[-_.]?\d.*")
 """The name of something that lies in one table's folder."""
 
 
@@ -66,7 +66,7 @@ class Scope:
     targets: list[Target]
     known: Known
     left_out: dict[str, str] = field(default_factory=dict)
-    """The relations that there is no reading, each with the reason."""
+    """The relations that the catalog says cannot be read, each with the reason."""
     is_whole: bool = True
     """Whether it was asked for as many tables, however many it has."""
 
