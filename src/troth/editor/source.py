@@ -43,7 +43,7 @@ class SourcePane:
         last, marks = len(version.line_starts) - 1, []
         for line, finding in {min(each.span.line, last): each for each in reversed(findings)}.items():
             tone = "failed" if finding.severity == "error" else "warning"
-            words = f"{finding.message} {finding.hint or ''}".strip().replace("`", "")
+            words = f"{finding.message} {finding.hint or ''}".strip()
             marks.append(
                 {
                     "kind": "line",
