@@ -1,7 +1,8 @@
 """The reader that builds a `Contract` from a file, carrying on past every fault that it can."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -68,6 +69,12 @@ class Library:
     @property
     def contracts(self) -> list[Contract]:
         return list(self._contracts.values())
+
+    def readable(self, paths: Iterable[Path]) -> Iterator[Contract]:
+        """The contracts of those files that can be read."""
+        for path in paths:
+            with suppress(TrothError):
+                yield self.load(path)
 
     def load(self, path: Path) -> Contract:
         """The contract in a file. Raises `Mistake` if that is no ODCS 3, and `TrothError` if unreadable."""

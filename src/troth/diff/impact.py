@@ -95,6 +95,4 @@ def _readable(workspace: Workspace, files: Sequence[Path] | None) -> Iterator[Co
     project = workspace.project
     with suppress(TrothError):
         files = files or (find_contracts((), project, project.root) if project.file else ())
-    for path in files or ():
-        with suppress(TrothError):
-            yield workspace.library.load(path)
+    return workspace.library.readable(files or ())

@@ -27,7 +27,7 @@ class Panel:
     def __init__(
         self, jump: Callable[[int], None], opened: Callable[[str], object], set_version: Callable[[str], None]
     ) -> None:
-        self._opened, self.tab = opened, TABS[0]
+        self._opened = opened
         self._buttons: dict[str, ui.element] = {}
         self._badges: dict[str, ui.label] = {}
         self.bodies: dict[str, ui.element] = {}
@@ -54,7 +54,7 @@ class Panel:
                 self._bump = text("", "small", "button").on("click", lambda: set_version(self._version), [])
             self._changes = ui.html()
         self._bump.set_visibility(False)
-        self.show(self.tab)
+        self.show(TABS[0])
         self.show_test((), None, is_current=True)
 
     def _open(self, tab: str) -> object:
@@ -124,7 +124,6 @@ class Panel:
         self._buttons[tab].props["aria-label"] = f"{tab} {words}".strip()
 
     def show(self, tab: str) -> None:
-        self.tab = tab
         for each in TABS:
             self._buttons[each].props["aria-selected"] = each == tab
             self.bodies[each].set_visibility(each == tab)

@@ -17,15 +17,15 @@ def references(desk: Desk, document: Document, with_others: bool) -> list[str]:
     found: list[str] = []
     with suppress(TrothError):
         library = desk.workspace().library
-        for path in (each for each in desk.contracts() if each != document.path) if with_others else ():
-            with suppress(TrothError):
-                file = relative_path(path, document.path)
-                for table in library.load(path).tables:
-                    keys = [each for each in table.columns if each.is_primary_key or each.is_unique]
-                    found += (
-                        pointer(file, table.id or table.name, each.id or each.name)
-                        for each in keys or table.columns
-                    )
+        others = [each for each in desk.contracts() if each != document.path] if with_others else []
+        for contract in library.readable(others):
+            file = relative_path(contract.path, document.path)
+            for table in contract.tables:
+                keys = [each for each in table.columns if each.is_primary_key or each.is_unique]
+                found += (
+                    pointer(file, table.id or table.name, each.id or each.name)
+                    for each in keys or table.columns
+                )
         tables = library.load(document.path).tables
         found += (f"{table.name}.{column.name}" for table in tables for column in table.columns)
     return found

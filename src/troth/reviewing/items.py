@@ -1,14 +1,12 @@
 """The questions in a project's review files, each with its answer and its contract."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from troth.base.changes import Change
-from troth.base.errors import TrothError
 from troth.contract.model import Contract
 from troth.drafting.merging import is_about
 from troth.drafting.questions import Question
@@ -58,7 +56,7 @@ def read_items(files: Sequence[Path], workspace: Workspace) -> list[Item]:
         paths = (
             contracts_below(folder) if folder else find_contracts((), project, project.root, may_be_none=True)
         )
-        return list(_readable(paths, workspace))
+        return list(workspace.library.readable(paths))
 
     @cache
     def is_there(path: Path) -> bool:
@@ -88,12 +86,6 @@ def reply_changes(replies: Iterable[tuple[Item, Reply]]) -> list[Change]:
     for item, reply in replies:
         files.setdefault(item.file, {}).setdefault(item.block.owner, {})[item.question.key] = reply
     return [replies_change(file, own) for file, own in files.items()]
-
-
-def _readable(paths: Iterable[Path], workspace: Workspace) -> Iterator[Contract]:
-    for path in paths:
-        with suppress(TrothError):
-            yield workspace.library.load(path)
 
 
 def _by_name(question: Question, section: str, contracts: Sequence[Contract]) -> Path | None:
