@@ -1,59 +1,20 @@
 """The contracts' part of the graph: which table each describes, who owns it, and what it refers to."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from troth.base.errors import TrothError
-from troth.contract.model import Column, Contract, Server, Table
+from troth.contract.model import Column, Contract, Table
 from troth.contract.nodes import Map, Scalar, Seq
 from troth.contract.reader import Library
 from troth.contract.references import follow
 from troth.contract.server_types import dialect_of
-from troth.dbt.manifest import Manifest
-from troth.sql.lineage.flow import TableName
-from troth.tracing.graph import ContractTable, Node, Relationship, Tables
+from troth.tracing.graph import ContractTable, Node, Relationship
+from troth.tracing.matching import NodeIndex
 from troth.tracing.model import Unknown
 
 _PLACEHOLDER = re.compile(r"\$?\{(\w+)\}")
-
-
-class NodeIndex:
-    """An index from the tables of contracts to the nodes that they stand for."""
-
-    def __init__(
-        self, nodes: Sequence[Node], manifest: Manifest | None, default_servers: Sequence[Server]
-    ) -> None:
-        self.manifest, self.by_id = manifest, {node.id: node for node in nodes}
-        self.default_servers = default_servers
-        self.built = Tables(nodes)
-        self.own: dict[str, Node] = {}
-        self.by_dbt_name: dict[str, list[Node]] = {}
-        for node in nodes:
-            if node.resource and node.relation:
-                self.by_dbt_name.setdefault(node.resource.name.lower(), []).append(node)
-
-    def locate(self, contract: Contract, table: Table) -> list[Node]:
-        """The table's dbt nodes, several if its schema does not decide. Else a node of its own."""
-        if self.manifest and (stated := self.manifest.stated(table)):
-            return [self.by_id[each.id] for each in stated]
-        names = self._names(contract, table)
-        found = list(dict.fromkeys(node for name in names for node in self.built.named(name)))
-        exact = [node for node in found if node.relation[-2:] in [name[-2:] for name in names]]
-        if len(names[0]) == 1:  # with no schema, dbt's name tells apart models that have one alias
-            exact = [node for node in found if node in self.by_dbt_name.get(table.name.lower(), ())]
-        if nodes := exact or found or self.by_dbt_name.get(names[0][-1]):
-            return nodes
-        relation = names[0] if len(names) == 1 else names[0][-1:]
-        label = ".".join((*relation[:-1], table.label.rpartition(".")[2]))
-        id = "table." + ".".join(relation)
-        return [self.own.setdefault(id, Node(id, label, "table", relation))]
-
-    def _names(self, contract: Contract, table: Table) -> list[TableName]:
-        parts = tuple(part.strip('"`') for part in table.physical_name.lower().split("."))
-        schemas = dict.fromkeys(filter(None, map(_schema, contract.servers or self.default_servers)))
-        return [(schema, *parts) for schema in schemas] if schemas and len(parts) == 1 else [parts]
 
 
 @dataclass
@@ -73,6 +34,7 @@ class ContractsPart:
                 Unknown(contract.id, "contract", f"{fault.span}: {fault.message}", fault.hint)
             )
         adapter = self.index.manifest.adapter if self.index.manifest else None
+        own = frozenset(node.id for table in contract.tables for node in self.index.locate(contract, table))
         for table in contract.tables:
             for node in self.index.locate(contract, table):
                 self.contracts.setdefault(node, []).append(_contract_table(contract, table))
@@ -80,7 +42,8 @@ class ContractsPart:
                 element = column or table
                 for entry in element.relationships:
                     self._relate(contract, table, column, entry)
-                self.rules += (_rule(contract, rule, adapter) for rule in element.rules if rule.text("query"))
+                with_sql = (rule for rule in element.rules if rule.text("query"))
+                self.rules += (_rule(contract, rule, adapter, own) for rule in with_sql)
 
     def _relate(self, contract: Contract, table: Table, column: Column | None, entry: Map) -> None:
         starts, ends = _scalars(entry, "from"), _scalars(entry, "to")
@@ -125,7 +88,7 @@ def _contract_table(contract: Contract, table: Table) -> ContractTable:
     )
 
 
-def _rule(contract: Contract, rule: Map, adapter: str | None) -> Node:
+def _rule(contract: Contract, rule: Map, adapter: str | None, own_tables: frozenset[str]) -> Node:
     """The node of an SQL rule. Its own table is affected anyway, so its placeholders stand for none."""
     name = rule.text("id") or rule.text("name") or f"line {rule.span.line}"
     servers = sorted(contract.servers, key=lambda server: server.holds_files)  # a database's SQL comes first
@@ -139,13 +102,8 @@ def _rule(contract: Contract, rule: Map, adapter: str | None) -> Node:
         owners=contract.owners,
         support=contract.support,
         path=contract.path.as_posix(),
+        own_tables=own_tables,
     )
-
-
-def _schema(server: Server) -> str | None:
-    with suppress(TrothError):  # such as a variable that is set only where the data is
-        return (server.schema or "").lower()
-    return None
 
 
 def _root(column: Column) -> str:

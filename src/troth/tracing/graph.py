@@ -38,6 +38,8 @@ class Node:
     calls: int | None = None
     resource: Resource | None = None
     macros: tuple[Macro, ...] = ()
+    own_tables: frozenset[str] = frozenset()
+    """For a rule, the ids of its contract's tables. A bare name means one of those before any namesake."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ class Graph:
     def _names(self, reader: Node, table: Node) -> bool:
         """Whether a reader's code names a table."""
         if isinstance(flow := self.flow(reader), Flow):
-            return bool(self.names_for(table, flow))
+            return any(not self._is_shadowed(table, name, reader) for name in self.names_for(table, flow))
         if not reader.resource:
             return True
         # In a model, a bare word is more likely a column or a CTE than a table.
@@ -188,6 +190,11 @@ class Graph:
             schemas.append("")
         named = (self.tables.named((schema, table.relation[-1])) for schema in schemas)
         return reader is not table and any(table in nodes for nodes in named)
+
+    def _is_shadowed(self, table: Node, name: TableName, reader: Node) -> bool:
+        """Whether a rule means a table of its own contract by this name, and not the given one."""
+        own = reader.own_tables.intersection(node.id for node in self.tables.named(name))
+        return len(name) == 1 and bool(own) and table.id not in own
 
     def _table_words(self, node: Node) -> list[str]:
         return sorted(templates.words(node.code) & self._tables_by_word.keys())

@@ -154,11 +154,11 @@ def _spellings(graph: Graph, node: Node) -> Iterator[tuple[int, str]]:
 
 
 def _one_table(text: str, nodes: list[Node]) -> list[Node]:
-    """The nodes, if they are one table: the versions of a model, or the names of one relation."""
+    """The nodes, if they are one table: the versions of a model, or dbt's names for one relation."""
     models = {
         node.id.rpartition(".v")[0] if node.resource and node.resource.version else node.id for node in nodes
     }
-    if len(models) > 1 and len({node.relation for node in nodes}) > 1:
+    if len(models) > 1 and len({node.relation if node.resource else node.id for node in nodes}) > 1:
         distinct = len({node.name for node in nodes}) == len(nodes)
         listed = ", ".join(node.name if distinct else node.id for node in nodes)
         raise TrothError(f"`{text}` could mean several tables.", f"Choose one of {listed}.")

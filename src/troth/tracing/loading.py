@@ -11,10 +11,11 @@ from troth.dbt.manifest import Manifest
 from troth.dbt.project import DbtProject
 from troth.project.discovery import find_contracts
 from troth.project.workspace import Workspace
-from troth.tracing.from_contracts import ContractsPart, NodeIndex
+from troth.tracing.from_contracts import ContractsPart
 from troth.tracing.from_dbt import DbtPart, read_dbt
 from troth.tracing.from_queries import QuerySources, gather_queries, query_nodes
 from troth.tracing.graph import Graph, Node
+from troth.tracing.matching import NodeIndex
 from troth.tracing.model import Trace, Unknown
 from troth.tracing.walk import downstream
 
@@ -72,9 +73,7 @@ def load_dependencies(
                 raise
             unknown.append(Unknown(root.resolve().name, "dbt project", error.message, error.hint))
     built = dbt or DbtPart(notes=() if root else ("No dbt project was found, so no models were read.",))
-    promised = ContractsPart(
-        NodeIndex(built.nodes, built.manifest, workspace.project.servers), workspace.library
-    )
+    promised = ContractsPart(NodeIndex(built.nodes, built.manifest, contracts, workspace), workspace.library)
     for contract in contracts:
         promised.add(contract)
     for contract in former:
