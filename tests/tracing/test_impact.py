@@ -26,7 +26,7 @@ def test_a_column_is_followed_through_renames_and_stars():
         d="select y from @b",
     )
     assert affected() == {"a": "v", "b": "v", "c": "w"}
-    assert "No use of it was found in 1 other reader." in repr(troth.impact("raw.t.x"))
+    assert "No use of `x` was found in 1 other reader" in repr(troth.impact("raw.t.x"))
 
 
 def test_a_filter_affects_all_that_lies_behind_it():
@@ -169,7 +169,8 @@ def test_code_that_changed_since_the_manifest_is_unknown():
     report = troth.impact("raw.t.x")
     assert summary(report.affected) == dict.fromkeys(["a", "c", "new", "b"], "! (unknown)")
     assert (
-        report.notes[0] == "The manifest is stale: models/a.sql and 3 more changed. Run `dbt docs generate`."
+        report.notes[0]
+        == "dbt's manifest is stale, since models/a.sql and 3 more changed. Run `dbt docs generate`."
     )
 
 

@@ -46,7 +46,7 @@ def test_both_directions_in_every_format(cli):
     report = json.loads(cli("lineage", "b", "--output-format", "json").out)
     names = [[each["name"] for each in report[key]] for key in ("upstream", "downstream")]
     assert names == [["a", "raw.t"], ["c"]]
-    assert "   └─ raw.t  source  x, y (filter)\n" in cli("lineage", "b.x").out
+    assert "   └─ raw.t  source  x, y (to filter)\n" in cli("lineage", "b.x").out
     arrows = [line.strip() for line in troth.lineage("b").to_mermaid().splitlines() if "-->" in line]
     assert arrows == ["n1 --> n0", "n2 --> n1", "n0 --> n3"]
 

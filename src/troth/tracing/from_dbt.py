@@ -109,18 +109,18 @@ class _NodeBuilder:
             (name.lower(),),
             tuple(self._referred_to([Code(code, "python" if path.endswith(".py") else "sql")])),
             code,
-            obstacle=Unknown(name, "model", "The manifest does not have it yet.", self.recompile),
+            obstacle=Unknown(name, "model", "It is not in dbt's manifest yet.", self.recompile),
             path=self._path(path),
             resource=Resource(path, "model", name),
         )
 
     def _obstacle(self, node: Node, resource: Resource) -> Unknown | None:
         if resource.id in self.drift.edited:
-            reason, hint = "Its code has changed since the manifest was written.", self.recompile
+            reason, hint = "Its code has changed since dbt wrote its manifest.", self.recompile
         elif resource.language != "sql":
             reason, hint = f"It is written in {resource.language.title()}.", None
         elif not resource.compiled_code:
-            reason, hint = "The manifest has no compiled SQL for it.", self.recompile
+            reason, hint = "dbt's manifest has no compiled SQL for it.", self.recompile
         elif asks_database(resource, node.macros):
             reason, hint = "Its SQL is dynamic: it runs a query while it compiles.", None
         else:
@@ -161,6 +161,6 @@ def _staleness(project: DbtProject, manifest: Manifest, drift: Drift) -> Iterato
     changed = [*(manifest.resources[id].path for id in drift.edited), *drift.added, *drift.others]
     if changed:
         which = first_few(list(map(str, changed)), 1)
-        yield f"The manifest is stale: {which} changed. Run {project.command('docs generate')}."
+        yield f"dbt's manifest is stale, since {which} changed. Run {project.command('docs generate')}."
     elif drift.catalog_is_old:
-        yield f"The catalog is older than the models. Run {project.command('docs generate')}."
+        yield f"dbt's {CATALOG} is older than the models. Run {project.command('docs generate')}."

@@ -22,6 +22,18 @@ _WORDS = {
     "config": "is configured with",
     "relationship": "refers to",
 }
+_USES = {
+    "filter": "to filter",
+    "join": "to join",
+    "group": "to group",
+    "order": "to sort",
+    "union": "in a union",
+    "mention": "only mentioned",
+    "config": "in a setting",
+    "relationship": "referred to",
+    "unknown": "may be used",
+}
+"""What a column upstream is needed for, where it gives no value."""
 _SHAPES = {
     "source": '[("{}")]',
     "seed": '[("{}")]',
@@ -99,7 +111,8 @@ class LineageReport(Report):
 def _impact_as_text(trace: Trace, style: Style) -> str:
     tally = f"{style('Affected:', 'bold')} {_tally(trace)}."
     if trace.unaffected and trace.column:
-        tally += f" No use of it was found in {plural(trace.unaffected, 'other reader')}."
+        readers = plural(trace.unaffected, "other reader")
+        tally += f" No use of `{trace.column}` was found in {readers} of these tables."
     return _page(
         _tree(trace, style), _owners(trace, style), *_doubts([trace], style), [tally, style(CAVEAT, "dim")]
     )
@@ -187,9 +200,9 @@ def _details(thing: Reached, names: dict[str, str], by_column: bool, upstream: b
         if columns and not upstream:
             yield f"{words} {', '.join(columns)}"
     if "unknown" in thing.via:
-        yield "unknown, so assumed"
+        yield "troth cannot follow it, and assumes that it depends"
     elif by_column and thing.whole and not thing.sql and thing.via != ("declared",):
-        yield "any column" if upstream else "any row or column may change"
+        yield "any of its columns may be used" if upstream else "any row or column may change"
     if others := [names[id] for id in _by_previous(thing.links)][1:]:
         yield f"also {'feeds' if upstream else 'from'} {first_few(others, 3)}"
     if thing.url:
@@ -204,7 +217,8 @@ def _details(thing: Reached, names: dict[str, str], by_column: bool, upstream: b
 def _marked(column: str, links: Sequence[Link]) -> str:
     """A column's name, followed by what it does if it gives no value."""
     vias = dict.fromkeys(link.via for link in links if link.column == column.lower())
-    return column if "select" in vias or not vias else f"{column} ({', '.join(vias)})"
+    uses = (_USES.get(via, via) for via in vias)
+    return column if "select" in vias or not vias else f"{column} ({', '.join(uses)})"
 
 
 def _owners(trace: Trace, style: Style) -> Iterator[str]:
@@ -235,8 +249,8 @@ def _tally(trace: Trace) -> str:
         f"{n:,} {_PLURALS[kind]}" if n > 1 and kind in _PLURALS else plural(n, kind)
         for kind, n in counts.items()
     ]
-    unknown = f" ({len(trace.unknown):,} unknown)" if trace.unknown else ""
-    return (", ".join(parts) or "none found") + unknown
+    unknown = f" (troth could not follow {len(trace.unknown):,}, listed above)" if trace.unknown else ""
+    return (", ".join(parts) or "nothing that troth can see") + unknown
 
 
 def _all_reached(trace: Trace) -> list[Json]:
