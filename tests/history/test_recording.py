@@ -55,7 +55,7 @@ def test_a_failure_dates_from_its_first_run_and_lasts_through_an_outage(cli):
     (account,) = recorded(cli)
     assert [run["result"] for run in account["runs"]] == ["passed", "failed", "error", "failed"]
     assert check(account)["failingSince"] == account["runs"][1]["timestampStart"]
-    assert f"{RULE} since" in cli("history", "c").out
+    assert "orders (positive) has failed since" in cli("history", "c").out
     mend()
     cli("test", "--record")
     (account,) = recorded(cli, "c.odcs.yaml")
@@ -85,6 +85,19 @@ def test_a_run_of_a_part_is_no_verdict(cli, args, scope):
     assert (account["result"], check(account, "orders__id__field_required")["result"]) == ("failed", "failed")
     assert (account["runs"][-1]["scope"], account["runs"][-1]["result"]) == (scope, None)
     assert "Kept" not in cli("history").out
+
+
+def test_a_warning_about_the_whole_run_is_an_incident_until_it_stops(cli):
+    shop(tail="colour: red")
+    cli("test", "--record")
+    cli("test", "--record")
+    orders()
+    cli("test", "--record")
+    (account,) = recorded(cli)
+    (incident,), runs = account["incidents"], account["runs"]
+    assert (incident["result"], "colour" in incident["reason"]) == ("warning", True)
+    assert (incident["began"], incident["ended"]) == (runs[0]["timestampStart"], runs[2]["timestampStart"])
+    assert {each["result"] for each in account["checks"]} == {"passed"}
 
 
 def test_a_part_can_break_the_whole(cli):
@@ -220,7 +233,7 @@ def test_the_share_of_a_service_level_leaves_out_an_outage(cli):
     Path("data.duckdb").unlink()
     record_at(ago(hours=2), ago(hours=1))
     assert recorded(cli)[0]["serviceLevels"][0]["share"] == pytest.approx(0.75, abs=0.01)
-    assert "missed for 60 minutes; could not tell for 2 hours" in cli("history").out
+    assert "It was missed for 60 minutes. troth could not tell for 2 hours." in cli("history").out
     assert recorded(cli, "--since", "90min")[0]["serviceLevels"][0]["share"] is None
 
 

@@ -25,8 +25,8 @@ def test_counts_and_freshness_are_drawn(cli):
         step()
         cli("test", "--record")
     out = cli("history").out
-    assert "Rows of orders: 1 to 3, last 1" in out and " ▆█▃ " in out
-    assert "orders__positive: 0 to 2, last 0" in out and "Age for orders__at__servicelevel_freshness" in out
+    assert "Between 1 row and 3 rows, and 1 row at the last run." in out and " ▆█▃ " in out
+    assert "orders (positive): No refunds." in out and "Age of the newest data in orders.at" in out
     curves = {each["kind"]: [value for _, value in each["points"]] for each in recorded(cli)[0]["overTime"]}
     assert curves["rows"] == [2, 3, 1] and all(0 <= age < 60 for age in curves["age"])
 

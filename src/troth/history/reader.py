@@ -64,12 +64,33 @@ class PastRun:
     counts: Mapping[str, int]
     contract_version: str | None
 
+    @property
+    def verdict(self) -> Result:
+        """The whole contract's result if the run can speak for it, and else that of its part."""
+        return self.standing or self.result
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The time from the run in which a check failed or warned, to the run in which it no longer did."""
+
+    key: str
+    name: str
+    description: str | None
+    status: Literal["failed", "warning"]
+    reason: str | None
+    """What the first of those runs found."""
+    began: datetime
+    ended: datetime | None
+
 
 @dataclass(frozen=True)
 class CheckState:
     """A check, and its latest outcome on whole tables."""
 
     key: str
+    name: str
+    """What a person would call it: its subject, and its rule's id if it has one."""
     type: str | None
     """None if it was last run by a troth that did not record it."""
     category: str
@@ -80,19 +101,18 @@ class CheckState:
     status: CheckStatus
     reason: str | None
     checked: datetime
-    failing_since: datetime | None
-    """When its open incident began. Only a pass ends one, so it lasts through runs that could not tell."""
+    incident: Incident | None
+    """Its open incident. Only a pass ends one, so it lasts through runs that could not tell."""
 
+    @property
+    def title(self) -> str:
+        words = self.description or (self.expected and f"expects {self.expected}")
+        return f"{self.name}: {words}" if words else self.name
 
-@dataclass(frozen=True)
-class Incident:
-    """The time from the run in which a check failed or warned, to the run in which it no longer did."""
-
-    key: str
-    status: Literal["failed", "warning"]
-    reason: str | None
-    began: datetime
-    ended: datetime | None
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it has an open incident, of which its last run could tell nothing."""
+        return bool(self.incident and self.incident.status != self.status)
 
 
 @dataclass(frozen=True)
@@ -120,6 +140,10 @@ class Attainment:
         """The share of the known time in which it was met. None if troth could never tell."""
         known = self.met + self.missed
         return self.met / known if known else None
+
+    @property
+    def whole(self) -> timedelta:
+        return self.met + self.missed + self.unknown
 
 
 @contextmanager
@@ -167,7 +191,7 @@ class HistoryReader:
     def checks(self, series: Series) -> list[CheckState]:
         """The latest outcome of each check that the contract still has."""
         rows = self.connection.execute(
-            """SELECT c.*, began
+            """SELECT c.*, i.status AS incident_status, i.reason AS incident_reason, began, ended
             FROM checks c LEFT JOIN incidents i ON i."check" = c.id AND i.ended IS NULL
             WHERE series = ? AND c.status != 'retired' ORDER BY c.id""",
             [series.id],
@@ -175,6 +199,7 @@ class HistoryReader:
         return [
             CheckState(
                 row["key"],
+                _name(row),
                 row["type"],
                 row["category"],
                 row["subject"],
@@ -184,7 +209,7 @@ class HistoryReader:
                 row["status"],
                 row["reason"],
                 moment(row["checked"]),
-                row["began"] and moment(row["began"]),
+                _incident(row) if row["began"] else None,
             )
             for row in rows
         ]
@@ -192,14 +217,12 @@ class HistoryReader:
     def incidents(self, series: Series, since: datetime | None = None) -> list[Incident]:
         """The incidents, oldest first. One that is still open is there however long ago it began."""
         rows = self.connection.execute(
-            """SELECT key, i.status, i.reason, began, ended FROM checks c JOIN incidents i ON i."check" = c.id
+            """SELECT c.*, i.status AS incident_status, i.reason AS incident_reason, began, ended
+            FROM checks c JOIN incidents i ON i."check" = c.id
             WHERE series = ? AND (ended IS NULL OR ended >= ?) ORDER BY began, i.id""",
             [series.id, _lower_bound(since)],
         )
-        return [
-            Incident(key, status, reason, moment(began), ended and moment(ended))
-            for key, status, reason, began, ended in rows
-        ]
+        return list(map(_incident, rows))
 
     def outcomes(self, series: Series, key: str) -> list[PastOutcome]:
         """One check's outcomes on whole tables, oldest first."""
@@ -246,6 +269,24 @@ class HistoryReader:
             judged,
             None if row["named"] is None else bool(row["named"]),
         )
+
+
+def _name(check: sqlite3.Row) -> str:
+    # A key ends in the check's type, unless the contract gives the rule an id.
+    subject, ending = check["subject"] or "The contract", check["key"].rpartition("__")[2]
+    return subject if ending.startswith(check["type"] or "") else f"{subject} ({ending})"
+
+
+def _incident(row: sqlite3.Row) -> Incident:
+    return Incident(
+        row["key"],
+        _name(row),
+        row["description"],
+        row["incident_status"],
+        row["incident_reason"],
+        moment(row["began"]),
+        row["ended"] and moment(row["ended"]),
+    )
 
 
 def _lower_bound(since: datetime | None) -> str:

@@ -1,64 +1,23 @@
 """Each contract's track record. A result counts only for a promise that has not changed since its run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from troth.checks.compiler import Compiled
-from troth.checks.measures import Query, RowCount, Untimed
+from troth.checks.measures import Duplicates, Orphans, Query, RowCount, RowsWhere, Untimed
 from troth.checks.model import VOLUME, Check
 from troth.checks.results import Result
 from troth.checks.time_column import without_column
 from troth.contract.variables import conceal
+from troth.history.curves import Curve, curves
 from troth.history.file import HistoryFile
 from troth.history.former import former_series
-from troth.history.reader import CheckState, HistoryReader, PastRun, Series, read
+from troth.history.reader import Attainment, CheckState, HistoryReader, Incident, PastRun, Series, read
 from troth.project.contracts import Prepared
 from troth.project.settings import Project
 
 _RUNS = 60
-_MOST_TRENDS = 6
-_JUDGED = ("passed", "failed", "warning", "error", "skipped")
-
-
-@dataclass(frozen=True)
-class PromiseResult:
-    """What the last recorded run said of a promise."""
-
-    subject: str
-    description: str | None
-    status: str
-    reason: str
-    failing_since: datetime | None = None
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    """One recorded run, as a bar of a chart."""
-
-    started: datetime
-    result: Result
-    passed: int
-    checks: int
-
-
-@dataclass(frozen=True)
-class Trend:
-    """What one check measured in each run, oldest first."""
-
-    title: str
-    values: Sequence[Decimal]
-    status: str
-
-
-@dataclass(frozen=True)
-class ServiceLevel:
-    """A service level, and the share of the known time in which it was met."""
-
-    title: str
-    share: float
 
 
 @dataclass(frozen=True)
@@ -67,20 +26,24 @@ class TrackRecord:
 
     server: str | None
     standing: Result
-    runs: Sequence[RunSummary]
-    """The latest runs, oldest first. There is at least one."""
-    verdicts: Mapping[str, PromiseResult]
-    """The results of the promises that are still worded as they were, by key."""
-    failures: Sequence[PromiseResult]
+    runs: Sequence[PastRun]
+    """The latest runs that bear on its standing, oldest first. There is at least one."""
+    checks: Sequence[CheckState]
+    verdicts: Mapping[str, CheckState]
+    """The checks that are still worded as they were, by key."""
     is_outdated: bool
     """Whether the contract has changed since the last run."""
-    error: str | None = None
-    trends: Sequence[Trend] = ()
-    levels: Sequence[ServiceLevel] = ()
+    incidents: Sequence[Incident]
+    levels: Sequence[Attainment]
+    curves: Sequence[Curve]
 
     @property
-    def last(self) -> RunSummary:
+    def last(self) -> PastRun:
         return self.runs[-1]
+
+    @property
+    def failures(self) -> list[CheckState]:
+        return [check for check in self.checks if check.status == "failed"]
 
     @property
     def result(self) -> str:
@@ -122,17 +85,17 @@ def _record(history: HistoryReader, series: Series, compiled: Compiled) -> Track
     current = [
         check for check in compiled.checks if _is_current(states.get(check.promise.key), check, compiled)
     ]
-    levels, last = history.service_levels(series), runs[-1]
     return TrackRecord(
         series.server,
         series.standing,
-        list(map(_summary, runs)),
-        verdicts={check.promise.key: _promise_result(states[check.promise.key]) for check in current},
-        failures=[_promise_result(state) for state in states.values() if state.status == "failed"],
-        is_outdated=len(current) < len(compiled.checks) or last.contract_version != compiled.contract.version,
-        error=last.error,
-        trends=list(_trends(history, series, current, states))[:_MOST_TRENDS],
-        levels=[ServiceLevel(_title(each.check), each.share) for each in levels if each.share is not None],
+        runs,
+        list(states.values()),
+        verdicts={check.promise.key: states[check.promise.key] for check in current},
+        is_outdated=len(current) < len(compiled.checks)
+        or runs[-1].contract_version != compiled.contract.version,
+        incidents=history.incidents(series),
+        levels=history.service_levels(series),
+        curves=list(_curves(history, series, runs[0], current)),
     )
 
 
@@ -146,33 +109,26 @@ def _is_current(state: CheckState | None, check: Check, compiled: Compiled) -> b
     return is_unchanged or state.status == "unchecked"
 
 
-def _promise_result(state: CheckState) -> PromiseResult:
-    since = state.failing_since if state.status == "failed" else None
-    return PromiseResult(state.subject, state.description, state.status, state.reason or "", since)
+def _curves(
+    history: HistoryReader, series: Series, first: PastRun, checks: Sequence[Check]
+) -> Iterator[Curve]:
+    """The curves of `troth history` with their units, and those of row counts and of rules' own SQL."""
+    by_key = {check.promise.key: check for check in checks}
+    also = {key for key, check in by_key.items() if isinstance(check.measure, RowCount | Query)}
+    counted = {check.promise.table for check in checks if isinstance(check.measure, RowCount)}
+    for curve in curves(history, series, first.started, also):
+        if curve.kind == "rows":
+            if curve.name not in counted:  # or its check would draw the same line again
+                yield curve
+        elif check := by_key.get(curve.name):
+            yield replace(curve, unit=_unit(check))
 
 
-def _summary(run: PastRun) -> RunSummary:
-    checks = sum(run.counts.get(status, 0) for status in _JUDGED)
-    return RunSummary(run.started, run.standing or run.result, run.counts.get("passed", 0), checks)
-
-
-def _title(state: CheckState) -> str:
-    words = state.description or f"expects {state.expected}"
-    return f"{state.subject}: {words}" if state.subject else words
-
-
-def _trends(
-    history: HistoryReader, series: Series, checks: Sequence[Check], states: Mapping[str, CheckState]
-) -> Iterator[Trend]:
-    """The trends of row counts, of rules' own SQL, and of what has had an incident. The rest are zeros."""
-    had_incident = {incident.key for incident in history.incidents(series)}
-    for check in sorted(checks, key=lambda check: check.promise.key not in had_incident):
-        key = check.promise.key
-        is_informative = (
-            key in had_incident or isinstance(check.measure, RowCount | Query) or check.promise.type == VOLUME
-        )
-        if is_informative and check.promise.category != "servicelevel":  # whose value is a point in time
-            outcomes = history.outcomes(series, key)[-_RUNS:]
-            values = [Decimal(each.observed) for each in outcomes if each.observed is not None]
-            if len(values) > 1:
-                yield Trend(_title(states[key]), values, states[key].status)
+def _unit(check: Check) -> str:
+    if check.percent:
+        return "%"
+    if isinstance(check.measure, RowCount) or check.promise.type == VOLUME:
+        return "row"
+    if isinstance(check.measure, Duplicates):
+        return "surplus row"
+    return "bad row" if isinstance(check.measure, RowsWhere | Orphans) else ""

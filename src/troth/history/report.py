@@ -26,10 +26,12 @@ _FORMAT_VERSION = 1
 _MOST_IN_DETAIL = 5
 _MOST_INCIDENTS = 10
 _SCOPES = {
-    "partial": "only some checks",
-    "filtered": "only some rows",
-    "as-of": "as of another time",
+    "partial": "only some checks ran",
+    "filtered": "only some rows were read",
+    "as-of": "it was run as of another time",
 }
+_PENDING = "its tables are not built yet"
+_DID = {"failed": "failed", "warning": "warned"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class HistoryReport(Report):
             for history, name in zip(self.histories, labels, strict=True)
         ]
         if not in_detail:
-            return "\n".join([*blocks, "", "For a contract's runs and incidents: troth history CONTRACT"])
+            return "\n".join(
+                [*blocks, "", "For one contract's runs and incidents, run `troth history CONTRACT`."]
+            )
         return "\n\n".join(blocks) or "No run is recorded yet."
 
 
@@ -102,7 +106,7 @@ def show_history(
                 history.checks(each),
                 history.incidents(each, start),
                 history.service_levels(each, start, now),
-                [curve for curve in curves(history, each, start) if len(curve.points) > 1],
+                curves(history, each, start),
                 former.get(each),
             )
             for each in chosen
@@ -164,6 +168,15 @@ def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
+def format_duration(length: timedelta) -> str:
+    return "a second" if length < timedelta(seconds=1.5) else describe_age(length.total_seconds())
+
+
+def percent(part: timedelta, whole: timedelta) -> str:
+    """A share of time, rounded down so that 100% means all of it."""
+    return f"{10_000 * part // whole / 100:g}%"
+
+
 def verdict(result: Result, style: Style) -> str:
     return style(VERDICTS[result][0], "bold", VERDICTS[result][1])
 
@@ -180,14 +193,16 @@ def _series_lines(
     series = history.series
     name = style(one_line(label(series) + (f" ({series.path.name})" if shares_label else "")), "bold")
     standing = verdict(series.standing, style) if series.standing else "No verdict"
-    age = f"tested {_duration(now - series.judged)} ago" if series.judged else "never tested in full"
+    age = f"tested {format_duration(now - series.judged)} ago" if series.judged else "never tested in full"
     if history.why_former:
         yield f"{name}: No longer counts, since {history.why_former} ({age})"
         return
     yield f"{name}: {standing} ({age})"
     sections = {
-        "Failing": [_failing(check, style) for check in history.checks if check.failing_since],
-        "Service levels": [_level(level, style) for level in history.service_levels],
+        "Open incidents": [
+            _failing(check, check.incident, style) for check in history.checks if check.incident
+        ],
+        "Service levels": [line for level in history.service_levels for line in _level(level, style)],
         "Over time": list(_drawn(history.curves, style)) if in_detail else [],
         "Past incidents": list(_past_incidents(history.incidents, style)) if in_detail else [],
         "Runs": [_run(run, style) for run in history.runs] if in_detail else [],
@@ -198,51 +213,53 @@ def _series_lines(
             yield from (f"    {line}" for line in lines)
 
 
-def _failing(check: CheckState, style: Style) -> str:
-    assert check.failing_since
-    state = {"failed": "", "warning": " (a warning)"}.get(check.status, " (could not tell at the last run)")
-    return style(one_line(f"{check.key} since {format_time(check.failing_since)}{state}: {check.reason}"))
+def _failing(check: CheckState, incident: Incident, style: Style) -> str:
+    since = f"{check.name} has {_DID[incident.status]} since {format_time(incident.began)}"
+    if check.is_in_doubt:
+        return style(one_line(f"{since}, and troth could not tell at the last run: {incident.reason}"))
+    return style(one_line(f"{since}: {check.reason}"))
 
 
-def _level(level: Attainment, style: Style) -> str:
+def _level(level: Attainment, style: Style) -> Iterator[str]:
+    yield style(one_line(level.check.title))
     if level.share is None:
-        return style(one_line(f"{level.check.key}: could not tell. {level.check.reason or ''}"))
-    # Rounded down, so that 100% means never missed.
-    percent = 10_000 * level.met // (level.met + level.missed) / 100
-    parts = [f"met {percent:g}% of {_duration(level.met + level.missed)}"]
+        yield style(
+            f"  troth could not tell whether it was met. {one_line(level.check.reason or '')}".rstrip()
+        )
+        return
+    known = level.met + level.missed
+    told = " in which troth could tell" if level.unknown else ""
+    sentences = [f"It was met for {percent(level.met, known)} of the time{told} ({format_duration(known)})."]
     if level.missed:
-        parts.append(f"missed for {_duration(level.missed)}")
+        sentences.append(f"It was missed for {format_duration(level.missed)}.")
     if level.unknown:
-        parts.append(f"could not tell for {_duration(level.unknown)}")
-    return style(one_line(f"{level.check.key}: {'; '.join(parts)}"))
+        sentences.append(f"troth could not tell for {format_duration(level.unknown)}.")
+    yield f"  {' '.join(sentences)}"
 
 
 def _drawn(curves: Sequence[Curve], style: Style) -> Iterator[str]:
     for curve in curves:
         start, end = (f"{at.astimezone(UTC):%Y-%m-%d %H:%M}" for at, _ in (curve.points[0], curve.points[-1]))
-        yield style(one_line(f"{curve.title}: {curve.summary}"))
+        yield style(one_line(curve.title))
         yield f"  {style(start, 'dim')} {style(curve.bars)} {style(end, 'dim')}"
+        yield f"  {curve.summary}."
 
 
 def _past_incidents(incidents: Sequence[Incident], style: Style) -> Iterator[str]:
     past = [(each, each.ended - each.began) for each in incidents if each.ended]
     if earlier := past[:-_MOST_INCIDENTS]:
-        yield f"{len(earlier):,} earlier, which --output-format json lists"
+        yield f"--output-format json also lists {plural(len(earlier), 'earlier incident')}."
     for incident, lasted in past[-_MOST_INCIDENTS:]:
-        did = f"{'failed' if incident.status == 'failed' else 'warned'} for {_duration(lasted)}"
-        yield f"{format_time(incident.began)}  {style(one_line(f'{incident.key} {did}: {incident.reason}'))}"
+        did = f"{_DID[incident.status]} for {format_duration(lasted)}"
+        yield f"{format_time(incident.began)}  {style(one_line(f'{incident.name} {did}: {incident.reason}'))}"
 
 
 def _run(run: PastRun, style: Style) -> str:
     # Only a run that speaks for the whole contract gets a verdict's word and colour.
     what = (
-        verdict(run.standing, style) if run.standing else f"No verdict ({_SCOPES.get(run.scope, 'pending')})"
+        verdict(run.standing, style) if run.standing else f"No verdict ({_SCOPES.get(run.scope, _PENDING)})"
     )
     return f"{format_time(run.started)}  {what}: {style(one_line(run.error or tally(run)))}"
-
-
-def _duration(length: timedelta) -> str:
-    return "a second" if length < timedelta(seconds=1.5) else describe_age(length.total_seconds())
 
 
 def _series_as_json(history: SeriesHistory) -> dict[str, Any]:
@@ -260,7 +277,7 @@ def _series_as_json(history: SeriesHistory) -> dict[str, Any]:
                 "result": check.status,
                 "reason": check.reason,
                 "lastTested": _iso(check.checked),
-                "failingSince": _iso(check.failing_since),
+                "failingSince": _iso(check.incident.began if check.incident else None),
             }
             for check in history.checks
         ],

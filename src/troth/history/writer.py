@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from hashlib import sha256
 
+from troth.base.findings import Finding
 from troth.base.version import __version__
 from troth.checks.model import Promise
 from troth.checks.results import RESULTS, Result, Run, worst_of
@@ -104,6 +106,13 @@ class _CheckResult:
     observed: float | None = None
 
 
+def _as_check(finding: Finding) -> _CheckResult:
+    """A warning about the whole run, such as of a stale build, as a check that is retired when it stops."""
+    key = f"{finding.rule}_{sha256(ascii(finding.message).encode()).hexdigest()[:6]}"
+    reason = f"{finding.message} {finding.hint or ''}".rstrip()
+    return _CheckResult(Promise(key, finding.rule, "custom", finding.span), "warning", reason)
+
+
 class _RunWriter:
     """The writing of one run to one series: its row, its outcomes, and the incidents that they change."""
 
@@ -147,6 +156,8 @@ class _RunWriter:
         for gap in self.run.gaps:
             if gap.kind in ("unchecked", "waived"):
                 yield _CheckResult(gap.promise, "unchecked", gap.reason)
+        if self.run.outcomes:  # or a slip in --server would leave a series that pruning keeps
+            yield from map(_as_check, self.run.findings)
 
     def _standing(self, seen: Mapping[str, _CheckResult]) -> Result | None:
         """The whole contract's result: the worst of this run and of the checks that were not due."""

@@ -1,12 +1,13 @@
 """`troth catalog`: gathering each contract's entry, and bringing the site's folder up to date."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from troth.base import changes
 from troth.base.changes import Change
 from troth.base.errors import TrothError
+from troth.base.findings import Span
 from troth.base.text import plural
 from troth.contract.variables import conceal
 from troth.history.file import HistoryFile
@@ -15,10 +16,11 @@ from troth.project.contracts import Prepared, prepare
 from troth.project.discovery import find_contracts, is_contract
 from troth.project.workspace import StrPath, Workspace
 from troth.report.base import Display, Report
-from troth.site import pages
 from troth.site.enforcement import Enforcement
 from troth.site.lineage import Neighbours
 from troth.site.model import Entry
+from troth.site.pages import Site
+from troth.site.paths import Paths
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,24 +62,27 @@ def catalog(
     records = read_records(file, prepared, workspace.project) if history or file.path.exists() else {}
     enforcement = Enforcement(workspace, prepared, chosen, openmetadata)
     neighbours = Neighbours(workspace, [each.contract for each in compiled])
+    shown = Paths(workspace.project.root)
 
     def entry(path: Path, each: Prepared) -> Entry:
-        problems = list(_problems(each))
         if not each.compiled:
-            return Entry(each.run.path, None, problems)
-        contract = each.compiled.contract
+            return Entry(each.run.path, shown.of_file(path), None, list(_problems(each)))
+        contract, recorded = each.compiled.contract, records.get(path, ())
+        # A misspelt key may be a promise that is lost, so it counts as one that nothing enforces.
+        promised = replace(each.compiled, gaps=(*each.run.gaps, *each.compiled.gaps))
         return Entry(
             contract.path.as_posix(),
+            shown.of_file(path),
             contract,
-            problems,
-            [owner.name for owner in contract.owners],
-            enforcement.coverage(each.compiled),
-            records.get(path, ()),
+            list(_problems(each)),
+            [_located(each, found.span, found.message, found.hint) for found in each.run.findings],
+            enforcement.coverage(promised, recorded),
+            recorded,
             neighbours.around(contract),
         )
 
     entries = [entry(path, each) for path, each in prepared.items()]
-    planned = _plan_changes(Path(output), pages.pages(entries))
+    planned = _plan_changes(Path(output), Site(entries, enforcement.notes, shown).files())
     changes.apply(planned)
     removed = sum(change.after is None for change in planned)
     return SiteReport(Path(output, "index.html"), entries, removed, enforcement.notes)
@@ -101,11 +106,12 @@ def _problems(prepared: Prepared) -> Iterator[str]:
     """What is wrong with a contract, as sentences for its page."""
     if prepared.run.error:
         yield prepared.run.error
-    compiled = prepared.compiled
-    for gap in (*prepared.run.gaps, *(compiled.gaps if compiled else ())):
-        if gap.kind == "mistake":
-            text = f"{gap.reason} {gap.hint or ''}".rstrip()
-            yield f"{gap.promise.span}: {conceal(text, compiled.contract.variables if compiled else {})}"
+    yield from (_located(prepared, gap.promise.span, gap.reason, gap.hint) for gap in prepared.mistakes)
+
+
+def _located(prepared: Prepared, span: Span, message: str, hint: str | None) -> str:
+    variables = prepared.compiled.contract.variables if prepared.compiled else {}
+    return f"{span}: {conceal(message + ' ' + (hint or ''), variables).rstrip()}"
 
 
 def _plan_changes(folder: Path, pages: Iterable[tuple[str, str]]) -> list[Change]:

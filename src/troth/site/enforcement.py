@@ -25,6 +25,7 @@ from troth.dlt.schema_file import SUFFIX
 from troth.dlt.sync import dlt_plan
 from troth.engines.protocol import Settings
 from troth.engines.registry import Connections, flavor_of
+from troth.history.records import TrackRecord
 from troth.linting.generated import dbt_plan
 from troth.project.contracts import Prepared
 from troth.project.servers import pinned_server
@@ -36,6 +37,7 @@ from troth.site.model import Coverage, Tool, ToolStatus
 from troth.sql.assumed import assume
 
 _STALE = "Its generated files are not current. Run `troth {} sync`."
+_REFUSED = "`troth {} sync` refuses this contract."
 _NO_TIME = "The contract names no time column, so only a run can show whether it is checked."
 _ONLY_WARNS = "It only warns."
 
@@ -49,7 +51,8 @@ class _Statuses:
 
     def grant(self, checks: Sequence[Check], obstacle: str | None, note: str = "") -> None:
         """Credit the tool with the checks, unless there is an obstacle."""
-        status = ToolStatus(self.tool, not obstacle, obstacle or note)
+        is_unsynced = (obstacle or "").startswith((_STALE.format(self.tool), _REFUSED.format(self.tool)))
+        status = ToolStatus(self.tool, not obstacle, obstacle or note, "unsynced" if is_unsynced else None)
         self.by_key |= {check.promise.key: status for check in checks}
 
     def explain(self, gaps: Sequence[Gap]) -> None:
@@ -59,7 +62,7 @@ class _Statuses:
 
 
 class Enforcement:
-    """What the runner, dbt, dlt and OpenMetadata each do about the promises of a project."""
+    """What troth, dbt, dlt and OpenMetadata each do about the promises of a project."""
 
     def __init__(
         self,
@@ -78,10 +81,13 @@ class Enforcement:
         if openmetadata:
             self._ask("OpenMetadata", _of_openmetadata(workspace, paths))
 
-    def coverage(self, compiled: Compiled) -> list[Coverage]:
+    def coverage(self, compiled: Compiled, records: Sequence[TrackRecord]) -> list[Coverage]:
         contract = compiled.contract
         others = (each.by_key for each in self._by_contract.get(contract.path.resolve(), ()))
-        tools = [_of_runner(compiled, self.workspace, self._engines), *others]
+        tools = [
+            _of_runner(compiled, self.workspace, self._engines) | _left_unchecked(compiled, records),
+            *others,
+        ]
         variables = {**self.workspace.project.variables, **contract.variables}
 
         def cover(entry: Check | Gap) -> Coverage:
@@ -113,12 +119,22 @@ def _of_runner(compiled: Compiled, workspace: Workspace, engines: Sequence[Serve
         servers = engines
     obstacles = [(server.name, _obstacles(compiled, server, workspace)) for server in servers]
     by_key = {
-        gap.promise.key: ToolStatus("runner", False, f"{gap.reason} {gap.hint or ''}".rstrip())
+        gap.promise.key: ToolStatus("troth", False, f"{gap.reason} {gap.hint or ''}".rstrip())
         for gap in compiled.gaps
     }
     for check in compiled.checks:
         key = check.promise.key
         by_key[key] = _runner_status([(name, found.get(key)) for name, found in obstacles])
+    return by_key
+
+
+def _left_unchecked(compiled: Compiled, records: Sequence[TrackRecord]) -> dict[str, ToolStatus]:
+    """The checks that the tables, as they turned out to be, let no server's last run make."""
+    by_key = {}
+    for key in (check.promise.key for check in compiled.checks):
+        states = [record.verdicts[key] for record in records if key in record.verdicts]
+        if states and all(state.status == "unchecked" for state in states):
+            by_key[key] = ToolStatus("troth", False, f"The last run did not check it. {states[0].reason}")
     return by_key
 
 
@@ -132,12 +148,12 @@ def _servers(contract: Contract, project: Project) -> Sequence[Server]:
 def _runner_status(obstacles: Sequence[tuple[str, str | None]]) -> ToolStatus:
     """A check's status, from each server's name and its obstacle there."""
     if not obstacles:
-        return ToolStatus("runner", False, "The contract names no server.")
+        return ToolStatus("troth", False, "The contract names no server.")
     able = [name for name, obstacle in obstacles if not obstacle]
     reasons = list(dict.fromkeys(obstacle for _, obstacle in obstacles if obstacle))
     if not able:
-        return ToolStatus("runner", False, " ".join(reasons))
-    return ToolStatus("runner", True, f"Only on {', '.join(able)}. {' '.join(reasons)}" if reasons else "")
+        return ToolStatus("troth", False, " ".join(reasons))
+    return ToolStatus("troth", True, f"Only on {', '.join(able)}. {' '.join(reasons)}" if reasons else "")
 
 
 def _obstacles(compiled: Compiled, server: Server, workspace: Workspace) -> dict[str, str]:
@@ -190,7 +206,7 @@ def _place(server: Server) -> list[str | None]:
 def _refusal(tool: Tool, gaps: Sequence[Gap]) -> str | None:
     """Why a sync refuses a contract, if it has a mistake."""
     mistakes = (gap.reason for gap in gaps if gap.kind == "mistake")
-    return next((f"`troth {tool} sync` refuses this contract. {reason}" for reason in mistakes), None)
+    return next((f"{_REFUSED.format(tool)} {reason}" for reason in mistakes), None)
 
 
 def _of_dbt(
@@ -266,7 +282,11 @@ def _of_openmetadata(workspace: Workspace, paths: Sequence[StrPath]) -> Iterator
         for each in promises:
             note = each.reason or ""
             if each.last_run and not note:
-                note = f"At `{each.schedule}`. {each.last_result}, {each.last_run:%Y-%m-%d %H:%M} UTC."
-            of_tool.by_key[each.promise.key] = ToolStatus(of_tool.tool, each.state == "enforced", note)
+                last = f"Its last result, at {each.last_run:%Y-%m-%d %H:%M} UTC, was {each.last_result}."
+                note = f"It runs on the schedule `{each.schedule}`. {last}"
+            enforces = each.state == "enforced"
+            has_failed = enforces and each.last_result == "Failed"
+            status = ToolStatus(of_tool.tool, enforces, note, "failed" if has_failed else None)
+            of_tool.by_key[each.promise.key] = status
         of_tool.explain(run.gaps)
         yield Path(run.path), of_tool

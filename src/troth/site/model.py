@@ -7,11 +7,11 @@ from typing import Literal
 
 from troth.checks.model import Gap, Promise
 from troth.checks.results import RESULTS
-from troth.contract.model import Contract
+from troth.contract.model import Contract, Owner
 from troth.history.records import TrackRecord
 from troth.site.lineage import Lineage
 
-Tool = Literal["runner", "dbt", "dlt", "OpenMetadata"]
+Tool = Literal["troth", "dbt", "dlt", "OpenMetadata"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class ToolStatus:
     enforces: bool
     note: str = ""
     """Why the tool does not enforce it, or within what limits it does."""
+    alarm: Literal["unsynced", "failed"] | None = None
+    """Whether the tool's generated files lag behind the contract, or it has found the promise broken."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,20 @@ class Entry:
     """All that the site shows of one contract's file."""
 
     path: str
+    file: str
+    """The path as the site shows it."""
     contract: Contract | None
     """The contract, or None if the file cannot be read as one."""
     problems: Sequence[str] = ()
-    owners: Sequence[str] = ()
+    """Its mistakes, which keep `troth test` from passing."""
+    warnings: Sequence[str] = ()
     coverage: Sequence[Coverage] = ()
     records: Sequence[TrackRecord] = ()
     lineage: Lineage = field(default_factory=Lineage)
 
     @property
     def id(self) -> str:
-        return self.contract.id if self.contract else self.path
+        return self.contract.id if self.contract else self.file
 
     @property
     def title(self) -> str:
@@ -82,17 +87,32 @@ class Entry:
         return (self.contract and self.contract.domain) or ""
 
     @cached_property
-    def checkable(self) -> int:
-        """How many promises a tool could enforce. Prose, such as a price, is not among them."""
-        return sum(not covered.is_prose for covered in self.coverage)
+    def owners(self) -> Sequence[Owner]:
+        return self.contract.owners if self.contract else ()
 
-    @property
-    def was_audited(self) -> bool:
-        return any(status.tool == "OpenMetadata" for covered in self.coverage for status in covered.statuses)
+    @cached_property
+    def checkable(self) -> int:
+        """How many promises a tool could enforce. Prose, such as a price, is not among them.
+
+        A file that cannot be read counts as one, so that no total is 100% beside it.
+        """
+        return sum(not covered.is_prose for covered in self.coverage) if self.contract else 1
 
     @cached_property
     def enforced(self) -> int:
         return sum(covered.is_enforced for covered in self.coverage)
+
+    @property
+    def unenforced(self) -> int:
+        return self.checkable - self.enforced
+
+    @property
+    def tools(self) -> dict[Tool, int]:
+        """How many promises each tool enforces, for the tools that were asked."""
+        counts: dict[Tool, int] = {}
+        for status in (status for covered in self.coverage for status in covered.statuses):
+            counts[status.tool] = counts.get(status.tool, 0) + status.enforces
+        return counts
 
     @cached_property
     def worst(self) -> TrackRecord | None:

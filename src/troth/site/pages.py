@@ -1,19 +1,25 @@
 """The site's files, by their names within its folder."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from troth.contract.nodes import Node
-from troth.report import contracts
-from troth.report.html import asset, fill
-from troth.report.terminal import VERDICTS
-from troth.site import lineage
-from troth.site.model import Coverage, Entry
+from markupsafe import Markup
 
-_ASSETS = ("troth.css", "troth.js")
+from troth.contract.model import Contract
+from troth.history import report as history
+from troth.report import contracts
+from troth.report.html import asset, fill, sentence
+from troth.report.terminal import VERDICTS
+from troth.site import charts, layout, search
+from troth.site.lineage import Box
+from troth.site.model import Coverage, Entry
+from troth.site.notices import notices
+from troth.site.paths import Paths
+
+_PACKAGE = "troth.site"
 _RESULTS = {
     "failed": VERDICTS["failed"][0],
     "mistake": "Has a mistake",
@@ -28,15 +34,69 @@ _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 """The names that Windows keeps for devices."""
 
 
-def pages(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
-    """Each file's name and text. The index comes last, so that it never links to a missing page."""
-    names = _page_names(entries)
-    by_path = {entry.path: entry for entry in entries}
-    for name in _ASSETS:
-        yield f"assets/{name}", asset(name)
-    for entry in entries:
-        yield f"contracts/{names[entry.path]}", _contract(entry, names, by_path)
-    yield "index.html", _index(entries, names)
+class Site:
+    """The pages of some contracts. `notes` say why a tool could not be asked what it enforces."""
+
+    def __init__(self, entries: Sequence[Entry], notes: Sequence[str], paths: Paths) -> None:
+        self._entries = {entry.path: entry for entry in entries}
+        self._names, self._notes, self._paths = _page_names(entries), notes, paths
+
+    def files(self) -> Iterator[tuple[str, str]]:
+        """Each file's name and text. The index comes last, so that it never links to a missing page."""
+        for ending in ("css", "js"):
+            yield f"assets/troth.{ending}", f"{asset(f'troth.{ending}')}\n{asset(f'site.{ending}', _PACKAGE)}"
+        for path, entry in self._entries.items():
+            yield f"contracts/{self._names[path]}", self._contract(entry)
+        yield "index.html", self._index()
+
+    def _index(self) -> str:
+        entries = sorted(self._entries.values(), key=lambda entry: (entry.title.casefold(), entry.file))
+        filters = {entry.path: search.filters(entry) for entry in entries}
+        return self._fill(
+            "index.html",
+            None,
+            root="",
+            entries=entries,
+            tally=Counter(entry.result for entry in entries),
+            filters=filters,
+            choices=search.choices(filters.values()),
+            words=search.words,
+        )
+
+    def _contract(self, entry: Entry) -> str:
+        contract = entry.contract
+        return self._fill(
+            "contract.html",
+            contract,
+            root="../",
+            entry=entry,
+            notices=notices(entry),
+            description=contracts.written(contract.node.get("description") if contract else None),
+            tables=contracts.tables(contract) if contract else [],
+            sections=contracts.sections(contract) if contract else {},
+            groups=_by_subject(entry.coverage),
+            picture=layout.draw(entry.lineage) if entry.lineage.arrows else None,
+            entry_of=self._entry_of,
+            plot=charts.plot,
+            duration=history.format_duration,
+            percent=history.percent,
+            tally=history.tally,
+        )
+
+    def _fill(self, template: str, contract: Contract | None, **values: object) -> str:
+        written = "\n".join(contract.texts.values()) if contract else ""
+
+        def say(message: str | None) -> Markup:
+            """One of troth's messages, or of an engine's, fit to be published."""
+            return sentence(self._paths.shortened(message or "", written))
+
+        shared = {"names": self._names, "results": _RESULTS, "notes": self._notes, "say": say}
+        return fill(template, _PACKAGE, **shared, **values)
+
+    def _entry_of(self, box: Box) -> Entry | None:
+        """The contract that a box leads to. Of several, it is the worst, so that a pass hides no failure."""
+        entries = (self._entries[path] for path in box.contracts)
+        return min(entries, key=lambda entry: list(_RESULTS).index(entry.result), default=None)
 
 
 def _page_names(entries: Sequence[Entry]) -> dict[str, str]:
@@ -47,63 +107,10 @@ def _page_names(entries: Sequence[Entry]) -> dict[str, str]:
         slug = "-".join(re.findall(r"[a-z0-9_]+", entry.id.lower()))[:80].rstrip("-")
         if slug and slug == entry.id and uses[entry.id] == 1 and not _DEVICE.fullmatch(slug):
             return slug
-        identity = (entry.id, entry.path if uses[entry.id] > 1 else "")
+        identity = (entry.id, os.path.relpath(entry.path) if uses[entry.id] > 1 else "")
         return f"{slug or 'contract'}--{sha256(ascii(identity).encode()).hexdigest()[:10]}"
 
     return {entry.path: f"{stem(entry)}.html" for entry in entries}
-
-
-def _index(entries: Sequence[Entry], names: Mapping[str, str]) -> str:
-    return fill(
-        "index.html",
-        "troth.site",
-        root="",
-        entries=sorted(entries, key=lambda entry: (entry.title.casefold(), entry.path)),
-        names=names,
-        results=_RESULTS,
-        tally=Counter(entry.result for entry in entries),
-        owners=sorted({entry.owners[0] for entry in entries if entry.owners}, key=str.casefold),
-        stated=lambda key: sorted({getattr(entry, key) for entry in entries} - {""}, key=str.casefold),
-        words=_search_words,
-    )
-
-
-def _search_words(entry: Entry) -> str:
-    """What a search may match, each word once."""
-    texts = [entry.id, entry.title, entry.path, *entry.owners, entry.domain]
-    if contract := entry.contract:
-        texts += [contract.data_product or "", *_texts(contract.node.get("description")), *contract.tags]
-        for table in contract.tables:
-            texts += [table.label, table.description or "", *(c.label for c in table.walk())]
-    return " ".join(dict.fromkeys(" ".join(texts).split()))
-
-
-def _texts(node: Node | None) -> list[str]:
-    value = contracts.written(node)
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    return [part for part in parts if isinstance(part, str)]
-
-
-def _contract(entry: Entry, names: Mapping[str, str], by_path: Mapping[str, Entry]) -> str:
-    contract = entry.contract
-    return fill(
-        "contract.html",
-        "troth.site",
-        root="../",
-        entry=entry,
-        names=names,
-        by_path=by_path,
-        results=_RESULTS,
-        description=contracts.written(contract.node.get("description") if contract else None),
-        tags=list(contract.tags) if contract else [],
-        tables=contracts.tables(contract) if contract else [],
-        sections=contracts.sections(contract) if contract else {},
-        groups=_by_subject(entry.coverage),
-        tools=Counter(s.tool for covered in entry.coverage for s in covered.statuses if s.enforces),
-        picture=lineage.draw(entry.lineage) if entry.lineage.arrows else None,
-        polyline=_polyline,
-        figure=_figure,
-    )
 
 
 def _by_subject(coverage: Sequence[Coverage]) -> dict[str, list[Coverage]]:
@@ -111,14 +118,3 @@ def _by_subject(coverage: Sequence[Coverage]) -> dict[str, list[Coverage]]:
     for covered in sorted(coverage, key=lambda covered: (not covered.promise.table, covered.promise.span)):
         groups.setdefault(covered.promise.subject, []).append(covered)
     return groups
-
-
-def _polyline(values: Sequence[Decimal]) -> list[str]:
-    """A trend's points in a square of 100. Values that never change run through the middle."""
-    low, spread = min(values), max(values) - min(values)
-    heights = ((value - low) / spread if spread else Decimal("0.5") for value in values)
-    return [f"{100 * at / (len(values) - 1):.1f},{100 - 100 * up:.1f}" for at, up in enumerate(heights)]
-
-
-def _figure(value: Decimal) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{float(value):.4g}"

@@ -25,6 +25,15 @@ from troth.report.terminal import VERDICTS, remedy, tally, upstream_failures, ve
 
 _ADDRESS = re.compile(r"(?i)(https?://[^\s/\\]|mailto:)\S+")
 _MOST_HEADINGS = 7
+_PLAIN_KEYS = {
+    "apiVersion": "ODCS version",
+    "id": "ID",
+    "url": "address",
+    "enum": "allowed values",
+    "quality": "quality rules",
+    "logicalTypeOptions": "limits and format",
+    "dataGranularityDescription": "what a row is",
+}
 _PROBLEMS = ("failed", "error", "mistake", "warning", "unchecked")
 _ORDER = (*_PROBLEMS, "waived", "skipped", "passed", "prose")
 
@@ -110,9 +119,9 @@ def fill(template: str, package: str = __name__, /, **values: object) -> str:
 
 
 @cache
-def asset(name: str) -> str:
-    """The text of the style sheet or the script."""
-    return (files(__name__) / "assets" / name).read_text("utf-8")
+def asset(name: str, package: str = __name__) -> str:
+    """The text of a style sheet or a script among a package's `assets`."""
+    return (files(package) / "assets" / name).read_text("utf-8")
 
 
 @cache
@@ -130,8 +139,9 @@ def _environment(package: str) -> Environment:
         "moment": _moment,
         "plural": plural,
         "digest": _digest,
-        "sentence": _sentence,
+        "sentence": sentence,
         "headings": _headings,
+        "in_words": _in_words,
     }
     environment.tests["address"] = _is_address
     environment.globals |= {
@@ -150,7 +160,7 @@ def _shown(value: object) -> object:
     return "" if value is None else value
 
 
-def _sentence(text: str) -> Markup:
+def sentence(text: str) -> Markup:
     """One of troth's messages as markup. They put names and commands in backticks."""
     parts = re.split(r"`([^`\n]+)`", without_credentials(printable(text)))
     return Markup().join(
@@ -174,6 +184,11 @@ def _headings(value: object) -> list[str]:
     cells = [(key, cell) for row in value for key, cell in row.items()]
     keys = list(dict.fromkeys(key for key, _ in cells))
     return keys if len(keys) <= _MOST_HEADINGS and all(isinstance(cell, str) for _, cell in cells) else []
+
+
+def _in_words(key: str) -> str:
+    """A key of the standard, for a reader who does not know it."""
+    return _PLAIN_KEYS.get(key) or re.sub(r"(?<=[a-z])[A-Z]", lambda letter: f" {letter[0].lower()}", key)
 
 
 def _digest(text: str) -> str:
