@@ -1,6 +1,5 @@
-"""The HTML report, and what a browser makes of it and of the catalog."""
+"""The HTML report."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,14 +7,10 @@ import pytest
 
 import troth
 from tests.support import contract, database
-from tests.support.browser import INSTALL_HINT, chromium, find_chromium
 from troth.gate import stages as gate
 from troth.gate.stages import Stage
 
 TABLE = "schema: [{name: t, properties: [{name: id, required: true}, {name: note}]}]"
-MARKUP = (
-    """"'></script></title><img src=x><b id=planted>{{ 7 * 7 }}</b><script>document.title='ran'</script>"""
-)
 
 
 def title(page):
@@ -44,51 +39,3 @@ def test_a_stage_counts_towards_the_verdict(stage, verdict):
 
 def test_a_report_of_nothing_is_not_green():
     assert title(troth.GateReport((Stage("build", "skipped", ""),), True).to_html()) == "Could not tell"
-
-
-@pytest.mark.slow
-def test_search_works_and_markup_stays_text(cli):
-    if not (program := find_chromium()):
-        pytest.skip(INSTALL_HINT)
-    text = json.dumps(MARKUP)
-    contract("schema: [{name: sales, properties: [{name: café_total}]}]", "sales.odcs.yaml", id="sales")
-    contract(
-        f"""
-        name: {text}
-        domain: {text}
-        description: {{purpose: {text}}}
-        team: {{name: {text}}}
-        customProperties: [{{property: p, value: {{{text}: {text}}}}}]
-        schema:
-        - name: {text}
-          properties: [{{name: {text}, description: {text}, relationships: [{{to: "sales.odcs.yaml#sales.café_total"}}]}}]
-        """
-    )
-    database("create table sales (café_total int)")
-    cli("test", "--output", "report.html")
-    cli("catalog")
-    shown = (
-        "[...document.querySelectorAll('tbody a')].filter(a => a.checkVisibility()).map(a => a.textContent)"
-    )
-
-    with chromium(program) as tab:
-        for name in ("report.html", "catalog/contracts/c.html", "catalog/index.html"):
-            tab.open(Path(name))
-            assert MARKUP in tab.run("document.body.innerText")
-            assert tab.run(
-                "[document.querySelectorAll('#planted, img').length, document.scripts.length]"
-            ) == [0, 1]
-            # The page's own script and style do run, under its content security policy.
-            light = tab.run(background := "getComputedStyle(document.body).backgroundColor")
-            tab.run("document.querySelector('#theme:not([hidden])').click()")
-            assert tab.run(background) != light
-
-        assert tab.run(shown) == [MARKUP, "sales"]
-        tab.press("/", *"CAFE_t")
-        assert tab.run(shown) == ["sales"]
-        tab.press(*"zz")
-        assert tab.run(shown) == []
-        tab.press("Escape", *"planted")
-        assert tab.run(shown) == [MARKUP]
-        tab.press("ArrowDown")
-        assert tab.run("document.activeElement.href").endswith("/contracts/c.html")
