@@ -67,6 +67,22 @@ def test_a_node_of_dbt_goes_to_the_contract_that_fits_it_best(theirs, expected):
     assert ("m" in [each.name for each in troth.impact("b.t").affected]) == (expected == "raw.t")
 
 
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [
+        (duckdb("other", "partner"), "partner.t"),
+        (duckdb("other", "raw"), "raw.t"),
+        (duckdb("db", "landing"), "raw.t"),
+        (duckdb("${DATABASE}", "landing"), "raw.t"),
+        (postgres("h", "prod", "landing"), "raw.t"),
+    ],
+)
+def test_with_no_rival_a_source_is_the_table_unless_its_whole_place_differs(server, expected):
+    project()
+    contract(TABLE, servers=[server])
+    assert troth.impact("c").trace.subject == expected
+
+
 def test_with_a_development_manifest_the_contract_that_was_synced_has_the_model():
     marked = entry(
         "model", "t", schema="dbt_ann", config={"meta": {"datacontract_cli": {"contract_id": "b"}}}

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from troth.base.errors import TrothError
 from troth.contract.model import Contract, Server, Table
-from troth.contract.server_types import server_keys
+from troth.contract.server_types import server_keys, standard_type
 from troth.dbt.manifest import Manifest
 from troth.dbt.sync import markers
 from troth.project.servers import place_of
@@ -27,6 +27,10 @@ class _Place:
     database: str
     schema: str
     name: str
+
+    @property
+    def is_known(self) -> bool:
+        return all(part and "${" not in part for part in (self.database, self.schema))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,11 @@ class NodeIndex:
         return [self.own[first]]
 
     def _in_dbt(self, claim: _Claim) -> list[Node]:
-        return self._stated(claim) or [n for n in self._namesakes(claim) if not self._is_taken(n, claim)]
+        return self._stated(claim) or [
+            node
+            for node in self._namesakes(claim)
+            if not (self._is_taken(node, claim) or self._is_another_source(node, claim))
+        ]
 
     def _stated(self, claim: _Claim) -> list[Node]:
         return [self._by_id[each.id] for each in self.manifest.stated(claim.table)] if self.manifest else []
@@ -137,6 +145,15 @@ class NodeIndex:
             return False
         is_elsewhere = claim.contract.id not in holders.ids and holders.places.isdisjoint(claim.places)
         return is_elsewhere and self._fit(claim, node) < holders.fit
+
+    def _is_another_source(self, node: Node, claim: _Claim) -> bool:
+        """Whether it is a source in another database and schema. Unlike a model, one is where dbt says."""
+        engine = standard_type(self.manifest.adapter or "") if self.manifest else None
+        comparable = [place for place in claim.places if place.address[0] == engine]
+        is_known = (
+            bool(comparable) and all(place.is_known for place in comparable) and len(node.relation) == 3
+        )
+        return node.kind == "source" and is_known and not any(claim.fit(node))
 
     def _first(self, claim: _Claim) -> _Claim:
         """The first claim to the same table: in one of its places, or in another version of its contract."""
