@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -15,7 +15,6 @@ from troth.tracing.loading import load_dependencies
 _UP, _DOWN = -1, 1
 _DEPTH = 2
 _MOST_IN_A_COLUMN = 8
-_NOT_DRAWN = ("test", "unit_test", "rule")
 _MOST_NOTES = 3
 
 ArrowKind = Literal["flows", "refers", "skips"]
@@ -60,7 +59,9 @@ class Neighbours:
 
     def __init__(self, workspace: Workspace, contracts: Sequence[Contract]) -> None:
         self._dependencies = load_dependencies(workspace, contracts)
-        self._graph = self._dependencies.graph
+        graph = self._dependencies.graph
+        drawn = {id: node for id, node in graph.nodes.items() if node.kind != "rule"}
+        self._graph = replace(graph, nodes=drawn)
         self._adjacent = cache(self._find_adjacent)
         self._nearest = {direction: self._find_nearest(direction) for direction in (_UP, _DOWN)}
         self._variables = variables = workspace.variables
@@ -137,8 +138,8 @@ class Neighbours:
             flows, references = graph.readers(node), [each.child for each in graph.referring_to(node)]
         joined: dict[Node, ArrowKind] = dict.fromkeys(references, "refers")
         joined.update((each, "flows") for each in flows)
-        drawn = (each for each in joined if each is not node and each.kind not in _NOT_DRAWN)
-        return {each: joined[each] for each in sorted(drawn, key=lambda each: (joined[each], each.name))}
+        joined.pop(node, None)
+        return {each: joined[each] for each in sorted(joined, key=lambda each: (joined[each], each.name))}
 
     def _box(self, node: Node, column: int) -> Box:
         paths = [each.path for each in self._graph.contracts.get(node, ())]
