@@ -48,6 +48,7 @@ def stand_in():
     spark.sql(f"create view unity.wide as select struct({', '.join(f'1 as m{n}' for n in range(30))}) as s")
     with databricks_server.running(spark) as workspace:
         yield workspace
+    spark.sql("drop schema unity cascade")
 
 
 @pytest.fixture
@@ -269,5 +270,6 @@ def test_a_missing_extra_gives_its_install_command(cli, monkeypatch):
     assert "pip install 'troth[databricks]'" in done.out
 
 
+@pytest.mark.slow
 def test_the_sql_of_dbt_s_split_runs(workspace):
     assert split_on(server(workspace)[0], "databricks", "orders") == SPLIT

@@ -23,6 +23,8 @@ def warehouse(postgres):
     for warehouse in started("redshift", lambda module: module.on(postgres)):
         warehouse.execute("CREATE USER redshift_reader")
         yield warehouse
+    with postgres.connect() as connection:
+        connection.execute("DROP USER redshift_reader")
 
 
 @pytest.fixture

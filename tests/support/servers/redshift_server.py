@@ -198,3 +198,5 @@ def running(cluster, database):
         Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
         yield proxy
         proxy.shutdown()
+    with cluster.connect() as connection:
+        connection.execute(f"DROP DATABASE {database} WITH (FORCE)")

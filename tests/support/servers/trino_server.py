@@ -6,6 +6,7 @@ import hmac
 import json
 import secrets
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,7 +121,22 @@ def running():
             "io.trino.server.TrinoServer",
         ]
         with serving(command, folder, ready="SERVER STARTED"):
+            _wait_for_a_node(server)
             yield server
+
+
+def _wait_for_a_node(server):
+    """Trino says that it has started before it has found its own node, and until then runs no query on a table."""
+    import trino
+
+    for _ in range(120):
+        try:
+            return server.execute("create table memory.default.ready as select 1 c")
+        except trino.exceptions.TrinoQueryError as error:
+            if error.error_name not in ("NO_NODES_AVAILABLE", "SERVER_STARTING_UP"):
+                raise
+        time.sleep(0.5)
+    raise TimeoutError("Trino found no node within a minute.")
 
 
 def _token(key):
