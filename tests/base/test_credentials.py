@@ -142,7 +142,7 @@ def test_rules_that_differ_only_in_what_is_hidden_have_their_own_keys():
     [
         "customProperties:\n- property: password\n  value: @FAKE1",
         "customProperties: [{property: password, value: FAKE1, descripton: x}]",
-        "password: FAKE1",
+        "name: c\npassword: FAKE1",
     ],
 )
 def test_lint_quotes_a_line_without_its_credential(cli, body):

@@ -58,9 +58,10 @@ def test_a_new_command_is_one_module(cli, monkeypatch):
     assert cli("common").code == 2
 
 
-def test_a_list_of_commands_has_whole_sentences(cli):
-    listed = " ".join(cli("--help").out.partition("Commands:")[2].split())
-    assert "build with dbt, and test and compare what was built." in listed and "..." not in listed
+def test_the_commands_are_listed_by_job_in_whole_sentences(cli):
+    listed = " ".join(cli("--help").out.partition("Write contracts:")[2].split())
+    assert re.search(r"Watch production: monitor [^:]+\. history [^:]+\. Share them: catalog ", listed)
+    assert "..." not in listed
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_failures_come_first_then_gaps_then_one_line(shop):
         '  SELECT * FROM "main"."orders" WHERE NOT ("amount" >= 0)',
     ]
     assert blocks[1].startswith("UNCHECKED orders  c.odcs.yaml:11\n  It is a rule for soda.")
-    assert blocks[-1].startswith("Broken: 1 failed, 17 passed, 1 unchecked, 1 prose (1 contract on dev, ")
+    assert blocks[-1].startswith("Broken: 1 failed, 17 passed, 1 unchecked, 1 in prose (1 contract on dev, ")
     assert "PASSED" not in done.out
     assert shop("-v").out.count("PASSED") == 17
 
@@ -265,12 +265,12 @@ def test_variables_come_from_the_environment_then_dotenv_then_the_config_file(cl
         database(f"create table t(c int, {name} int)", f"{name}.duckdb")
     contract(ONE_COLUMN)
     write("my.yaml", "duckdb: {database: config.duckdb}")
-    assert "also config" in cli("--config-file", "my.yaml", "test").out
+    assert "more: config" in cli("--config-file", "my.yaml", "test").out
     write(".env", "DATACONTRACT_DUCKDB_DATABASE=dotenv.duckdb")
-    assert "also dotenv" in cli("test", "--config-file", "my.yaml").out
+    assert "more: dotenv" in cli("test", "--config-file", "my.yaml").out
     monkeypatch.setenv("DATACONTRACT_DUCKDB_DATABASE", "real.duckdb")
-    assert "also real" in cli("test").out
-    assert "also config" in cli("test", "--data", "config.duckdb").out
+    assert "more: real" in cli("test").out
+    assert "more: config" in cli("test", "--data", "config.duckdb").out
 
 
 def test_an_unset_variable_matters_only_on_the_chosen_server(cli):

@@ -274,7 +274,7 @@ def test_enforcement_ends_once_a_type_that_rounds_is_computed(engine, physical, 
     assert is_enforced(entry) == expected
 
 
-@pytest.mark.parametrize(("config", "words"), [(TABLE, "cannot see"), ("", "checks them")])
+@pytest.mark.parametrize(("config", "words"), [(TABLE, "Nor can"), ("", "checks them")])
 def test_the_runner_is_not_said_to_check_a_type_that_dbt_converts(config, words):
     sync({"models/m.sql": config + "select c from t"}, {"c": "numeric(9,2)"}, "postgres")
     (gap,) = troth.dbt_sync(enforce=True).gaps

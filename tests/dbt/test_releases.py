@@ -216,7 +216,11 @@ def test_dbt_2_s_failures_are_told_in_words(rust, cli):
         "models: [{name: m, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}]",
     )
     out = cli("ci").out
-    assert ("never: Got 2 results." in out, "missing in contract" in out, "dbt_internal" in out) == (
+    assert (
+        "test `never` failed, with 2 failures." in out,
+        "missing in contract" in out,
+        "dbt_internal" in out,
+    ) == (
         True,
         True,
         False,

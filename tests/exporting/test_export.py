@@ -433,7 +433,7 @@ def test_no_variables_value_is_exported(format):
 def test_the_document_goes_to_standard_output_alone(cli):
     done = cli("export", "jsonschema", contract(SHOP), "--schema-name", "customers")
     assert done.code == 0 and json.loads(done.out)["required"] == ["id"]
-    assert "NOT CARRIED It compares rows" in done.err and "Carried 4 of 6 promises." in done.err
+    assert "LEFT OUT It compares rows" in done.err and "The export holds 4 of 6 promises." in done.err
     done = cli("export", "sql", "--output", "out/shop.sql")
     assert "Wrote out/shop.sql." in done.out and Path("out/shop.sql").read_text().count("CREATE TABLE") == 2
 

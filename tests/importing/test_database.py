@@ -122,7 +122,9 @@ def test_what_postgres_does_not_vouch_for_is_a_question(cli, pg):
     assert troth.lint("out").ok
     assert (tested := troth.test("out")).result == "passed", tested
     assert (
-        troth.profile("public.t", contract="out/public/t.odcs.yaml").to_json()["notes"][0].startswith("Held")
+        troth.profile("public.t", contract="out/public/t.odcs.yaml")
+        .to_json()["notes"][0]
+        .startswith("Compared")
     )
 
 

@@ -184,7 +184,9 @@ def test_csv_gets_the_types_that_all_its_values_have():
         "string",
         None,
     ]
-    assert said(report) == "orders.none: A type. It has no values." and not re.search(
+    assert said(
+        report
+    ) == "orders.none: Its type, since it has no values to tell one from." and not re.search(
         "required|unique|enum|0150", report.text
     )
     assert troth.test("out/c.odcs.yaml").result == "passed"
@@ -387,9 +389,7 @@ def test_an_upgrade_keeps_comments_keys_and_verdicts(cli, newline):
 
     before, done = verdicts(), cli("import", "odcs", "--source", "c.odcs.yaml")
     text = Path("c.odcs.yaml").read_bytes().decode()
-    assert (
-        done.code == 0 and done.out.count("NOT CARRIED") == 1 and "c.odcs.yaml:15: In 3.0 `date`" in done.out
-    )
+    assert done.code == 0 and done.out.count("LEFT OUT") == 1 and "c.odcs.yaml:15: In 3.0 `date`" in done.out
     assert sorted(set(comments(text))) == sorted(comments(OLD)) and text.count("\n") == text.count(newline)
     assert "apiVersion: v3.2.0" in text and not re.search("slaDefaultElement|rule: (valid|null|row)", text)
     assert {finding.rule for finding in troth.lint("c.odcs.yaml").findings} == {"unchecked-promise"}
@@ -410,7 +410,7 @@ def test_an_upgrade_that_would_change_a_check_writes_nothing(monkeypatch):
 def test_nothing_is_overwritten_in_silence(cli):
     arguments = ("import", "sql", "--source", write("t.sql", "create table t (a int default 1)"))
     printed = cli(*arguments, "--id", "mine")
-    assert yaml.safe_load(printed.out)["id"] == "mine" and "NOT CARRIED t.a: DEFAULT 1" in printed.err
+    assert yaml.safe_load(printed.out)["id"] == "mine" and "LEFT OUT t.a: DEFAULT 1" in printed.err
     refused = cli(*arguments, "--output", write("t.odcs.yaml", "# mine"))
     assert refused.code == 2 and "--overwrite" in refused.err and Path("t.odcs.yaml").read_text() == "# mine"
     assert "Wrote t.odcs.yaml" in cli(*arguments, "--output", "t.odcs.yaml", "--overwrite").out

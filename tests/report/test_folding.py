@@ -53,9 +53,10 @@ def test_errors_with_one_remedy_get_a_line_each(cli):
     assert "And 2 more like it" in done.out
 
 
-def test_a_few_keep_their_lines_of_the_file(cli):
+def test_a_few_are_told_one_by_one_and_a_whole_file_is_not_quoted(cli):
     append("troth.toml", 'exempt = ["models/m0[0-8].sql"]')
-    assert cli("lint").out.count("1 | select 1") == 3
+    said = cli("lint").out
+    assert (said.count("= Run `troth dbt pull`"), "select 1" in said) == (3, False)
 
 
 def test_like_warnings_and_gaps_of_a_run_are_folded(cli):

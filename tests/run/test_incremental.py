@@ -96,7 +96,7 @@ def test_a_rule_that_does_more_than_count_reads_all_and_says_so():
     run()
     database("update t set n = 99 where d = '2024-01-01'")
     second = run()
-    assert second.result == "failed" and "1 check read all: t__whole" in second.notes[0]
+    assert second.result == "failed" and "1 check read all rows: t__whole" in second.notes[0]
 
 
 def test_the_filter_does_not_claim_a_rule():

@@ -1,6 +1,7 @@
 """Positions in a file, and what troth has to say about them."""
 
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ _SLIPS = {
     "\xa0": "There is a no-break space here or just above, as a web page pastes it. Type a plain one.",
     "“": "There are curly quotes here or just above, as a word processor types them. Use straight ones.",
 }
+_NEAR = 10
 
 Severity = Literal["error", "warning", "info"]
 
@@ -66,6 +68,23 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     match = closest(word, known)
     return match and f"Did you mean `{match}`?"
+
+
+class Spellings:
+    """Known words among which many are looked up, each in a time that does not grow with their number.
+
+    A slip leaves a word's start or its end as it was. So the word that was meant is near it in the order of
+    the alphabet, read from the one side or from the other.
+    """
+
+    def __init__(self, known: Iterable[str]) -> None:
+        spelt = [(_letters(word), word) for word in known]
+        self._orders = {step: sorted((key[::step], word) for key, word in spelt) for step in (1, -1)}
+
+    def near(self, word: str) -> Iterator[str]:
+        for step, order in self._orders.items():
+            at = bisect(order, (_letters(word)[::step],))
+            yield from (known for _, known in order[max(0, at - _NEAR) : at + _NEAR])
 
 
 def likely_slip(text: str, line: int) -> str | None:

@@ -36,13 +36,23 @@ def first_few(words: Sequence[str], most: int = 8) -> str:
 
 def markdown(text: str) -> str:
     """Text in which nothing is markup or a mention. An underscore within a word is neither."""
-    escaped = re.sub(r"[^\W_]+(?:_+[^\W_]+)*|[\\`*_\[\]<>|&~$]|^#|#$", _escaped, one_line(text))
-    return re.sub(r"(?<!\w)@", "@\u200b", escaped)
+    return _as_text(one_line(text))
+
+
+def markdown_message(text: str) -> str:
+    """As `markdown`, but a plain name in backticks is set as code."""
+    parts = re.split(r"((?<![^ (])`[\w-][\w .,:=/()-]*`)", one_line(text))
+    return "".join(part if at % 2 else _as_text(part) for at, part in enumerate(parts))
 
 
 def from_markdown(text: str) -> str:
     """The text that `markdown` was given."""
     return re.sub(r"\\(\W|_)", r"\1", text).replace("@\u200b", "@")
+
+
+def _as_text(line: str) -> str:
+    escaped = re.sub(r"[^\W_]+(?:_+[^\W_]+)*|[\\`*_\[\]<>|&~$]|^#|#$", _escaped, line)
+    return re.sub(r"(?<!\w)@", "@\u200b", escaped)
 
 
 def _escaped(match: re.Match[str]) -> str:
@@ -55,7 +65,7 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def markdown_table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *(tuple(map(markdown, row)) for row in rows)]
+    lines = [header, ("---",) * len(header), *(tuple(map(markdown_message, row)) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -6,11 +6,12 @@
 import operator
 from collections.abc import Callable
 from datetime import datetime
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
+from itertools import count
 
 from troth.base.text import plural
-from troth.checks.measures import Clock, Duplicates, Orphans, RowCount, RowsWhere, Shape, Undelivered
+from troth.checks.measures import Clock, Duplicates, Orphans, RowsWhere, Shape, Undelivered
 from troth.checks.model import Between, Check, Compare, Operator, Threshold
 from troth.checks.results import Outcome, Status
 
@@ -75,15 +76,26 @@ def _describe(check: Check, observed: Decimal | None, rows: int | None, as_of: d
         return "no value"
     match check.measure:
         case Clock():
-            return f"that it is {as_of:%Y-%m-%d}"
+            return f"that the date is {as_of:%Y-%m-%d}"
         case measure if isinstance(measure, _COUNTS_ROWS) and rows is not None:
-            share = f" ({float(100 * observed / rows):.4g}%)" if check.percent and rows else ""
+            share = f" ({_rounded(100 * observed / rows, check, 4)}%)" if check.percent and rows else ""
             kind = "surplus" if isinstance(check.measure, Duplicates) else "bad"
             if check.promise.category == "quality" or observed > rows:
                 return f"{observed:,} in {plural(rows, 'row')}{share}"
             return f"{plural(int(observed), f'{kind} row')} in {rows:,}"
         case Undelivered():
             return "no value in it" if observed else "a value in it" if rows else "no load"
-        case RowCount():
-            return f"{observed:,}"
-    return f"{observed:f}"
+    return _rounded(observed, check, 6)
+
+
+def _rounded(number: Decimal, check: Check, digits: int) -> str:
+    """The number to so many digits, or as many more as its whole part and its verdict need."""
+    if not number.is_finite():
+        return str(number)
+
+    def verdicts(value: Decimal) -> list[bool | None]:
+        return [holds(threshold, Fraction(value)) for threshold in check.thresholds]
+
+    precisions = count(max(digits, number.adjusted() + 1))
+    shorter = (number.normalize(Context(precision)) for precision in precisions)
+    return f"{next(each for each in shorter if verdicts(each) == verdicts(number)):,f}"

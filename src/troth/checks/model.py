@@ -110,7 +110,7 @@ class Check:
     table: Table | None
     measure: Measure
     expected: str
-    """The promise in words, to follow "Expected"."""
+    """The promise in words, to follow "Expected". Keep them: histories and dbt's files hold them."""
     thresholds: tuple[Threshold, ...] = NONE
     percent: bool = False
     severity: Severity = "error"

@@ -15,6 +15,8 @@ Status = Literal["passed", "warning", "failed", "error", "skipped"]
 Result = Literal["passed", "warning", "failed", "error"]
 RESULTS: tuple[Result, ...] = ("passed", "warning", "error", "failed")
 """The results from best to worst. Data known to be broken outranks data that could not be judged."""
+DATA = "data"
+"""The server's name in a run on `--data`. Reports for people leave it out."""
 
 
 def worst_of(results: Iterable[Result]) -> Result:
@@ -92,6 +94,11 @@ class Run:
     deselected: int = 0
     dry_run: bool = False
     upstream_failures: tuple[UpstreamFailure, ...] = ()
+
+    @property
+    def on_server(self) -> str:
+        """The words ` on SERVER`, to follow the contract's name, if a server was tested."""
+        return f" on {self.server}" if self.server and self.server != DATA else ""
 
     @property
     def counts(self) -> Counter[str]:

@@ -273,7 +273,7 @@ def _named(name: Scalar, subject: Subject) -> Column:
     assert subject.table
     if column := find_in_table(name.resolved(), subject.table):
         return column
-    hint = did_you_mean(name.text, (column.name for column in subject.table.columns))
+    hint = did_you_mean(name.text, subject.table.spellings.near(name.text))
     raise Mistake(
         "dangling-reference", f"`{name.written}` is no property of {subject.table.label}.", name.span, hint
     )

@@ -104,7 +104,7 @@ def _describe(check: Check, moment: Decimal, as_of: datetime) -> str:
         zone = timezone(timedelta(seconds=_offset(check, as_of)))
         return f"one of {datetime.fromtimestamp(float(moment), zone):%Y-%m-%d}"
     age = as_of.timestamp() - float(moment)
-    return f"one {describe_age(age)} old" if age > 0 else "one that is not yet past"
+    return f"one that is {describe_age(age)} old" if age > 0 else "one that is not yet past"
 
 
 def judge_volume(check: Check, rows: int, like: Sequence[int], when: str) -> Outcome:
@@ -113,7 +113,8 @@ def judge_volume(check: Check, rows: int, like: Sequence[int], when: str) -> Out
     assert isinstance(threshold, Usual)
     outcome = Outcome(check.promise, "warning", check.expected, observed=Decimal(rows))
     if len(like) < ENOUGH:
-        found = f"{rows:,} {when}, and {TOO_EARLY[0]}: it has {len(like)} of {plural(ENOUGH, 'like period')}"
+        needs = f"that takes {plural(ENOUGH, 'comparable period')}, and the table has {len(like)}"
+        found = f"{rows:,} {when}, and {TOO_EARLY[0]}: {needs}"
         return replace(outcome, found=found, hint=TOO_EARLY[1], too_early=True)
     usual = median(map(Fraction, like))
     change = f" ({float(rows / usual - 1):+.0%})" if usual else ""

@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import chain
 from keyword import iskeyword
 from pathlib import Path
 from types import FrameType
@@ -27,12 +28,15 @@ from troth.cli.delivery import complain, say
 
 _SHARED = ("common", "delivery")
 """The modules here that are not commands."""
-_FIRST_IN_HELP = (
-    *("init", "lint", "test", "ci", "dbt", "dlt", "monitor", "history", "changelog", "breaking"),
-    *("compare", "split", "lineage", "impact", "catalog", "openmetadata", "profile", "review", "edit"),
-    *("import", "export"),
-)
-"""The commands in the order in which a project comes to need them. Any other follows, by the alphabet."""
+_BY_JOB = {
+    "Write contracts": ("profile", "review", "edit", "init", "import"),
+    "Check contracts and data": ("lint", "test", "split"),
+    "Enforce them in your tools": ("dbt", "dlt", "openmetadata"),
+    "Change things safely": ("ci", "breaking", "changelog", "compare", "impact"),
+    "Watch production": ("monitor", "history"),
+    "Share them": ("catalog", "lineage", "export"),
+}
+"""The sections of the help. A command that is in none follows them."""
 
 
 class _Commands(Group):
@@ -40,7 +44,10 @@ class _Commands(Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         names = (module.name.removesuffix("_") for module in pkgutil.iter_modules(__path__))
-        return list(dict.fromkeys([*_FIRST_IN_HELP, *(name for name in names if name not in _SHARED)]))
+        return list(dict.fromkeys([*chain(*_BY_JOB.values()), *(n for n in names if n not in _SHARED)]))
+
+    def section_of(self, name: str) -> str:
+        return next((job for job, names in _BY_JOB.items() if name in names), "More")
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
@@ -57,7 +64,10 @@ class _Commands(Group):
 @click.option("--config-file", type=Path, metavar="FILE", help="A datacontract-config.yaml with credentials.")
 @click.pass_context
 def troth(context: click.Context, config_file: Path | None) -> None:
-    """Enforce ODCS data contracts. Exits 0 if they are kept, 1 if broken, and 2 if it could not tell.
+    """Enforce ODCS data contracts.
+
+    A command exits 0 if the contracts are kept, 1 if one is broken, and 2 if troth could not tell. In a dbt
+    project, start with `troth dbt pull`. For any other data, start with `troth profile`.
 
     Example: troth test orders.odcs.yaml --data orders.csv
     """

@@ -29,7 +29,7 @@ from troth.diff.breaking import breaking
 @common.config_file
 @common.debug
 def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
-    """Judge what changed, and exit 1 for a break that no major version or waiver covers.
+    """Find breaking changes, and exit 1 for one that no major version or waiver covers.
 
     Example: troth breaking --base origin/main --proposal proposal.md
     """

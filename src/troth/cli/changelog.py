@@ -19,14 +19,14 @@ sides = common.together(
     click.option(
         "--base",
         metavar="GIT_REF",
-        help="Compare the working tree with this commit, within any PATHs. Else the default branch is taken.",
+        help="Compare the working tree with this git commit. By default, the default branch.",
     ),
     click.option(
         "--perspective",
         type=click.Choice(("consumer", "producer")),
         default="consumer",
         show_default=True,
-        help="Whom a change must not break.",
+        help="Judge changes as the data's consumer or as its producer.",
     ),
 )
 """What is compared, and for whom."""

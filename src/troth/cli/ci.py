@@ -19,17 +19,17 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @click.option(
     "--base",
     metavar="GIT_REF",
-    help="Judge changes since this. By default, the base of the pull request, or else the default branch.",
+    help="The git commit to compare with. By default, the pull request's base, or else the default branch.",
 )
 @click.option("--changed", is_flag=True, help="Build and test only what changed, and what lies downstream.")
 @click.option(
     "--state",
     type=Path,
     metavar="DIR",
-    help="Build only what differs from this manifest, and defer the rest to it.",
+    help="Build only what differs from the manifest.json in this folder, and defer the rest.",
 )
 @common.bump
-@click.option("--skip", metavar="LIST", multiple=True, help=f"Leave out these of {', '.join(STAGES)}.")
+@click.option("--skip", metavar="LIST", multiple=True, help=f"Leave out these stages: {', '.join(STAGES)}.")
 @click.option(
     "--server", metavar="NAME", help="The server to test. With dbt, it must be the target's database."
 )
@@ -37,7 +37,10 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @click.option("--target", metavar="NAME", help="The dbt target to build.")
 @click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml.")
 @click.option(
-    "--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema."
+    "--json-schema",
+    type=Path,
+    metavar="FILE",
+    help="Validate against this JSON Schema instead of the standard's.",
 )
 @common.checks
 @common.as_of
@@ -54,18 +57,20 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
     help="Also write a report to this file. May be repeated.",
 )
 @common.output_format(
-    _FORMATS, "Inferred from each file's name. Without --output, the report alone goes to standard output."
+    _FORMATS, "By default, that of each file's extension. Without --output, the report replaces the text."
 )
 @common.switch("json", "Print the JSON report, alone.")
 @common.publish
 @common.ssl_verification
-@click.option("-v", "--verbose", is_flag=True, help="List notes, repeats and the checks that passed too.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Also show notes, repeats, long SQL and the checks that passed."
+)
 @common.logs
 @common.delivers(*_FORMATS)
 @common.config_file
 @common.debug
 def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
-    """Lint, look for drift and breaking changes, build with dbt, and test and compare what was built.
+    """Check a pull request: lint, look for breaking changes, build with dbt, test, and compare.
 
     It runs the stages that the project has. With paths and no project, those are lint and test.
 
@@ -83,4 +88,4 @@ def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
 
 def _announce(stage: str) -> None:
     if stage == "build":  # the only one that may take long enough to look stuck
-        say("Starting the build stage. dbt logs to logs/dbt.log in its project.", err=True)
+        say("Building with dbt. Its log is logs/dbt.log in the dbt project.", err=True)

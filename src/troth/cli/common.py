@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,10 +22,15 @@ class Group(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Whole first sentences, which click would cut at the end of the line."""
-        commands = ((name, self.get_command(ctx, name)) for name in self.list_commands(ctx))
-        rows = [(name, each.get_short_help_str(sys.maxsize)) for name, each in commands if each]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+        width = max(map(len, names := self.list_commands(ctx)))
+        for section, own in groupby(names, self.section_of):
+            commands = ((name.ljust(width), self.get_command(ctx, name)) for name in own)
+            rows = [(name, each.get_short_help_str(sys.maxsize)) for name, each in commands if each]
+            with formatter.section(section):
+                formatter.write_dl(rows)
+
+    def section_of(self, name: str) -> str:
+        return "Commands"
 
 
 class _Log(logging.Handler):
@@ -70,7 +76,7 @@ def output_format(formats: Sequence[str], help: str) -> Callable[[F], F]:
 
 def outputs(*formats: str) -> Callable[[F], F]:
     """`--output` and `--output-format`, as the argument `delivery`."""
-    help = "Inferred from the file's name. Without --output, the report alone goes to standard output."
+    help = "By default, that of the file's extension. Without --output, the report replaces the text."
     return together(
         click.option("--output", type=Path, metavar="FILE", help="Also write the report to this file."),
         output_format(formats, help),
@@ -95,7 +101,7 @@ checks = click.option(
     "--checks",
     metavar="LIST",
     multiple=True,
-    help="Only these of properties, quality, slaProperties, custom.",
+    help="Run only these kinds of check: properties, quality, slaProperties, custom.",
 )
 as_of = click.option("--as-of", metavar="TIME", help="Judge service levels at this ISO 8601 time.")
 engine = click.option(
@@ -117,7 +123,7 @@ fail_on = click.option(
     type=click.Choice(("warning", "error", "never")),
     default="error",
     show_default=True,
-    help="The least that makes the exit code other than 0.",
+    help="Which results make the command fail.",
 )
 config_file = click.option(
     "--config-file",
@@ -137,7 +143,7 @@ debug = switch(
 )
 
 
-publish = click.option("--publish", metavar="URL", help="POST each run there, as JSON.")
+publish = click.option("--publish", metavar="URL", help="POST each run to this URL, as JSON.")
 ssl_verification = switch("ssl-verification", "Verify the certificate of --publish.", default=True)
 logs = switch("logs", "Print every query that ran.")
 run_outputs = together(
@@ -145,7 +151,7 @@ run_outputs = together(
     outputs("json", "junit", "markdown", "html"),
     publish,
     ssl_verification,
-    click.option("-v", "--verbose", is_flag=True, help="List the checks that passed too."),
+    click.option("-v", "--verbose", is_flag=True, help="Also show long SQL, and the checks that passed."),
     logs,
 )
 """Those of a command that checks data."""

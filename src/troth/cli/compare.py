@@ -19,8 +19,8 @@ from troth.engines.protocol import DEFAULT_TIMEOUT
     help="The old version: a server's name, a dbt target, or whatever --data takes.",
 )
 @click.option("--server", metavar="NAME", help="The server that has the new version.")
-@click.option("--data", metavar="SOURCE", help="Or this has: data files, a DuckDB file, or a database's URL.")
-@click.option("--target", metavar="NAME", help="Or this dbt target has.")
+@click.option("--data", metavar="SOURCE", help="The new version's data files, DuckDB file or database URL.")
+@click.option("--target", metavar="NAME", help="The dbt target that has the new version.")
 @common.dbt_folders
 @common.engine
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")

@@ -17,8 +17,8 @@ _project_options = common.together(
     click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml."),
     click.option("--schema-name", metavar="NAME", help="Only this table of the contract."),
     click.option("--server", metavar="NAME", help="The server that dbt builds on, which chooses the SQL."),
-    click.option("--target", metavar="NAME", help="Passed to dbt."),
-    click.option("--profiles-dir", type=Path, metavar="DIR", help="Passed to dbt."),
+    click.option("--target", metavar="NAME", help="The dbt target to use."),
+    click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml."),
 )
 
 
@@ -33,16 +33,16 @@ def command() -> None:
 @command.command("pull")
 @click.option("--select", metavar="SELECTOR", help="Only what this selector of dbt's matches.")
 @click.option("--owner", metavar="NAME", help="The team for each contract that has no owner.")
-@click.option("--target", metavar="NAME", help="Passed to dbt. Nothing is then built.")
+@click.option("--target", metavar="NAME", help="Read this dbt target's tables, and build none.")
 @click.option("--project-dir", type=Path, metavar="DIR", help="The folder of dbt_project.yml.")
-@click.option("--profiles-dir", type=Path, metavar="DIR", help="Passed to dbt.")
+@click.option("--profiles-dir", type=Path, metavar="DIR", help="The folder of dbt's profiles.yml.")
 @common.switch("dry-run", "Show the changes as a diff, and write nothing.")
 @common.outputs("json")
 @click.option("-v", "--verbose", is_flag=True, help="List every change.")
 @common.config_file
 @common.debug
 def pull(delivery: Delivery, **options: Any) -> int:
-    """Bring what dbt knows into the contracts, and sync. The first time, it sets troth up.
+    """Write or update the contracts from the dbt project, and then sync. The first time, it sets troth up.
 
     It exits 1 if dbt and a contract have both changed one thing.
 
@@ -58,7 +58,7 @@ def pull(delivery: Delivery, **options: Any) -> int:
 @click.option(
     "--model-resolution",
     type=_RESOLUTIONS,
-    help="Which of a table's names is its model's. By default, `name`.",
+    help="Which key of a table names its dbt model. By default, `name`.",
 )
 @common.switch("prune", "Remove columns and tags that the contract does not declare.")
 @common.switch("enforce", "Have dbt fail the build of a model whose columns or types differ.", default=None)
@@ -66,10 +66,10 @@ def pull(delivery: Delivery, **options: Any) -> int:
     "--severity", type=click.Choice(("error", "warn")), help="`warn` makes every generated test only warn."
 )
 @common.switch("dry-run", "Show the changes as a diff, and write nothing.")
-@click.option("--check", is_flag=True, help="The same, and exit 1 if there are any.")
+@click.option("--check", is_flag=True, help="As --dry-run, and exit 1 if there are changes.")
 @click.option(
     "--run-tests/--skip-tests",
-    help="Go on to `troth dbt test`, whose report --output and --publish then take.",
+    help="Then run `troth dbt test`. --output and --publish get its report.",
 )
 @common.run_outputs
 @common.config_file
@@ -106,12 +106,14 @@ def sync(
 
 @command.command("test")
 @_project_options
-@click.option("--model-resolution", type=_RESOLUTIONS, help="As it was synced. By default, whichever fits.")
+@click.option(
+    "--model-resolution", type=_RESOLUTIONS, help="As given to `troth dbt sync`. By default, whichever fits."
+)
 @common.run_outputs
 @common.config_file
 @common.debug
 def test(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
-    """Run the managed tests of contracts with your own dbt. No project file changes.
+    """Run the contracts' tests with your own dbt. No project file changes.
 
     Example: troth dbt test orders.odcs.yaml --target ci
     """

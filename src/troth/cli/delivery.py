@@ -132,7 +132,18 @@ def wants_color(stream: TextIO) -> bool:
 
 def say(text: str, err: bool = False) -> None:
     """All that troth prints for people passes through here."""
-    click.echo(defused(text), err=err, color=True)  # whoever made the text has already asked `wants_color`
+    _echo(defused(text), err=err, color=True)  # whoever made the text has already asked `wants_color`
+
+
+def _echo(text: str | bytes, err: bool = False, **settings: Any) -> None:
+    try:
+        click.echo(text, err=err, **settings)
+    except BrokenPipeError:  # the reader has seen enough, which click handles
+        raise
+    except OSError as error:
+        stream = sys.stderr if err else sys.stdout
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it exits
+        raise TrothError(f"Cannot write the output: {error.strerror}.") from None
 
 
 def read_key() -> str:
@@ -158,7 +169,7 @@ def _print_document(text: str, format: str | None) -> None:
         text = defused_json(text)
     elif any(map(os.environ.get, _IN_CI)) and not _is_file(sys.stdout):
         text = defused(text)
-    click.echo(text.encode("utf-8", "replace"), nl=False)
+    _echo(text.encode("utf-8", "replace"), nl=False)
 
 
 def _is_file(stream: TextIO) -> bool:

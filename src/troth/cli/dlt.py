@@ -12,7 +12,7 @@ from troth.dlt.sync import dlt_sync
 
 @click.group("dlt", cls=common.Group)
 def command() -> None:
-    """Generate dlt's enforcement from contracts.
+    """Have dlt refuse a load that does not fit the contracts.
 
     Example: troth dlt sync --check
     """
@@ -28,13 +28,13 @@ def command() -> None:
     help="The pipeline's import_schema_path. By default that of troth.toml, else schemas/import.",
 )
 @common.switch("dry-run", "Show the changes as a diff, and write nothing.")
-@click.option("--check", is_flag=True, help="The same, and exit 1 if there are any.")
+@click.option("--check", is_flag=True, help="As --dry-run, and exit 1 if there are changes.")
 @common.outputs("json")
 @common.fail_on
 @common.config_file
 @common.debug
 def sync(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:
-    """Write contracts' columns, under a freeze, as dlt's import schemas.
+    """Write the contracts' columns as dlt import schemas, frozen against changes.
 
     A contract, or one of its tables, names its source with the custom property `dltSource`.
 

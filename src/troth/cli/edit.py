@@ -12,7 +12,11 @@ from troth.editor.edit import edit
 @click.command("edit")
 @common.paths
 @click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="N", default=0, help="By default, any that is free."
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    default=0,
+    help="The port to listen on. By default, any free one.",
 )
 @click.option("--no-open", is_flag=True, help="Only print the address, and open no browser.")
 @common.config_file

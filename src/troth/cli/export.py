@@ -24,7 +24,7 @@ _FORMATS = {
 
 @click.group("export", cls=common.Group)
 def command() -> None:
-    """Write a contract in another format, and list the promises that it could not carry.
+    """Write a contract in another format, and list the promises that it leaves out.
 
     Example: troth export sql orders.odcs.yaml --dialect postgres
     """

@@ -26,10 +26,14 @@ _FORMATS = {
 
 _database_options = common.together(
     click.option(
-        "--output", type=Path, required=True, metavar="FOLDER", help="Gets SCHEMA/TABLE.odcs.yaml for each."
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FOLDER",
+        help="The folder to write SCHEMA/TABLE.odcs.yaml in.",
     ),
     click.option("--schema", metavar="NAME", multiple=True, help="Only this schema. May be repeated."),
-    click.option("--table", metavar="NAME", multiple=True, help="Only this relation. May be repeated."),
+    click.option("--table", metavar="NAME", multiple=True, help="Only this table or view. May be repeated."),
     click.option("--owner", metavar="NAME", help="The team that owns them."),
     click.option("--overwrite", is_flag=True, help="Replace contracts that are already there."),
     common.output_format(["json"], "Print the report as JSON."),
@@ -40,7 +44,7 @@ _database_options = common.together(
 
 @click.group("import", cls=common.Group)
 def command() -> None:
-    """Draft contracts from what another system already establishes.
+    """Draft contracts from a database, a dbt project, a schema or a data file.
 
     Example: troth import sql --source schema.sql --dialect postgres --output orders.odcs.yaml
     """
@@ -82,7 +86,7 @@ def _add_format(format: str, purpose: str, example: str) -> None:
         return Delivery().deliver(report, document=None if has_file else report.text)
 
     if format == "sql":
-        help = "Any of SQLGlot's, such as postgres or snowflake."
+        help = "The SQL dialect, such as postgres or snowflake."
         click.option("--dialect", metavar="NAME", help=help)(run)
     if format != "odcs":
         click.option("--id", metavar="ID", help="The contract's id. By default the file's name.")(run)
@@ -95,7 +99,7 @@ def _add_format(format: str, purpose: str, example: str) -> None:
 @click.option("--database", metavar="NAME", help="The database, if --source has none.")
 @_database_options
 def postgres(**options: Any) -> int:
-    """Write a contract for each table and view, from what PostgreSQL's catalog establishes.
+    """Write a contract for each table and view, from PostgreSQL's catalog.
 
     Example: troth import postgres --source postgresql://localhost/shop --schema sales --output contracts
     """
@@ -114,7 +118,13 @@ def duckdb(**options: Any) -> int:
 
 
 @command.command("spark")
-@click.option("--catalog", "source", default="", metavar="NAME", help="By default the session's own.")
+@click.option(
+    "--catalog",
+    "source",
+    default="",
+    metavar="NAME",
+    help="The catalog that has the schema. By default the session's own.",
+)
 @_database_options
 def spark(**options: Any) -> int:
     """Write a contract for each table and view of a schema in Spark.

@@ -22,7 +22,7 @@ trace_options = common.together(
         multiple=True,
         help="Query history as SQL, CSV or JSON Lines. May be repeated.",
     ),
-    click.option("--dialect", metavar="NAME", help="The SQL of --queries, if it is not dbt's."),
+    click.option("--dialect", metavar="NAME", help="The SQL dialect of --queries, if it is not dbt's."),
     click.option("--pg-stat-statements", is_flag=True, help="Also read PostgreSQL's query statistics."),
     click.option("--server", metavar="NAME", help="The server to read them from, or `all`."),
     common.outputs("json", "mermaid"),

@@ -15,7 +15,10 @@ from troth.linting.lint import lint
 @click.command("lint")
 @common.paths
 @click.option(
-    "--json-schema", type=Path, metavar="FILE", help="Validate against this instead of the standard's schema."
+    "--json-schema",
+    type=Path,
+    metavar="FILE",
+    help="Validate against this JSON Schema instead of the standard's.",
 )
 @click.option(
     "--all-errors", is_flag=True, hidden=True, expose_value=False

@@ -18,7 +18,9 @@ from troth.report.base import exit_code
 @click.option("--once", is_flag=True, help="Run every check now, alert, and exit as `troth test` does.")
 @click.option("--server", metavar="NAME", help="The server to test, or `all`.")
 @click.option(
-    "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
+    "--data",
+    metavar="SOURCE",
+    help="Test these data files, this DuckDB file or this database URL, and no server.",
 )
 @common.dbt_target
 @click.option("--incremental", is_flag=True, help="Read only what is new since the last run.")

@@ -16,9 +16,16 @@ from troth.project.servers import DUCKDB_SUFFIXES
 
 @click.command("profile")
 @click.argument("table", metavar="[WHAT]", required=False)
-@click.option("--data", metavar="SOURCE", help="Where it is: data files, a DuckDB file, or a database's URL.")
-@click.option("--server", metavar="NAME", help="Where it is: a server of its contract, or of troth.toml.")
-@click.option("--contract", type=Path, metavar="FILE", help="Its contract. By default, the one that has it.")
+@click.option(
+    "--data", metavar="SOURCE", help="Where the table is: data files, a DuckDB file, or a database's URL."
+)
+@click.option("--server", metavar="NAME", help="The table's server, from its contract or troth.toml.")
+@click.option(
+    "--contract",
+    type=Path,
+    metavar="FILE",
+    help="The table's contract. By default, the one that describes it.",
+)
 @click.option(
     "--schema", metavar="NAME", multiple=True, help="Of a database, only this schema. May be repeated."
 )
@@ -33,9 +40,11 @@ from troth.project.servers import DUCKDB_SUFFIXES
     "--review",
     type=Path,
     metavar="FILE",
-    help="For the questions. By default, REVIEW.md beside the contract.",
+    help="The file for the questions. By default, REVIEW.md beside the contract.",
 )
-@click.option("--values", is_flag=True, help="Let files hold ranges and frequent values, unless classified.")
+@click.option(
+    "--values", is_flag=True, help="Write ranges and frequent values too, except those of classified columns."
+)
 @click.option("--overwrite", is_flag=True, help="Replace the file that --output names.")
 @common.timeout(DEFAULT_TIMEOUT)
 @common.config_file

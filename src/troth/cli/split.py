@@ -16,10 +16,18 @@ from troth.splitting.split import split
 @click.argument("path")
 @click.option("--data", metavar="FILES", help="The files to split, if not those of the contract's server.")
 @click.option("--server", metavar="NAME", help="The server that has them.")
-@click.option("--valid", metavar="FILE", required=True, help="Gets the good rows: .csv, .jsonl or .parquet.")
-@click.option("--rejected", metavar="FILE", required=True, help="Gets the bad rows, with their reasons.")
 @click.option(
-    "--max-rejected", metavar="N|P%", default="0", show_default=True, help="Exit 1 if more rows are rejected."
+    "--valid", metavar="FILE", required=True, help="The file for the good rows: .csv, .jsonl or .parquet."
+)
+@click.option(
+    "--rejected", metavar="FILE", required=True, help="The file for the bad rows, with their reasons."
+)
+@click.option(
+    "--max-rejected",
+    metavar="N|P%",
+    default="0",
+    show_default=True,
+    help="Exit 1 only if more than this many rows are rejected.",
 )
 @click.option("--schema-name", metavar="NAME", help="Only this table of the contract.")
 @common.as_of

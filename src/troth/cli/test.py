@@ -17,7 +17,9 @@ from troth.testing.test import test
 @common.paths
 @click.option("--server", metavar="NAME", help="The server to test, or `all`.")
 @click.option(
-    "--data", metavar="SOURCE", help="Test this instead: data files, a DuckDB file, or a database's URL."
+    "--data",
+    metavar="SOURCE",
+    help="Test these data files, this DuckDB file or this database URL, and no server.",
 )
 @common.dbt_target
 @common.engine
@@ -26,8 +28,8 @@ from troth.testing.test import test
 @click.option("--dimension", metavar="LIST", multiple=True, help="Only checks of these quality dimensions.")
 @click.option("--quality-id", metavar="LIST", multiple=True, help="Only the quality rules with these ids.")
 @click.option("--tag", metavar="LIST", multiple=True, help="Only the quality rules with one of these tags.")
-@click.option("--filter", metavar="SQL", help="Only rows that meet this predicate.")
-@click.option("--filters", metavar="JSON", help='A predicate for each table: {"orders": "id > 9"}.')
+@click.option("--filter", metavar="SQL", help="Test only the rows that meet this SQL condition.")
+@click.option("--filters", metavar="JSON", help='A condition for each table: {"orders": "id > 9"}.')
 @common.switch("metadata-only", "Skip the checks that read rows.")
 @common.switch("dry-run", "Print the SQL instead of running it.")
 @common.switch("include-failed-samples", "Show a few bad rows, without classified columns.")

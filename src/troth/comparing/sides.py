@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from troth.base.errors import TrothError
+from troth.checks.results import DATA
 from troth.contract.model import Contract, Server, Table
 from troth.dbt.finding import find_dbt_project
 from troth.engines.protocol import Address, Engine, Located, Placed, Settings, Source
@@ -75,7 +76,7 @@ class Side:
     def where(self, found: Located) -> str:
         """The place of a table, for a report."""
         stated = next(filter(None, map(self.server.written, ("path", "location", "database"))), None)
-        label = stated if self.server.name == "data" and stated else self.server.name
+        label = stated if self.server.name == DATA and stated else self.server.name
         return (
             f"{found.schema}.{found.name} on {label}"
             if isinstance(found, Relation) and found.schema

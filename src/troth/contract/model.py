@@ -11,12 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, StrEnum
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 from troth.base import inputs
 from troth.base.errors import Mistake
-from troth.base.findings import Finding
+from troth.base.findings import Finding, Spellings
 from troth.contract.definitions import Unfollowed
 from troth.contract.nodes import Map, Scalar
 from troth.contract.server_types import HOLD_FILES, PATH_KEYS, server_keys
@@ -222,6 +223,10 @@ class Table(Element):
     def primary_key(self) -> list[Column]:
         parts = (column for column in self.walk() if column.is_primary_key)
         return sorted(parts, key=lambda column: column.key_position)
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(column.name for column in self.columns)
 
     def is_called(self, name: str) -> bool:
         return name in (self.name, self.physical_name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from troth.base.errors import Mistake, TrothError, Unsupported
-from troth.base.findings import did_you_mean
+from troth.base.findings import Spellings, did_you_mean
 from troth.contract.model import Column, Contract, Table
 from troth.contract.nodes import Scalar
 from troth.contract.reader import Library, require_file
@@ -80,11 +80,16 @@ def find_columns(text: str, contract: Contract) -> list[Target]:
 def _index(
     contract: Contract, spell: Callable[[Table], Iterable[tuple[str, Column]]]
 ) -> dict[str, list[tuple[str, Target]]]:
-    """The columns by folded spelling. Without it, a wide table's references take the square of its width."""
-    index: dict[str, list[tuple[str, Target]]] = {}
-    for table in contract.tables:
-        for spelling, column in spell(table):
-            index.setdefault(spelling.casefold(), []).append((spelling, Target(contract, table, column)))
+    return by_folded_name(
+        (name, Target(contract, table, column)) for table in contract.tables for name, column in spell(table)
+    )
+
+
+def by_folded_name(named: Iterable[tuple[str, T]]) -> dict[str, list[tuple[str, T]]]:
+    """Without such an index, a wide table's references take the square of its width."""
+    index: dict[str, list[tuple[str, T]]] = {}
+    for name, item in named:
+        index.setdefault(name.casefold(), []).append((name, item))
     return index
 
 
@@ -94,15 +99,25 @@ def find_element(text: str, contract: Contract) -> list[Target]:
 
 
 def find_in_table(text: str, table: Table) -> Column | None:
-    found = match_name(text, _paths(table.columns)) or match_name(text, ((c.label, c) for c in table.walk()))
-    return found[0] if found else None
+    matches = (match_name(text, index.get(text.casefold(), ())) for index in _indexes(table))
+    return next((found[0] for found in matches if found), None)
+
+
+@lru_cache(maxsize=256)
+def _indexes(table: Table) -> list[dict[str, list[tuple[str, Column]]]]:
+    return [by_folded_name(_paths(table.columns)), by_folded_name((c.label, c) for c in table.walk())]
 
 
 def dangling(rule: str, reference: Scalar, text: str, contract: Contract) -> Mistake:
-    known = [spelling for table in contract.tables for spelling, _ in (*_dotted(table), *_by_id(table))]
-    hint = did_you_mean(text, known) or "Write it as `table.column`, with the names that the contract uses."
+    guess = did_you_mean(text, _spellings(contract).near(text))
+    hint = guess or "Write it as `table.column`, with the names that the contract uses."
     message = f"`{reference.written}` names no column in {contract.path.name}."
     return Mistake(rule, message, reference.span, hint)
+
+
+@lru_cache(maxsize=4)
+def _spellings(contract: Contract) -> Spellings:
+    return Spellings(name for table in contract.tables for name, _ in (*_dotted(table), *_by_id(table)))
 
 
 def _bare(text: str, contract: Contract, tables: Iterable[Table]) -> list[Target]:

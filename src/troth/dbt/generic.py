@@ -31,3 +31,25 @@ def tested_by(test: Resource, manifest: Manifest) -> Resource | None:
     return next(
         (each for each in sources if not tested or Reference(each.name, each.source_name) in tested), None
     )
+
+
+def location_of(test: Resource, tested: Resource, properties: Any) -> tuple[str | int, ...]:
+    """The way to a generic test in the data of its file, as far as that can be followed."""
+    name, column, _ = spelt(test)
+    holder = [("sources", tested.source_name), ("tables", tested.name)] if tested.is_source else []
+    steps = [*(holder or [(f"{tested.kind}s", tested.name)]), ("columns", column)]
+    location: tuple[str | int, ...] = ()
+    for key, wanted in (*steps, ("data_tests", name), ("tests", name)):
+        listed = properties.get(key) if isinstance(properties, dict) else None
+        names = list(map(_name_of, listed)) if isinstance(listed, list) else []
+        # Of several tests of one kind, none is taken: the entry that holds them is right for all.
+        if wanted and listed and names.count(wanted) == 1:
+            location, properties = (*location, key, names.index(wanted)), listed[names.index(wanted)]
+    return location
+
+
+def _name_of(entry: Any) -> Any:
+    """The name of a model, table, column or test, however dbt lets it be written."""
+    if not isinstance(entry, dict):
+        return entry
+    return entry.get("test_name") or entry.get("name") or next(iter(entry), None)

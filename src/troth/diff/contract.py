@@ -141,7 +141,7 @@ def _column(
         yield Delta("name-changed", f"{subject} is now called {new.name}.", new.node.span_of("name"))
     if rule := _type_rule(old, new, flavors):
         span = new.node.span_of("physicalType" if old.field.physical != new.field.physical else "logicalType")
-        yield Delta(rule, f"{subject} was {_type_spelling(old)}, and is now {_type_spelling(new)}.", span)
+        yield Delta(rule, f"{subject} {_type_change(old, new)}.", span)
     yield from metadata.compare(old.node, new.node, subject, _OF_COLUMN, around)
     before, after = _definitions(old), _definitions(new)
     for what in sorted(what for what in before.keys() & after.keys() if before[what] != after[what]):
@@ -249,10 +249,26 @@ def _type_rule(old: Column, new: Column, flavors: Sequence[Flavor]) -> str | Non
     return "type-narrowed" if narrower else "type-widened"
 
 
-def _type_spelling(column: Column) -> str:
-    field, measure = column.field, "a measure" if column.is_measure else None
-    parts = (column.physical_type, field.logical, field.format, field.zone, measure)
-    return ", ".join(dict.fromkeys(str(part) for part in parts if part)) or "of any type"
+def _type_change(old: Column, new: Column) -> str:
+    """What differs, by its key: `had logicalType integer, and now has logicalType string`."""
+    was, now = _type_keys(old), _type_keys(new)
+    changed = [key for key in was if was[key] != now[key]] or list(was)  # or else the engines differ
+    before, after = (
+        " and ".join(f"{key} {keys[key]}" if keys[key] else f"no {key}" for key in changed)
+        for keys in (was, now)
+    )
+    return f"had {before}, and now has {after}"
+
+
+def _type_keys(column: Column) -> dict[str, str | None]:
+    field = column.field
+    return {
+        "physicalType": column.physical_type,
+        "logicalType": field.logical,
+        "format": field.format,
+        "defaultTimezone": field.zone,
+        "semanticType": "measure" if column.is_measure else None,
+    }
 
 
 def _is_within(ours: Field, theirs: Field, flavor: Flavor) -> bool:

@@ -53,13 +53,21 @@ def _compare_group(
     for each in _once(changed.removed):
         if successors := pair([each], kept_new, *_likeness_to_unchanged(each)).pairs:
             rule = "severity-lowered" if implied(each, regardless_of_severity(new)) else "promise-weakened"
-            yield _replaced(rule, each, successors[0][1])
+            if _is_among(successor := successors[0][1], old):
+                text = f"no longer promises {each.expected}, and still promises {successor.expected}"
+                yield _about(each, rule, text, successor.promise.span)
+            else:
+                yield _replaced(rule, each, successor)
         else:
             yield _about(each, "promise-removed", f"no longer promises: {each.expected}", place(each))
     for each in _once(changed.added):
         if predecessors := pair(kept_old, [each], *_likeness_to_unchanged(each)).pairs:
             rule = "severity-raised" if implied(each, regardless_of_severity(old)) else "promise-strengthened"
-            yield _replaced(rule, predecessors[0][0], each)
+            if _is_among(predecessor := predecessors[0][0], new):
+                text = f"still promises {predecessor.expected}, and now also {each.expected}"
+                yield _about(predecessor, rule, text, each.promise.span)
+            else:
+                yield _replaced(rule, predecessor, each)
         else:
             yield _about(each, "promise-added", f"now promises: {each.expected}", each.promise.span)
 
@@ -68,6 +76,11 @@ def _compare_group(
             yield _about(
                 after, "description-changed", "has a rule with another description", after.promise.span
             )
+
+
+def _is_among(constraint: Constraint, others: list[Constraint]) -> bool:
+    """Whether the other version has it too, in the same words, so that nothing has taken its place."""
+    return any((each.expected, each.fails) == (constraint.expected, constraint.fails) for each in others)
 
 
 def _once(constraints: list[Constraint]) -> list[Constraint]:

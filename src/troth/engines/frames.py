@@ -149,11 +149,12 @@ class Frames(DuckDB):
             loose, relation = [name for name in loose if name not in cut], replace(relation, inexact=cut)
         if not (loose or is_numbered):
             return relation
-        texts = ", ".join(f"CAST({name} AS TEXT) AS {name}" for name in map(DUCKDB.name, loose))
+        selected = {name: DUCKDB.name(name) for name in relation.columns}
+        selected |= {name: f"CAST({selected[name]} AS TEXT) AS {selected[name]}" for name in loose}
         numbers = f", 0 AS {FILE_INDEX}, row_number() OVER () AS {ROW_NUMBER}" if is_numbered else ""
         relation = replace(
             relation,
-            sql=f"(SELECT {f'* REPLACE ({texts})' if loose else '*'}{numbers} FROM {relation.sql})",
+            sql=f"(SELECT {', '.join(selected.values()) or '*'}{numbers} FROM {relation.sql})",
             columns={**relation.columns, **dict.fromkeys(loose, LOOSE_TEXT)},
             numbering=Numbering() if is_numbered else None,
         )

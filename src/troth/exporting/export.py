@@ -47,11 +47,11 @@ class ExportReport(Report):
     def to_text(self, display: Display) -> str:
         style, reasons = display.style, dict[str, dict[str, list[Promise]]]()
         for gap in self.gaps:
-            reason = "It is prose." if gap.kind == "prose" else gap.reason
+            reason = "These are prose, which only people can check." if gap.kind == "prose" else gap.reason
             reasons.setdefault(reason, {}).setdefault(gap.promise.subject, []).append(gap.promise)
         blocks = []
         for reason, subjects in reasons.items():
-            lines = [f"{style('NOT CARRIED', 'yellow')} {one_line(reason)}"]
+            lines = [f"{style('LEFT OUT', 'yellow')} {one_line(reason)}"]
             for subject, promises in subjects.items():
                 said = "; ".join(self._expected.get(p.key) or p.description or p.type for p in promises)
                 words = one_line(f"{subject}: {said}" if subject else said)
@@ -60,7 +60,7 @@ class ExportReport(Report):
         blocks.append("\n".join(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes))
         wrote = f"Wrote {style(self.written.as_posix())}. " if self.written else ""
         total = plural(len(self.carried) + len(self.gaps), "promise")
-        blocks.append(f"{wrote}Carried {len(self.carried):,} of {total}.")
+        blocks.append(f"{wrote}The export holds {len(self.carried):,} of {total}.")
         return "\n\n".join(filter(None, blocks))
 
 

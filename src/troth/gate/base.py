@@ -103,5 +103,7 @@ class Base:
             )
         result = max((stage.result, findings.result(found)), key=RESULTS.index)
         is_broken = stage.name == "test" and any(each.severity == "error" for each in found)
-        detail = f"the base's contract is broken; now {stage.detail}" if is_broken else stage.detail
+        detail = (
+            f"the base's contract is broken; for the new one, {stage.detail}" if is_broken else stage.detail
+        )
         return replace(stage, result=result, detail=detail, revisions=own)

@@ -55,7 +55,7 @@ def ci(
     config_file: StrPath | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> GateReport:
-    """Lint, look for drift and breaking changes, build with dbt, and test and compare what was built.
+    """Check a pull request: lint, look for breaking changes, build with dbt, test, and compare.
 
     The arguments are those of `troth ci`. `progress` is told the name of each stage as it starts.
     What stops a stage is its result. `TrothError` is raised only when the call itself makes no sense.

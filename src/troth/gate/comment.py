@@ -6,7 +6,7 @@ from textwrap import shorten
 from typing import NamedTuple
 
 from troth.base.findings import Finding, Severity
-from troth.base.text import fenced, markdown, markdown_table, plural
+from troth.base.text import fenced, markdown, markdown_message, markdown_table, plural
 from troth.comparing import report as comparisons
 from troth.diff import report as differences
 from troth.diff.model import Revision
@@ -45,12 +45,10 @@ def comment(stages: Sequence[Stage], verdict: str, verbose: bool) -> str:
     )
     blocks = [
         f"## Data contracts: {verdict}",
-        _listed([f"**Settings:** {markdown(_short(each))}" for each in settings], _SETTINGS),
-        _listed(
-            [f"**{i.label}:** {markdown(_short(i.text))} {markdown(i.where)}".rstrip() for i in items], _WORST
-        ),
+        _listed([f"**Settings:** {markdown_message(_short(each))}" for each in settings], _SETTINGS),
+        _listed(list(map(_line, items)), _WORST),
         table,
-        markdown(" ".join(note for stage in stages for note in stage.notes)),
+        markdown_message(" ".join(note for stage in stages for note in stage.notes)),
     ]
     head = "\n\n".join(filter(None, blocks))
     told = {item.finding for item in items[:_WORST]}
@@ -92,6 +90,11 @@ def _worst_first(items: Iterable[_Item]) -> list[_Item]:
         seen[item.label] += 1
         ranked.append((SEVERITIES.index(item.severity), seen[item.label], item))
     return [item for *_, item in sorted(ranked, key=lambda each: each[:2])]
+
+
+def _line(item: _Item) -> str:
+    where = f" ({markdown(item.where)})" if item.where else ""
+    return f"**{item.label}:** {markdown_message(_short(item.text))}{where}"
 
 
 def _listed(lines: list[str], most: int) -> str:

@@ -19,7 +19,7 @@ from troth.gate.former_build import FormerBuild
 from troth.gate.suspects import Suspects
 
 REVIEW = "model-sql-changed"
-_ELSEWHERE = "That may do more than a comparison can show, such as on another target or in a later run."
+_ELSEWHERE = "It may have effects that this comparison cannot show, as on another target or in a later run."
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class FormerBuild:
         doubts = list(query.doubts)
         if found.is_rewritten and (unsteady := self._unsteady(before, scheme, query, old, found)):
             if hiding := [name for name, is_a_stamp in unsteady.items() if not is_a_stamp]:
-                doubts.append(f"Both the data and the time of the run go into {first_few(hiding)}.")
+                doubts.append(f"The time of the run could hide a change of the data in {first_few(hiding)}.")
             with self._snapshot(scheme) as (engine, new):
                 found = self._compared(
                     replace(scheme, volatile={*scheme.volatile, *unsteady}), old, new, engine

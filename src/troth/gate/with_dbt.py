@@ -1,6 +1,5 @@
 """The stages that touch data: dbt's build, the contracts on what it built, and that against the base."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -8,14 +7,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from troth.base.errors import TrothError
-from troth.base.findings import Finding, Span
 from troth.base.text import first_few, plural
 from troth.checks.model import Gap
-from troth.checks.results import Run
+from troth.checks.results import Outcome, Run
 from troth.comparing import report as comparisons
-from troth.dbt.build import BAD, Build, last_build
+from troth.dbt.build import Build, last_build
 from troth.dbt.manifest import Manifest
-from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
 from troth.dbt.sync.scope import DbtScope
 from troth.dbt.targets.locator import NodeFinder, TargetLocator
@@ -25,6 +22,7 @@ from troth.engines.registry import Connections
 from troth.gate import changed, slim
 from troth.gate.base import Base
 from troth.gate.building import Builder
+from troth.gate.built import build_stage
 from troth.gate.comparing import CompareStage
 from troth.gate.former_build import FormerBuild
 from troth.gate.servers import TargetServers
@@ -32,11 +30,10 @@ from troth.gate.stages import UNCHANGED, Stage, tested
 from troth.gate.suspects import Suspects
 from troth.project.contracts import Prepared
 from troth.project.workspace import Workspace
-from troth.report import findings
 from troth.run.loop import Access, run_contracts
 from troth.run.options import Options
-from troth.testing.dbt_test import service_level_tests, with_build_verdicts
-from troth.testing.remarks import PULL, with_pull_hints, with_upstream_failures
+from troth.testing.dbt_test import broken_in, service_level_tests, with_build_verdicts
+from troth.testing.remarks import with_pull_hints, with_upstream_failures
 
 
 @dataclass
@@ -66,7 +63,7 @@ class DbtStages:
             target.build = builder.slim(self.state, self._nodes_of_edited_contracts())
         else:
             target.build = builder.all(self._scope.ends)
-        stage = _built(target.build, project)
+        stage = build_stage(target.build, project, self._broken_promises(target.build))
         return stage if will_test or not left_out else replace(stage, notes=(_untimed(len(left_out)),))
 
     def test(self, built: Stage, options: Options) -> Stage:
@@ -77,7 +74,9 @@ class DbtStages:
             return self._test_last_build(options)
         stage = self._tested(self.target.locator, options)
         if built.is_bad and not stage.is_bad:
-            return replace(stage, result="error", detail=f"no pass, since the build failed: {stage.detail}")
+            return replace(
+                stage, result="error", detail=f"not a pass, since the build failed: {stage.detail}"
+            )
         return stage
 
     def compare(self, options: Options) -> Stage:
@@ -107,6 +106,12 @@ class DbtStages:
                 return dbt.compile()
             return dbt.parse()
         return None
+
+    def _broken_promises(self, build: Build) -> dict[str, Outcome]:
+        paths = [job.run.path for job in self.jobs]
+        if not (paths and any(result.failures for result in build.tests.values())):
+            return {}
+        return broken_in(build, DbtScope(paths, self.target.layout.project.folder, self.workspace))
 
     def _suspects(self) -> Suspects | None:
         """What the edits reach, if a node may keep old rows. Only then is that worth a `dbt parse`."""
@@ -195,7 +200,7 @@ class DbtStages:
 
     def _left_to_the_monitor(self, options: Options) -> Iterator[str]:
         if options.selection.is_timeless and (count := sum(map(_service_levels, self.jobs))):
-            yield f"{_untimed(count)} --as-of or --checks has them checked."
+            yield f"{_untimed(count)} To check them here, give --as-of or --checks."
 
     @cached_property
     def _servers(self) -> TargetServers:
@@ -212,8 +217,8 @@ class DbtStages:
 
 def _untimed(count: int) -> str:
     return (
-        f"{plural(count, 'service level')} left to `troth monitor`, in dbt's tests too, since the data here "
-        "may be a dated fixture."
+        f"The gate leaves out {plural(count, 'promise')} about time, in dbt's tests too, since test data is "
+        "often old. `troth monitor` checks such promises in production."
     )
 
 
@@ -227,32 +232,3 @@ def _service_levels(job: Prepared) -> int:
 
 def _may_be_dbt_rule(gap: Gap) -> bool:
     return gap.promise.category == "custom" and gap.kind in ("unchecked", "waived")
-
-
-def _built(build: Build, project: DbtProject) -> Stage:
-    found = tuple(_faults(build, project))
-    statuses = Counter(
-        result.status for id, result in build.results.items() if not id.startswith("operation.")
-    )
-    counts = {
-        "failed": sum(statuses[status] for status in BAD),
-        "skipped": statuses["skipped"],
-        "warned": statuses["warn"],
-    }
-    parts = [f"{count:,} {word}" for word, count in counts.items() if count]
-    parts += [f"{statuses['success']:,} built", f"{plural(statuses['pass'], 'test')} passed"]
-    result = "failed" if counts["skipped"] else findings.result(found)
-    return Stage("build", result, ", ".join(parts), found)
-
-
-def _faults(build: Build, project: DbtProject) -> Iterator[Finding]:
-    for id, result in build.results.items():
-        if result.status in (*BAD, "warn"):
-            node = build.manifest.resources.get(id)
-            file = project.folder / node.path if node and build.manifest.owns(node) else project.file
-            message = f"{node.name if node else id}: {(result.message or result.status).strip()}"
-            rule = f"dbt-{id.partition('.')[0].replace('_', '-')}"
-            hint = PULL if "enforced contract" in message else None
-            yield Finding(
-                rule, "warning" if result.status == "warn" else "error", message, Span(file.as_posix()), hint
-            )

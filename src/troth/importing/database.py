@@ -66,7 +66,7 @@ class DatabaseImport(Report):
         summary = [
             f"Wrote {plural(len(self.written), 'contract')}.",
             f"{len(self.unchanged)} already matched the catalog." if self.unchanged else "",
-            f"Kept {len(self.kept)} as found; --overwrite would replace them." if self.kept else "",
+            f"Left {len(self.kept)} as they are; --overwrite would replace them." if self.kept else "",
             f"{style(self.review.as_posix())} has {asked}." if self.questions else "",
         ]
         return "\n\n".join(filter(None, ["\n".join(lines), " ".join(filter(None, summary))]))
@@ -101,7 +101,7 @@ def import_database(
     left_out = {str(place): reason for place, reason in inventory.left_out.items()}
     if not inventory.relations:
         name, reason = next(iter(left_out.items()))
-        raise TrothError("No relation could be imported.", f"{name}: {reason}")
+        raise TrothError("No table could be imported.", f"{name}: {reason}")
 
     drafts = _draft_all(inventory, folder, default_server_name(workspace.project) or engine, owner)
     files = against_disk({draft.path: draft.text for draft in drafts}, overwrite)

@@ -12,7 +12,7 @@ from troth.base.text import one_line
 from troth.base.textfile import read_text
 from troth.drafting.builder import Data
 
-RECURSIVE = "It holds itself, and a contract's columns end."
+RECURSIVE = "The type contains itself, which a contract cannot express."
 _DEEPEST = limits.DEPTH // 4  # a level of properties takes two levels of YAML
 
 

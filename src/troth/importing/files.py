@@ -58,7 +58,7 @@ def _columns(found: Evident, engine: Engine, table: str, draft: Draft) -> list[D
         else:
             column = {"logicalType": logical_type(inferred[name])}
             if not column["logicalType"]:
-                draft.leave_out(where, "A type. It has no values.")
+                draft.leave_out(where, "Its type, since it has no values to tell one from.")
         columns.append({"name": name, **column})
     return columns
 
@@ -91,6 +91,6 @@ def _from_json(shape: Any, where: str, draft: Draft, depth: int) -> Data:
         inner = ({"name": k, **_from_json(v, f"{where}.{k}", draft, depth + 1)} for k, v in shape.items())
         return {"logicalType": "object", "properties": list(inner)}
     if shape not in _JSON_TYPES:
-        why = "It has no values" if shape == "NULL" else "Its values have no one type"
-        draft.leave_out(where, f"A type. {why}.")
+        why = "it has no values to tell one from" if shape == "NULL" else "its values are of several types"
+        draft.leave_out(where, f"Its type, since {why}.")
     return {"logicalType": _JSON_TYPES.get(shape)}

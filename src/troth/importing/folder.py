@@ -28,7 +28,7 @@ def output_folder(output: StrPath) -> Path:
     folder = Path(output)
     if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
         message = f"--output must be a folder, and {folder} names a file."
-        raise TrothError(message, "Each relation gets its own.")
+        raise TrothError(message, "Each table gets a file of its own.")
     return folder
 
 

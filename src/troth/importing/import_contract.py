@@ -43,7 +43,7 @@ class DraftReport(Report):
     def to_text(self, display: Display) -> str:
         style = display.style
         lines = [
-            *(f"{style('NOT CARRIED', 'yellow')} {one_line(where)}: {what}" for where, what in self.left_out),
+            *(f"{style('LEFT OUT', 'yellow')} {one_line(where)}: {what}" for where, what in self.left_out),
             *(f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes),
         ]
         wrote = f"Wrote {style(self.written.as_posix())}." if self.written else ""

@@ -118,7 +118,9 @@ def _missing_gold_fields(dataset: ossie.Dataset, claim: Claim) -> Iterator[Findi
             continue
         needed = [each.column] if each.column else ossie.columns_read(each)
         if needed is None:
-            message = f"The expression of `{each.name}` cannot be read, so the gold floor does not cover it."
+            message = (
+                f"The expression of `{each.name}` cannot be read, so lint cannot tell which columns it needs."
+            )
             yield found("unchecked-structure", message, each.span, "Give it in ANSI_SQL too.")
         for name in (name for name in needed or () if not _column(name, dataset, claim)):
             why = "declares" if each.column else f"needs for `{each.name}`"

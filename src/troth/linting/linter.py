@@ -251,7 +251,7 @@ def _rule_needs_id(compiled: Compiled) -> Iterator[_Fault]:
     mistakes = {gap.promise.key for gap in compiled.gaps if gap.kind != "unchecked"}
     for promise in compiled.namesakes:
         if promise.category != "schema" and not promise.quality_id and promise.key not in mistakes:
-            message = f"Only a number tells this from another rule: {promise.key}."
+            message = f"This rule is so like another that their order decides its key, {promise.key}."
             yield message, promise.span, "Give it an `id`."
 
 

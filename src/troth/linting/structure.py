@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
-from troth.base.findings import Finding, did_you_mean
+from troth.base.findings import Finding, Spellings, did_you_mean
 from troth.contract.model import Contract
 from troth.contract.server_types import ENGINES, HOLD_FILES, PATH_KEYS
 from troth.linting.linter import found
@@ -63,7 +63,7 @@ def _orphans(survey: Survey) -> Iterator[Finding]:
         if not (contract.tables or contract.is_draft or "schema" in contract.node):
             hint = "List one under `schema`, or set `status: draft`."
             yield found("orphan-contract", "The contract describes no table.", contract.node.span, hint)
-    free = [relation.name for relation in survey.relations if relation not in survey.contracted]
+    free = Spellings(relation.name for relation in survey.relations if relation not in survey.contracted)
     for claim in survey.claims:
         label, span = claim.table.label, claim.table.node.span
         if claim.relation:
@@ -76,7 +76,8 @@ def _orphans(survey: Survey) -> Iterator[Finding]:
             "If not, set `status: draft` until its code is written, or name a `dltSource`."
         )
         message = f"`{label}` is no model, seed, snapshot or source of the dbt project."
-        yield found("orphan-contract", message, span, claim.doubt or did_you_mean(claim.name, free) or hint)
+        guess = claim.doubt or did_you_mean(claim.name, free.near(claim.name))
+        yield found("orphan-contract", message, span, guess or hint)
 
 
 def _duplicates(survey: Survey) -> Iterator[Finding]:

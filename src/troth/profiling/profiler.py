@@ -202,7 +202,7 @@ class Profiler:
         notes = [conceal(note, variables) for note in (*profile.notes, tried.note) if note]
         if against and not self.scope.is_whole:
             notes.append(
-                f"Held against {against.contract.path.as_posix()}. `troth test` is what enforces it."
+                f"Compared with {against.contract.path.as_posix()}. Only `troth test` gives a verdict."
             )
         place = profile.place._replace(schema=conceal(profile.place.schema, variables))
         return replace(profile, place=place, notes=tuple(notes), queries=profile.queries + tried.queries)

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from troth.base.errors import TrothError
 from troth.base.findings import Span, did_you_mean
+from troth.checks.results import DATA
 from troth.contract.model import Contract, Server
 from troth.contract.nodes import Map, Scalar
 from troth.contract.server_types import PATH_KEYS, server_keys, standard_type
@@ -92,6 +93,6 @@ def pinned_server(settings: Mapping[str, str]) -> Server:
     """A server that is given for this very run, so that no variable moves it elsewhere."""
     span = Span("--data")
     node = Map({key: Scalar(value, value, span, value) for key, value in settings.items()}, span, {})
-    server = Server("data", node, Path(), pinned=True)
+    server = Server(DATA, node, Path(), pinned=True)
     server.add_to_inputs()
     return server

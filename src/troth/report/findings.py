@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from troth.base.credentials import without_credentials
 from troth.base.errors import TrothError
-from troth.base.findings import Finding
+from troth.base.findings import Finding, Span
 from troth.base.text import markdown_table, plural
 from troth.base.textfile import read_text
 from troth.base.version import __version__
@@ -55,7 +55,8 @@ def details(findings: Sequence[Finding], display: Display) -> list[str]:
     def block(fold: Fold) -> str:
         finding, *others = fold.findings
         span, parts = finding.span, list(map(headline, fold.shown))
-        if not others and (source := _excerpt(lines(span.path), span.line)).strip():
+        is_of_the_file = span == Span(span.path)  # and not of its first word
+        if not (others or is_of_the_file) and (source := _excerpt(lines(span.path), span.line)).strip():
             start = max(0, span.column - _WIDTH // 2) if len(source) > _WIDTH else 0
             parts.append(style(f"{span.line:>5} | ", "dim") + style(source[start : start + _WIDTH]))
             parts.append(

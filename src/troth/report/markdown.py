@@ -67,7 +67,7 @@ def _as_one(rows: list[_Row]) -> tuple[str, ...]:
 
 
 def _section(run: Run, rows: list[_Row]) -> Iterator[str]:
-    yield "### " + markdown((run.contract_id or run.path) + (f" on {run.server}" if run.server else ""))
+    yield "### " + markdown((run.contract_id or run.path) + run.on_server)
     yield markdown_table(_HEADER, list(rows))
     if queries := [outcome.sql for outcome in run.outcomes if outcome.status == "failed" and outcome.sql]:
         yield "<details><summary>The SQL behind the failures</summary>"

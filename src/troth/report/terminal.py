@@ -6,7 +6,7 @@ from textwrap import indent
 
 from troth.base.text import Style, first_few, one_line, plural, printable
 from troth.checks.model import Gap, Promise
-from troth.checks.results import Outcome, Result, Run, worst_of
+from troth.checks.results import DATA, Outcome, Result, Run, worst_of
 from troth.report.base import Display
 from troth.report.folding import alike, first_lines, folded
 
@@ -23,7 +23,10 @@ _COLORS = {
     "WARNING": "yellow",
     "UNCHECKED": "yellow",
 }
+_WORDS = {"prose": "in prose"}
 _NOUNS = ("warning", "error", "mistake")
+_LONGEST_SQL = 300
+"""In characters. Longer SQL would bury the sentence above it, and is shown under -v."""
 _ORDER = (
     *("failed", "error", "mistake", "warning", "pending", "passed", "skipped"),
     *("unchecked", "waived", "prose", "not selected"),
@@ -49,7 +52,7 @@ def details(runs: Sequence[Run], display: Display) -> list[str]:
         *page.findings(),
         *page.gaps("unchecked"),
         "\n".join(page.upstream()),
-        "\n".join([*page.skipped(), *page.waived(), *page.prose(), *page.notes()]),
+        "\n".join([*page.skipped(), *page.waived(), *page.prose(), *page.notes(), *page.left_to_see()]),
         "\n".join(page.passes()),
     ]
     return list(filter(None, blocks))
@@ -86,11 +89,11 @@ def tally(runs: Sequence[Run]) -> str:
     counts["warning"] += sum(len(run.findings) - sum(each.pending for each in run.outcomes) for run in runs)
     counts["pending"] = sum(len(run.pending) for run in runs)
     parts = [
-        plural(counts[kind], kind) if kind in _NOUNS else f"{counts[kind]:,} {kind}"
+        plural(counts[kind], kind) if kind in _NOUNS else f"{counts[kind]:,} {_WORDS.get(kind, kind)}"
         for kind in _ORDER
         if counts[kind] or kind in ("passed", "unchecked")
     ]
-    servers = ", ".join(dict.fromkeys(run.server for run in runs if run.server))
+    servers = ", ".join(dict.fromkeys(run.server for run in runs if run.server and run.server != DATA))
     where = plural(len({run.path for run in runs}), "contract") + (f" on {servers}" if servers else "")
     if read := [run.rows_read for run in runs if run.rows_read is not None]:
         where += ", " + plural(sum(read), "filtered row" if any(run.filters for run in runs) else "row")
@@ -188,7 +191,8 @@ class _Page:
                     gap.promise.type.removeprefix("servicelevel_").removeprefix("field_") for gap in gaps
                 )
                 listed = (f"{word} ({count})" if count > 1 else word for word, count in words.items())
-                yield self._line("PROSE", f"{path}: {', '.join(listed).replace('quality_text', 'text rule')}")
+                what = ", ".join(listed).replace("quality_text", "text rule")
+                yield self._line("PROSE", f"{path} also says what no query can check: {what}.")
 
     def notes(self) -> Iterator[str]:
         filters = (
@@ -197,19 +201,27 @@ class _Page:
         for note in dict.fromkeys([*filters, *(note for run in self.runs for note in run.notes)]):
             yield self._line("NOTE", note)
 
+    def left_to_see(self) -> Iterator[str]:
+        """How to see the bad rows, where neither they nor their query is shown."""
+        outcomes = (each for run in self.runs for each in run.outcomes if each.status != "passed")
+        if unseen := [each for each in outcomes if each.sql and not (each.samples or self._sql(each))]:
+            has_rows = any(each.bad_rows for each in unseen)
+            rows = ", and --include-failed-samples shows a few bad rows" if has_rows else ""
+            yield self._line("NOTE", f"-v shows the long SQL of {plural(len(unseen), 'check')}{rows}.")
+
     def passes(self) -> Iterator[str]:
         if not self.verbose:
             return
         for run in self.runs:
             for outcome in run.outcomes:
                 if outcome.status == "passed":
-                    text = f"{outcome.promise.subject or run.path}{self._on(run)}: {outcome.expected}"
+                    text = f"{outcome.promise.subject or run.path}{self._on(run)}: {outcome.reason}"
                     yield f"{self.style('PASSED'.ljust(9), 'green')} {one_line(text)}"
 
     def queries(self, logs: bool) -> Iterator[str]:
         for run in self.runs:
             if run.queries and (logs or run.dry_run):
-                yield self.style(one_line(f"-- {run.path} on {run.server}"), "dim")
+                yield self.style(one_line(f"-- {run.path}{run.on_server}"), "dim")
                 yield from (self.style(f"{query};") for query in run.queries)
 
     def _outcome(self, run: Run, outcome: Outcome, others: int) -> str:
@@ -220,11 +232,15 @@ class _Page:
         ]
         if others:
             table = self.style(outcome.promise.table or "")
-            lines.append(f"The same stopped {plural(others, 'more check')} on {table}.")
+            lines.append(f"For the same reason, {plural(others, 'more check')} on {table} could not run.")
         else:
-            lines += [self.style(outcome.sql or "", "dim"), *map(self.style, sample_lines(outcome.samples))]
-        subject = (outcome.promise.subject or run.contract_id or "") + self._on(run)
+            lines += [self.style(self._sql(outcome), "dim"), *map(self.style, sample_lines(outcome.samples))]
+        rule = f", rule {outcome.promise.quality_id}" if outcome.promise.quality_id else ""
+        subject = (outcome.promise.subject or run.contract_id or "") + self._on(run) + rule
         return self._block(outcome.status.upper(), subject, str(outcome.promise.span), lines)
+
+    def _sql(self, outcome: Outcome) -> str:
+        return outcome.sql if outcome.sql and (self.verbose or len(outcome.sql) <= _LONGEST_SQL) else ""
 
     def _gap(self, first: Gap, *others: Gap) -> str:
         promise = first.promise
@@ -232,7 +248,7 @@ class _Page:
         if others:
             subject = f"{len(others) + 1} promises on {_tables(gap.promise for gap in (first, *others))}"
             if first.blocks:
-                lines.append("A target may be a glob of keys. --verbose gives each key.")
+                lines.append("A `*` in a waiver's target covers several keys. -v gives the key of each.")
         else:
             subject = promise.subject or first.rule or promise.type
             lines[:0] = self._described(promise)
@@ -246,7 +262,7 @@ class _Page:
         return [one_line(promise.description)] if promise.description else []
 
     def _on(self, run: Run) -> str:
-        return f" on {run.server}" if self.several_servers else ""
+        return run.on_server if self.several_servers else ""
 
     def _block(self, label: str, subject: str, place: str, lines: list[str]) -> str:
         label, subject = self.style(label, "bold", _COLORS[label]), self.style(one_line(subject), "bold")

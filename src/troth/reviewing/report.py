@@ -86,7 +86,7 @@ class ReviewReport(Report):
         if self.applied:
             yield f"Applied {plural(len(self.applied), 'answer')}."
         if self.declined:
-            yield f"A no is remembered for {len(self.declined):,}."
+            yield f"{plural(len(self.declined), 'question')} with a no will not be asked again."
         count = len(joined(self.open))
         yield (
             f"{plural(count, 'question')} {'is' if count == 1 else 'are'} open."

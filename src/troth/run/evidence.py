@@ -1,7 +1,7 @@
 """What a failed check shows of its bad rows: the SQL that selects them, and a few of them."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from troth.base.errors import TrothError
 from troth.base.text import first_few
@@ -21,26 +21,47 @@ SAMPLE_ROWS = 5
 SAMPLE_COLUMNS = 12
 SAMPLE_CHARACTERS = 100
 _LISTED_LINES = 20
+_WIDE_SOURCE = 5_000  # characters, which is some 200 columns
+_WIDE_FAILURES = 50
 # As text, a file's bytes are ASCII and escapes such as \x0A. In UTF-16 each other byte is zero.
 _LINES = r"string_split_regex(replace(CAST(content AS TEXT), '\x00', ''), '(\\x0D)*\\x0A|\\x0D')"
 
 
-def sql_of(task: Task) -> str | None:
-    """The query to show. None if it could not be run afterwards, or would not read all the rows."""
-    is_gone = any(each.is_temporary and each.sql in task.lowered.evidence for each in task.relations)
-    return None if is_gone or task.scope.relation.is_partial else task.lowered.evidence
+@dataclass
+class Evidence:
+    """Gives the outcomes of one run their SQL and their bad rows."""
 
+    executor: Executor
+    with_samples: bool
+    _wide_failures: int = 0
 
-def with_evidence(outcome: Outcome, task: Task, executor: Executor, with_samples: bool) -> Outcome:
-    outcome = replace(outcome, sql=sql_of(task))
-    if outcome.status == "passed" or not task.lowered.rows or task.scope.relation.is_partial:
+    def added(self, outcome: Outcome, task: Task) -> Outcome:
+        if is_wide(task):
+            self._wide_failures += outcome.status != "passed"
+            if outcome.status == "passed" or self._wide_failures > _WIDE_FAILURES:
+                return outcome
+        outcome = replace(outcome, sql=_sql_of(task))
+        is_broken = outcome.found is not None and outcome.status != "passed"
+        if not (is_broken and task.lowered.rows) or task.scope.relation.is_partial:
+            return outcome
+        with suppress(TrothError):  # the verdict stands without it
+            if self.with_samples:
+                outcome = replace(outcome, samples=_samples(task, self.executor))
+            if not outcome.sql:
+                outcome = _by_lines(outcome, task, self.executor)
         return outcome
-    with suppress(TrothError):  # the verdict stands without it
-        if with_samples:
-            outcome = replace(outcome, samples=_samples(task, executor))
-        if not outcome.sql:
-            outcome = _by_lines(outcome, task, executor)
-    return outcome
+
+
+def is_wide(task: Task) -> bool:
+    """Whether its SQL lists so many of a file's columns that a copy for each check would swamp the run."""
+    return len(task.scope.source) > _WIDE_SOURCE
+
+
+def _sql_of(task: Task) -> str | None:
+    """The query to show. None if it could not be run afterwards, or would not read all the rows."""
+    sql = task.lowered.evidence
+    is_gone = any(each.is_temporary and each.sql in sql for each in task.relations)
+    return None if is_gone or task.scope.relation.is_partial else sql
 
 
 def _samples(task: Task, executor: Executor) -> tuple[dict[str, str | None], ...]:

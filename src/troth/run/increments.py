@@ -242,10 +242,10 @@ class Increment:
         when = datetime.fromtimestamp(self.before.read_whole, UTC)
         read = f"Read {self.new_rows:,} of {plural(rows, 'row')} ({self.growth.describe(self.before)})."
         keys = list(dict.fromkeys(task.check.promise.key for task in self.in_full))
-        rest = f" {plural(len(keys), 'check')} read all: {first_few(keys)}." if keys else ""
+        rest = f" {plural(len(keys), 'check')} read all rows: {first_few(keys)}." if keys else ""
         if self._new and any(isinstance(task.measure, m.Duplicates) for task in self.tasks):
-            read += " Their keys were compared with all."
-        return f"{read} All were last read at {when:%Y-%m-%d %H:%M} UTC.{rest}"
+            read += " Their keys were compared with those of all rows."
+        return f"{read} The whole table was last read at {when:%Y-%m-%d %H:%M} UTC.{rest}"
 
 
 def _on(task: Task, rows: Scope) -> Task | None:

@@ -16,6 +16,7 @@ from troth.checks.time_column import name_of
 from troth.checks.timeliness import after_a_wipe
 from troth.contract.model import Contract, Field, Table
 from troth.run.binding import Bound, Task, Undated, skipped
+from troth.run.evidence import Evidence
 from troth.run.execution import Executor
 from troth.run.growth import ByFiles, ByTime, Unopened, storage_of
 from troth.run.increments import Increment
@@ -77,6 +78,10 @@ class Measuring:
         return [] if self.options.metadata_only else [each for each in self.bound if isinstance(each, Task)]
 
     @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.executor, self.options.samples)
+
+    @cached_property
     def _scopes(self) -> dict[Table, Scope]:
         entries = (each for each in self.bound if isinstance(each, Task | Undated))
         return {each.check.table: each.scope for each in entries if each.check.table}
@@ -93,7 +98,8 @@ class Measuring:
             return skipped(entry.check, "It reads rows, and --metadata-only was given.")
         if isinstance(entry, Undated):
             return self._judge_undated(entry.check, entry.scope)
-        verdict = deliveries.get(entry.check.promise.key) or decide(entry, self.executor, self.options)
+        delivery = deliveries.get(entry.check.promise.key)
+        verdict = delivery or decide(entry, self.executor, self._evidence, self.options)
         is_volume = isinstance(entry.measure, m.RowsIn) and not entry.scope.is_filtered
         return self._recalled(entry.check, verdict) if is_volume and isinstance(verdict, Outcome) else verdict
 

@@ -19,6 +19,7 @@ from troth.contract.model import Contract, Field, Server, Table
 from troth.engines.protocol import Covered, Located, Metered, Placed, Source, Strictness
 from troth.engines.registry import Connections, flavor_of
 from troth.run.binding import SELECTED, Binder, Bound, Task, Undated, skipped, tables_read
+from troth.run.evidence import is_wide
 from troth.run.execution import Executor
 from troth.run.finishing import concealed, with_waivers
 from troth.run.growth import Unopened
@@ -358,7 +359,8 @@ class Runner:
             if isinstance(entry, Undated):
                 return skipped(entry.check, "This is a dry run.")
             if isinstance(entry, Task):
-                return replace(skipped(entry.check, "This is a dry run."), sql=entry.lowered.evidence)
+                sql = None if is_wide(entry) else entry.lowered.evidence
+                return replace(skipped(entry.check, "This is a dry run."), sql=sql)
             return (
                 replace(entry, status="skipped", found=None, cause="This is a dry run.")
                 if entry.status == "passed"

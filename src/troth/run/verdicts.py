@@ -15,7 +15,7 @@ from troth.checks.time_column import name_of
 from troth.checks.timeliness import Numbers, judge_time
 from troth.contract.model import Contract, Table
 from troth.run.binding import Task, skipped, undecided
-from troth.run.evidence import sql_of, with_evidence
+from troth.run.evidence import Evidence
 from troth.run.execution import Executor
 from troth.run.options import Options
 from troth.sql import lowering
@@ -25,7 +25,7 @@ Filled = Callable[[Table], Collection[str]]
 """Gives the columns of a table in which recorded runs have seen values."""
 
 
-def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
+def decide(task: Task, executor: Executor, evidence: Evidence, options: Options) -> Outcome | Gap:
     check = task.check
     numbers = {each.measure: executor.measured[each.lowered.measurement] for each in (task, *task.others)}
     observed = next(
@@ -42,7 +42,7 @@ def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
             isinstance(observed, BadValue) and isinstance(check.measure, Shape) and isinstance(rows, Decimal)
         )
         status: Status = "failed" if mistyped or isinstance(observed, Unreadable) else "error"
-        return replace(undecided(check, status, observed), sql=sql_of(task))
+        return evidence.added(undecided(check, status, observed), task)
     count = int(rows) if isinstance(rows, Decimal) else None
     if isinstance(check.measure, Timed):
         if isinstance(judged := judge_time(check, cast(Numbers, numbers), options.as_of), Gap):
@@ -53,7 +53,7 @@ def decide(task: Task, executor: Executor, options: Options) -> Outcome | Gap:
     is_vacuous = rows == 0 and task.scope.is_filtered and not isinstance(check.measure, Query)
     if is_vacuous and outcome.status == "passed":
         return skipped(check, f"The filter leaves no row of {check.promise.table}.")
-    return with_evidence(outcome, task, executor, options.samples)
+    return evidence.added(outcome, task)
 
 
 def future_notes(tasks: Sequence[Task], executor: Executor) -> Iterator[str]:

@@ -98,7 +98,12 @@ def _if_it_stops(outcome: Outcome, by_rows: Collection[str]) -> Outcome:
     """Bad rows are no reason why nothing was split, and would bury the one that is."""
     if not _found_bad_rows(outcome, by_rows):
         return outcome
-    return Outcome(outcome.promise, "skipped", outcome.expected, cause="They would have rejected rows.")
+    return Outcome(
+        outcome.promise,
+        "skipped",
+        outcome.expected,
+        cause="Nothing was split, so their bad rows are not reported.",
+    )
 
 
 @dataclass

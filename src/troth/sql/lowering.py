@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import assert_never
@@ -44,10 +45,17 @@ class Lowered:
     """A measure as SQL."""
 
     measurement: Measurement
-    evidence: str
-    """The query to show a person: the rows at fault or, where there are none to point at, the measure."""
+    shown: Rows | str
     rows: Rows | None = None
     """The rows at fault, if they are whole rows of the table."""
+
+    @property
+    def evidence(self) -> str:
+        """The query to show a person: the rows at fault or, where there are none to point at, the measure.
+
+        It is written only when asked for, since it may list every column of a file.
+        """
+        return self.shown.select() if isinstance(self.shown, Rows) else self.shown
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class Scope:
     as_of: datetime | None = None
     """The time, if it is known as the SQL is written."""
 
-    @property
+    @cached_property
     def source(self) -> str:
         return source_of(self.relation, self.flavor)
 
@@ -127,7 +135,7 @@ def _measured(aggregate: Aggregate) -> Lowered:
 
 def _rows_where(measures: Sequence[m.RowsWhere], scope: Scope) -> Lowered:
     rows = Rows(scope.source, either(scope.reach(each.field).rows_where(each.condition) for each in measures))
-    return Lowered(Aggregate(rows.source, f"COUNT(CASE WHEN {rows.where} THEN 1 END)"), rows.select(), rows)
+    return Lowered(Aggregate(rows.source, f"COUNT(CASE WHEN {rows.where} THEN 1 END)"), rows, rows)
 
 
 def flatten(
@@ -173,7 +181,7 @@ def duplicates(fields: Sequence[Field], scope: Scope, among: Scope | None = None
     )
     rows = Rows(source, _among(repeats, keys, scope.flavor))
     surplus = Aggregate(f"({repeats}) AS _repeats", "COALESCE(SUM(_copies - 1), 0)")
-    return Lowered(surplus, rows.select(), rows if source == scope.source else None)
+    return Lowered(surplus, rows, rows if source == scope.source else None)
 
 
 def orphans(measure: m.Orphans, scope: Scope, keeping: str | None = None) -> Rows:
@@ -188,7 +196,7 @@ def orphans(measure: m.Orphans, scope: Scope, keeping: str | None = None) -> Row
 def _orphans(measure: m.Orphans, scope: Scope) -> Lowered:
     rows = orphans(measure, scope)
     count = Aggregate(f"{rows.source} WHERE {rows.where}", "COUNT(*)")
-    return Lowered(count, rows.select(), rows if rows.source == scope.source else None)
+    return Lowered(count, rows, rows if rows.source == scope.source else None)
 
 
 def _joinable(child: Value, parent: Value) -> list[tuple[str, str]]:

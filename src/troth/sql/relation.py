@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from troth.base.errors import Unreadable
+from troth.base.findings import Spellings
 from troth.checks.conditions import MultipleOf, Point
 from troth.sql.types import Kind, Type
 
@@ -157,6 +158,10 @@ class Relation:
         for name in self.columns:
             names.setdefault(name.casefold(), []).append(name)
         return names
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.columns)
 
     def find(self, name: str) -> str | None:
         """A column's real name: an exact match, else a single match in another letter case."""

@@ -59,7 +59,7 @@ def inspect(measure: m.Shape, relation: Relation, flavor: Flavor) -> Seen | ByVa
             return Seen(relation.kind == "file" or relation.kind.endswith(kind), f"a {relation.kind}")
         case m.Undeclared(declared):
             names = list(_undeclared(declared, relation, flavor))
-            found = f"also {', '.join(names)}" if names else "no others"
+            found = f"{len(names):,} more: {', '.join(names)}" if names else "no others"
             if names and not declared and relation.kind == "file":  # its first line may be no header
                 found = plural(len(names), "column")
             return Seen(not names, found, "Add them under `properties`." if names else None)
@@ -69,7 +69,8 @@ def inspect(measure: m.Shape, relation: Relation, flavor: Flavor) -> Seen | ByVa
 def _column(measure: m.ColumnShape, relation: Relation, flavor: Flavor) -> Seen | ByValues:
     field = measure.field
     if not (reached := reach(field, relation, flavor)):
-        hint = None if field.parent else did_you_mean(str(field.step), relation.columns)
+        name = str(field.step)
+        hint = None if field.parent else did_you_mean(name, relation.spellings.near(name))
         return Seen(False, "no such column", hint)
     actual = reached.value.stored_as or reached.value.type
     try:

@@ -38,7 +38,7 @@ _NOT_ENFORCED: tuple[Status, str] = ("error", "dbt does not see this model's con
 _ABSENT = "dbt does not have this test. It, or something that it reads, is disabled or not written."
 _NOTHING = "Nothing was checked: the contract has no promise that dbt can test. Use `troth test`."
 _REFUSED = "dbt warned and counted no failure, as dbt 2 does when the database refuses a test."
-
+_NO_VALUE = "dbt does not report the value that it found. `troth test` shows it."
 _STALE = "The dbt project's tests are not those of the contract. `troth dbt sync --check` shows how."
 
 
@@ -95,17 +95,14 @@ def dbt_test(
 
 def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> list[Run]:
     """The runs, in which each rule for dbt has the verdict of this build. No verdict is an error."""
-    plans, secrets = _as_synced(scope, None, None, None, explains=False), _secrets(scope)
-    managed: dict[int, _ManagedTests] = {}
+    by_path, secrets = _managed_in(build, scope), _secrets(scope)
 
     def settled(run: Run) -> Run:
-        plan = plans.get(run.path)
-        if not plan or not (rendering := plan.renderings.get(run.path)):
+        if not (managed := by_path.get(run.path)):
             return run
-        if id(plan) not in managed:
-            managed[id(plan)] = _ManagedTests(build.manifest, plan)
-        in_dbt = managed[id(plan)].fill_in(run, rendering, build.results).outcomes
-        if run.contract_id in plan.stale or rendering.has_mistakes:
+        rendering = managed.plan.renderings[run.path]
+        in_dbt = managed.fill_in(run, rendering, build.results).outcomes
+        if run.contract_id in managed.plan.stale or rendering.has_mistakes:
             in_dbt = tuple(Outcome(each.promise, "error", each.expected, cause=_STALE) for each in in_dbt)
         kinds = {gap.promise.key: gap.kind for gap in run.gaps if gap.promise.category == "custom"}
         taken = {
@@ -117,6 +114,23 @@ def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> l
         return concealed(replace(run, outcomes=(*run.outcomes, *taken.values()), gaps=gaps), secrets)
 
     return [run if run.is_pending else settled(run) for run in runs]
+
+
+def broken_in(build: Build, scope: DbtScope) -> dict[str, Outcome]:
+    """The outcome of each promise whose test found failures, by the test's id."""
+    found: dict[str, Outcome] = {}
+    for path, managed in _managed_in(build, scope).items():
+        if (rendering := managed.plan.renderings[path]).contract.id not in managed.plan.stale:
+            found |= managed.broken(rendering, build.results)
+    return found
+
+
+def _managed_in(build: Build, scope: DbtScope) -> dict[str, "_ManagedTests"]:
+    """A build's managed tests, by the path of each contract that can be synced. Most share one plan."""
+    plans = _as_synced(scope, None, None, None, explains=False)
+    distinct = {id(plan): plan for plan in plans.values()}
+    managed = {key: _ManagedTests(build.manifest, plan) for key, plan in distinct.items()}
+    return {path: managed[id(plan)] for path, plan in plans.items() if path in plan.renderings}
 
 
 def service_level_tests(scope: DbtScope) -> list[str]:
@@ -261,6 +275,11 @@ class _ManagedTests:
             return [f"fqn:{name}" for name in names], []
         return ["resource_type:test"], [f"fqn:{name}" for name in others]
 
+    def broken(self, rendering: Rendering, results: Mapping[str, Result]) -> Iterator[tuple[str, Outcome]]:
+        for each in (each for table in rendering.tables for each in self._expect(rendering, table)):
+            if each.node and not each.problem and (result := results.get(each.node.id)) and result.failures:
+                yield each.node.id, _outcome(each.test.checks[0], each.test, result)
+
     def fill_in(self, run: Run, rendering: Rendering, results: Mapping[str, Result]) -> Run:
         outcomes: list[Outcome] = []
         for table in rendering.tables:
@@ -340,5 +359,5 @@ def _outcome(check: Check, test: Test, result: Result) -> Outcome:
     elif check.thresholds == NONE and not (isinstance(test, Singular) and "_measured" in test.sql):
         found = plural(failures, "bad row")
     else:
-        found = "otherwise"
+        found, hint = "that it is not so", hint or _NO_VALUE
     return Outcome(check.promise, status, check.expected, found, hint=hint, sql=sql)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from troth.base.errors import TrothError
+from troth.checks.results import DATA
 from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import standard_type
 from troth.dbt.finding import find_dbt_project, require_dbt_project
@@ -52,7 +53,7 @@ class DataSource:
 
     def name(self, project: Project) -> str | None:
         """What the history records as the server that was asked for."""
-        return "data" if self.data is not None else self.target or self.server or project.server
+        return DATA if self.data is not None else self.target or self.server or project.server
 
 
 class Places:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 LEFT_TO_THE_RUNNER = "`troth test` checks them."
 _PULL = "Declare it, as `troth dbt pull` does."
-_CONVERTED = "dbt converts or rounds a table's column to fit, so `troth test` cannot see what it was."
+_CONVERTED = "Nor can `troth test`, since dbt converts the model's values to fit the table's column."
 CHECKED = ("table", "view", "incremental")
 _SAFE_ON_CHANGE = ("fail", "append_new_columns")
 _KEY_KINDS = (*NUMERIC, *TEMPORAL, Kind.BOOLEAN)
@@ -101,7 +101,10 @@ class Enforcement:
                 return uncovered, hint
             if not (type.is_compared or _is_settled_by_kind(measure, field, type)):
                 hint = _CONVERTED if self._is_table else LEFT_TO_THE_RUNNER
-                return "dbt does not compare sizes, or tell this type from those like it.", hint
+                return (
+                    "dbt cannot check this type exactly: it ignores sizes, and takes similar types as one.",
+                    hint,
+                )
         return None
 
     @cached_property

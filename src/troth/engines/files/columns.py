@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from troth.base.errors import TrothError
 from troth.base.text import first_few
 from troth.contract.model import Column, Logical, Table
-from troth.contract.references import match_name
+from troth.contract.references import by_folded_name, match_name
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.types import LOOSE_TEXT
 from troth.sql.values import Value
@@ -27,11 +27,21 @@ def folded(name: str) -> str:
 
 def declared_among(names: Sequence[str], table: Table) -> dict[str, Column]:
     """What the contract says of these columns, by their names in the file."""
+    index = by_folded_name(zip(names, names, strict=True))
     return {
         name: column
         for declared, column in declared_columns(table).items()
-        for name in match_name(declared, zip(names, names, strict=True))
+        for name in match_name(declared, index.get(declared.casefold(), ()))
     }
+
+
+def as_cells(columns: Sequence[str], source: str) -> str:
+    """A source with a row for each value of these columns: its column's `place` from 0, and the `cell`.
+
+    One expression then serves all columns. DuckDB takes the square of their number to plan one for each.
+    """
+    cells = f"unnest(range({len(columns)})) AS place, unnest([{', '.join(columns)}]) AS cell"
+    return f"(SELECT {cells} FROM {source})"
 
 
 def distinct_names(found: Sequence[str], table: Table) -> list[str]:

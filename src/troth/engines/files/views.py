@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from troth.base.errors import Unsupported
 from troth.contract.model import Column, Field, Logical, Step, Table
-from troth.engines.files.columns import declared_among
+from troth.engines.files.columns import as_cells, declared_among
 from troth.engines.files.sandbox import Sandbox
+from troth.engines.protocol import Row
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import Relation
 from troth.sql.types import Kind
@@ -83,11 +84,24 @@ def _as_evident(values: Mapping[str, Value], source: str, sandbox: Sandbox) -> d
 def _evident_types(
     values: Mapping[str, Value], source: str, sandbox: Sandbox
 ) -> tuple[int, dict[str, str | None]]:
-    looks = ", ".join(f"list(DISTINCT {look_in_duckdb(value)})" for value in values.values())
-    ((rows, *found),) = sandbox.fetch(f"SELECT count(*), {looks} FROM {source}")
-    return rows, {
-        name: common_type(frozenset(seen or ()) - {None}) for name, seen in zip(values, found, strict=True)
-    }
+    """The number of rows, and each column's type."""
+    counts = count_looks(values, source, sandbox.fetch)
+    rows = max(sum(each.values()) for each in counts.values())
+    return rows, {name: common_type(frozenset(filter(None, each))) for name, each in counts.items()}
+
+
+def count_looks(
+    values: Mapping[str, Value], source: str, fetch: Callable[[str], list[Row]]
+) -> dict[str, dict[str | None, int]]:
+    """How many of each column's values look like each type. None stands for NULL."""
+    counts: dict[str, dict[str | None, int]] = {name: {} for name in values}
+    for type in dict.fromkeys(value.type for value in values.values()):
+        names = [name for name, value in values.items() if value.type == type]
+        look = look_in_duckdb(Value(DUCKDB, "cell", type, Field("cell")))
+        cells = as_cells([values[name].sql for name in names], source)
+        for place, seen, rows in fetch(f"SELECT place, {look}, count(*) FROM {cells} GROUP BY ALL"):
+            counts[names[place]][seen] = rows
+    return counts
 
 
 def look_in_duckdb(value: Value) -> str:

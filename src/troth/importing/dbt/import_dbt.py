@@ -37,8 +37,8 @@ class ImportReport(Report):
         summary = [
             f"Wrote {plural(len(self.written), 'contract')}.",
             f"{len(self.unchanged)} already matched the project." if self.unchanged else "",
-            f"Kept {len(self.kept)} as found; --overwrite would replace them." if self.kept else "",
-            f"{style(self.review.as_posix())} has what is in doubt." if self.review else "",
+            f"Left {len(self.kept)} as they are; --overwrite would replace them." if self.kept else "",
+            f"{style(self.review.as_posix())} has questions for you." if self.review else "",
             "Next, run `troth dbt sync`." if self.written else "",
         ]
         notes = [f"{style('NOTE', 'dim')} {one_line(note)}" for note in self.notes]
@@ -60,7 +60,7 @@ def import_dbt(source: StrPath, output: StrPath, *, overwrite: bool = False) -> 
         hint = "Run `dbt docs generate` in the project."
         raise TrothError(f"The manifest or catalog of {source} is not as dbt writes it.", hint) from error
     if not contracts:
-        raise TrothError(f"The dbt project {project.name} has no relation to import.", " ".join(notes[1:]))
+        raise TrothError(f"The dbt project {project.name} has no table to import.", " ".join(notes[1:]))
 
     files = against_disk(contracts, overwrite)
     review = review_change(

@@ -5,7 +5,7 @@ numbers and dates such as `1.234,5` in the form that checks read. `quotes` tells
 by that `numbering` gives the rows their lines. `resent` is for rejected rows that come back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -13,6 +13,7 @@ from itertools import compress
 from troth.base.errors import TrothError, Unreadable
 from troth.base.text import plural
 from troth.engines.files.columns import declared_columns, listed
+from troth.engines.files.csv.layout import Layout
 from troth.engines.files.csv.numbering import numbered
 from troth.engines.files.csv.parsing import (
     CsvFile,
@@ -119,9 +120,9 @@ def _read(
         raise _LineBreaks
     flagged = {name for name, answer in zip(probes, answers, strict=True) if answer}
     changes = respeller.respell(flagged, source, sandbox)
-    unused = [name for name in layout.unnamed if name not in flagged]
+    unused = set(layout.unnamed) - flagged
 
-    selected = _select_list(unused, changes, layout.numbered)
+    selected = _select_list(layout, unused, changes)
     clause = _without_blanks(files[0], blank_rows, source, sandbox)
     notes = [note for file in files for note in (*file.text.notes, *layout.notes)]
     if blank_rows:
@@ -172,14 +173,17 @@ def _without_blanks(file: CsvFile, blank_rows: int, source: str, sandbox: Sandbo
     return ""
 
 
-def _select_list(unused: Sequence[str], changes: Sequence[Respelling], is_numbered: bool) -> str:
-    replaced = [f"{change.sql} AS {DUCKDB.name(change.column)}" for change in changes]
-    added = []
-    if is_numbered:
-        replaced += [f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER)]
-        added = [f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes]
-    star = f"* EXCLUDE ({', '.join(map(DUCKDB.name, unused))})" if unused else "*"
-    return ", ".join([f"{star} REPLACE ({', '.join(replaced)})" if replaced else star, *added])
+def _select_list(layout: Layout, unused: Collection[str], changes: Sequence[Respelling]) -> str:
+    """It names each column, since DuckDB takes the square of their number to bind `* REPLACE`."""
+    if not (unused or changes or layout.numbered):
+        return "*"
+    selected = {name: DUCKDB.name(name) for name in layout.names if name not in unused}
+    selected |= {change.column: f"{change.sql} AS {DUCKDB.name(change.column)}" for change in changes}
+    if not layout.numbered:
+        return ", ".join(selected.values())
+    numbers = (f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER))
+    came = (f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes)
+    return ", ".join([*numbers, *selected.values(), *came])
 
 
 def _came(column: str) -> str:

@@ -112,8 +112,10 @@ def scan(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options:
     layout, call = files[0].layout, _call(files, dataset, sandbox, *options)
     if not layout.spaced:
         return call
-    trimmed = (f"NULLIF(ltrim({name}, ' '), '') AS {name}" for name in map(DUCKDB.name, layout.names[1:]))
-    return f"(SELECT * REPLACE ({', '.join(trimmed)}) FROM {call})"
+    first, *others = map(DUCKDB.name, layout.names)
+    numbers = (FILE_INDEX, ROW_NUMBER) if layout.numbered else ()
+    trimmed = (f"NULLIF(ltrim({name}, ' '), '') AS {name}" for name in others)
+    return f"(SELECT {', '.join([*numbers, first, *trimmed])} FROM {call})"
 
 
 def _call(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options: str) -> str:

@@ -5,7 +5,7 @@ A column's spelling is decided from all of its values, and becomes SQL that rewr
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -15,7 +15,7 @@ from troth.checks.rejection import SPELLING
 from troth.checks.times import layout, strptime_format
 from troth.contract.model import Column, Logical
 from troth.contract.nodes import Map
-from troth.engines.files.columns import declared_among, meant_type
+from troth.engines.files.columns import as_cells, declared_among, meant_type
 from troth.engines.files.csv.layout import Layout
 from troth.engines.files.csv.resent import Forms, feeds_in
 from troth.engines.files.discovery import Dataset
@@ -87,9 +87,10 @@ _Shapes = dict[str, Tally]
 def _probe_number(column: str, separator: str, dataset: Dataset) -> str:
     """A cheap aggregate that is true if a column may not mean what it seems to."""
     name = DUCKDB.name(column)
-    odd = f"{name} <> '' AND TRY_CAST({name} AS DOUBLE) IS NULL"
+    # As counts, since DuckDB takes the square of their number to plan aggregates that each hold an AND.
+    odd = f"count_if({name} <> '') > count(TRY_CAST({name} AS DOUBLE))"
     doubt_dots = _declared_mark(dataset) == "," or separator == ";"
-    return f"bool_or({odd} OR contains({name}, '.'))" if doubt_dots else f"bool_or({odd})"
+    return f"{odd} OR bool_or(contains({name}, '.'))" if doubt_dots else odd
 
 
 def _respell_numbers(
@@ -126,14 +127,13 @@ def _shapes(columns: Sequence[str], source: str, sandbox: Sandbox) -> list[_Shap
 
     No thousands begin with 0, so 0,125 gets the shape 9999,999, which likewise has one reading.
     """
-    names = ", ".join(map(DUCKDB.name, columns))
-    cells = f"unnest(range({len(columns)})) AS place, trim(unnest([{names}])) AS cell"
+    cells = as_cells([f"trim({DUCKDB.name(name)})" for name in columns], source)
     nines = "translate(cell, '012345678', '999999999')"
     shape = f"if(ltrim(cell, '+-−(') ^@ '0', regexp_replace({nines}, '9', '9999'), {nines})"
     odd = DUCKDB.text(f"[-+]?[0-9]*([.,−(){_SPACES}]|[0-9]-)[-+0-9.,eE−(){_SPACES}]*")
     found: list[_Shapes] = [{} for _ in columns]
     for place, form, rows, least, greatest in sandbox.fetch(
-        f"SELECT place, {shape}, count(*), min(cell), max(cell) FROM (SELECT {cells} FROM {source})"
+        f"SELECT place, {shape}, count(*), min(cell), max(cell) FROM {cells}"
         f" WHERE regexp_full_match(cell, {odd}) GROUP BY ALL"
     ):
         found[place][form] = Tally(rows, frozenset((least, greatest)))
@@ -259,23 +259,24 @@ def _probe_date(column: str, logical: Logical) -> str:
 
 
 def _respell_dates(
-    column: str, logical: Logical, source: str, sandbox: Sandbox, known: str | None
-) -> Respelling | None:
-    """The respelling that fits most rows. Raises `Ambiguous` where values can be read in two ways."""
-    text = f"trim({DUCKDB.name(column)})"
-    day = f"regexp_replace({text}, '(^|,? |T){_ANY_CLOCK}', '')"
-    clock = f"translate(substr({text}, length({day}) + 1), '012345678', '999999999')"
-    rows = sandbox.fetch(
-        f"SELECT {day}, {clock}, count(*) FROM {source} WHERE {text} <> '' GROUP BY ALL LIMIT {_MOST_DAYS}"
-    )
-    shapes, days = {clock for _, clock, _ in rows}, Counter[str]()
-    for written, _, count in rows:
-        days[written] += count
-    if logical is Logical.TIME:
-        return _date_respelling(column, None, shapes)
-    if len(rows) == _MOST_DAYS or not (pattern := _day_pattern(column, days, known)):
-        return None
-    return _date_respelling(column, pattern, shapes)
+    columns: Mapping[str, Logical], source: str, sandbox: Sandbox, known: Forms
+) -> Iterator[Respelling | None]:
+    """The respellings that fit most rows. Raises `Ambiguous` where values can be read in two ways."""
+    names, cells = list(columns), as_cells([f"trim({DUCKDB.name(name)})" for name in columns], source)
+    day = f"regexp_replace(cell, '(^|,? |T){_ANY_CLOCK}', '')"
+    clock = f"translate(substr(cell, length({day}) + 1), '012345678', '999999999')"
+    counted = f"SELECT place, {day}, {clock}, count(*) FROM {cells} WHERE cell <> '' GROUP BY ALL"
+    days, shapes = {name: Counter[str]() for name in names}, {name: set[str]() for name in names}
+    for place, written, shape, count in sandbox.fetch(
+        f"FROM ({counted}) QUALIFY count(*) OVER (PARTITION BY place) < {_MOST_DAYS}"
+    ):
+        days[names[place]][written] += count
+        shapes[names[place]].add(shape)
+    for name, logical in columns.items():
+        if logical is Logical.TIME:
+            yield _date_respelling(name, None, shapes[name])
+        elif pattern := _day_pattern(name, days[name], known.get(name)):
+            yield _date_respelling(name, pattern, shapes[name])
 
 
 def _day_pattern(column: str, days: Counter[str], known: str | None) -> str | None:
@@ -394,12 +395,9 @@ class Respeller:
     def _of_one_feed(
         self, flagged: Collection[str], source: str, sandbox: Sandbox, known: Forms
     ) -> list[Respelling]:
-        temporal, numeric = self._open(_TEMPORAL), list(self._open(_NUMERIC))
-        changes = [
-            _respell_dates(name, temporal[name], source, sandbox, known.get(name))
-            for name in temporal
-            if name in flagged
-        ]
+        temporal = {name: logical for name, logical in self._open(_TEMPORAL).items() if name in flagged}
+        numeric = list(self._open(_NUMERIC))
+        changes = list(_respell_dates(temporal, source, sandbox, known)) if temporal else []
         if any(name in flagged for name in numeric):  # decimal commas put the points of the others in doubt
             changes += _respell_numbers(numeric, self.layout.separator, source, self.dataset, sandbox, known)
         return [change for change in changes if change]

@@ -185,8 +185,7 @@ def _as_written(relation: Relation, writers: Sequence[tuple[str, _ColumnWriter]]
     hidden = {name: DUCKDB.name(name) for name, writer in writers if writer.hides_points}
     came |= {name: _with_point(came[name]) for name in hidden if name in came}
     if hidden:  # now that they have been respelt
-        pointed = ", ".join(f"{_with_point(sql)} AS {sql}" for sql in hidden.values())
-        relation = replace(relation, sql=f"(SELECT * REPLACE ({pointed}) FROM {relation.sql})")
+        relation = _rewritten(relation, {name: _with_point(sql) for name, sql in hidden.items()})
     agreed = {name: type for name, (type, *others) in types.items() if type and not others}
     return _typed(replace(relation, numbering=replace(numbering, unit="row", came=came)), agreed)
 
@@ -194,6 +193,14 @@ def _as_written(relation: Relation, writers: Sequence[tuple[str, _ColumnWriter]]
 def _typed(relation: Relation, types: Mapping[str, str]) -> Relation:
     if not types:
         return relation
-    casts = ", ".join(f"{DUCKDB.name(name)}::{type} AS {DUCKDB.name(name)}" for name, type in types.items())
+    relation = _rewritten(relation, {name: f"{DUCKDB.name(name)}::{type}" for name, type in types.items()})
     columns = {**relation.columns, **{name: DUCKDB.type(type) for name, type in types.items()}}
-    return replace(relation, sql=f"(SELECT * REPLACE ({casts}) FROM {relation.sql})", columns=columns)
+    return replace(relation, columns=columns)
+
+
+def _rewritten(relation: Relation, values: Mapping[str, str]) -> Relation:
+    """The relation with other SQL for some columns. `* REPLACE` would take the square of their number."""
+    kept = {name: DUCKDB.name(name) for name in relation.columns}
+    selected = kept | {name: f"{sql} AS {kept[name]}" for name, sql in values.items()}
+    rest = f"* EXCLUDE ({', '.join(kept.values())})"  # the rows' numbers
+    return replace(relation, sql=f"(SELECT {', '.join(selected.values())}, {rest} FROM {relation.sql})")

@@ -21,7 +21,7 @@ from troth.sql.types import CSV_TEXT
 
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 _LINE_BREAK = r"[\r\n]"
-_RESPELT = "Its numbers or dates need respelling."
+_RESPELT = "Its numbers or dates are not written in the standard way."
 _MAY_SWALLOW = "Some of its quotes may be no more than characters."
 
 
