@@ -4,7 +4,6 @@ import argparse
 import compileall
 import os
 import platform
-import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import troth
 from benchmarks.peers import growth, races
-from benchmarks.peers.home import PEER, program
+from benchmarks.peers.home import PEER, SODA, duckdb_release
 
 ALONE = {"growth": (growth.GROWTH_HEAD, growth.growth), "memory": (growth.MEMORY_HEAD, growth.memory)}
 WORKLOADS = (*races.RACES, *ALONE)
@@ -35,18 +34,17 @@ def main() -> None:
         parser.error(f"The workloads are {', '.join(WORKLOADS)}, and --runs is at least 1.")
 
     compileall.compile_dir(Path(troth.__file__).parent, quiet=1)
-    ask = [program("python", PEER), "-c", "import duckdb; print(duckdb.__version__)"]
-    theirs = subprocess.check_output(ask, text=True).strip()
     print(
         f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}. "
-        f"DuckDB {version('duckdb')} in troth, and {theirs} in the peer. "
+        f"DuckDB {version('duckdb')} in troth, {duckdb_release(PEER)} in datacontract-cli, "
+        f"and {duckdb_release(SODA)} in Soda Core. "
         f"The load average at the start was {os.getloadavg()[0]:.1f}."
     )
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if names := [name for name in races.RACES if name in chosen]:
             each = (race for name in names for race in races.RACES[name](scratch))
-            table(races.HEAD, (row for r in each for row in replace(r, runs=options.runs or r.runs).rows()))
+            table(races.HEAD, (replace(race, runs=options.runs or race.runs).row() for race in each))
         for name, (head, rows) in ALONE.items():
             if name in chosen:
                 table(head, rows(scratch))

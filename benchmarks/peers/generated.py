@@ -68,3 +68,20 @@ def wide(count: int) -> Path:
             values = ", ".join(f"{sql.format(number)} AS {name}" for name, number, sql, _ in columns)
             duckdb(draft / "data.duckdb", f"CREATE TABLE wide AS SELECT {values} FROM range(10000)")
     return folder
+
+
+def wide_files(count: int) -> Path:
+    """200 rows of whole numbers as CSV, the same under other names, and references that lead nowhere."""
+    folder = HOME / "contracts" / f"files{count}"
+    if not folder.exists():
+        with making(folder) as draft:
+            names, rows = [f"c{number}" for number in range(count)], f"{','.join(['1'] * count)}\n" * 200
+            (draft / "wide.csv").write_text(f"{','.join(names)}\n{rows}")
+            (draft / "renamed.csv").write_text(f"{',other_'.join(names)}\n{rows}")
+            for contract, promises in (
+                ("wide", WIDE[0][1]),
+                ("dangling", "relationships: [{to: wide.gone_NAME}]"),
+            ):
+                columns = (f"  - {{name: {name}, {promises.replace('NAME', name)}}}\n" for name in names)
+                (draft / f"{contract}.odcs.yaml").write_text(HEAD.format(name="wide") + "".join(columns))
+    return folder

@@ -19,6 +19,13 @@ def growth(scratch: Path) -> Iterator[Sequence[str]]:
     yield _tenfold("93 to 930 contracts, `ci`", [troth(f, "ci", *generated.contracts(f)) for f in folders], 1)
     folders = map(generated.wide, (200, 2000))
     yield _tenfold("200 to 2,000 columns", [troth(f, "test", *generated.contracts(f)) for f in folders], 3)
+    for name, command in (
+        ("300 to 3,000 columns of CSV", ("test", "wide.odcs.yaml", "--data", "wide.csv")),
+        ("The same, with all but one missing", ("test", "wide.odcs.yaml", "--data", "renamed.csv")),
+        ("300 to 3,000 dangling references, `lint`", ("lint", "dangling.odcs.yaml")),
+    ):
+        commands = [troth(generated.wide_files(count), *command) for count in (300, 3000)]
+        yield _tenfold(name, commands, 3, code=int(command[-1] != "wide.csv"))
 
 
 def memory(scratch: Path) -> Iterator[Sequence[str]]:
@@ -33,7 +40,7 @@ def memory(scratch: Path) -> Iterator[Sequence[str]]:
         command = _tpch(scratch, scale, TROTH_MEMORY_LIMIT=limit, TROTH_PLAIN_PLAN=plain, TMPDIR=str(spill))
         most = 0
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(_passing, command)
+            running = pool.submit(_exiting, command, 0)
             while not wait([running], 0.1).done:
                 with suppress(FileNotFoundError):
                     most = max(most, sum(file.stat().st_size for file in spill.rglob("*") if file.is_file()))
@@ -56,9 +63,9 @@ def _tpch(scratch: Path, scale: int, **environment: str) -> Command:
     return troth(folder, "test", name, "--server", "parquet", **environment)
 
 
-def _tenfold(name: str, commands: Sequence[Command], runs: int) -> Sequence[str]:
+def _tenfold(name: str, commands: Sequence[Command], runs: int, code: int = 0) -> Sequence[str]:
     note(f"Running {name}")
-    small, large = ([_passing(command) for _ in range(runs)] for command in commands)
+    small, large = ([_exiting(command, code) for _ in range(runs)] for command in commands)
     return (
         *(name, str(runs), f"{seconds(small):.2f} s to {seconds(large):.2f} s"),
         f"{mebibytes(small):,.0f} to {mebibytes(large):,.0f}",
@@ -66,7 +73,7 @@ def _tenfold(name: str, commands: Sequence[Command], runs: int) -> Sequence[str]
     )
 
 
-def _passing(command: Command) -> Finished:
-    if (run := command.run()).code:
-        raise SystemExit(f"troth found a fault in the clean data of {command.folder}.")
+def _exiting(command: Command, code: int) -> Finished:
+    if (run := command.run()).code != code:
+        raise SystemExit(f"troth did not exit {code} in {command.folder}.")
     return run

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.peers.home import PEER, program
+from benchmarks.peers.home import HOME, PEER, program
 
 # Starts the peer as its own script does, but has its DuckDB write down each query.
 LOGGING_PEER = """
@@ -68,7 +68,8 @@ class Command:
 
 
 def troth(folder: Path, *arguments: str, **environment: str) -> Command:
-    return Command([Path(sys.executable).with_name("troth"), *arguments], folder, environment)
+    allowed = {"TROTH_ALLOWED_PATHS": str(HOME / "tpch")}  # which lies in a hidden folder
+    return Command([Path(sys.executable).with_name("troth"), *arguments], folder, allowed | environment)
 
 
 def peer(folder: Path, *arguments: str, **environment: str) -> Command:

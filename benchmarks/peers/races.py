@@ -1,19 +1,20 @@
-"""The workloads on which the two tools take turns."""
+"""The workloads on which the tools take turns."""
 
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.peers import generated, postgres, tpch
-from benchmarks.peers.home import note
-from benchmarks.peers.processes import Finished, mebibytes, peer, seconds, troth
+from benchmarks.peers import generated, postgres, soda, tpch
+from benchmarks.peers.home import note, peer_duckdb
+from benchmarks.peers.processes import Command, Finished, mebibytes, peer, seconds, troth
 from benchmarks.peers.verdicts import agreement, scans
 
 HEAD = (
-    *("Workload", "Runs", "datacontract-cli", "troth", "Ratio", "Target"),
-    *("Peak MiB, theirs / ours", "Scans, theirs / ours", "Verdicts alike"),
+    *("Workload", "troth", "datacontract-cli", "The same, with troth on its DuckDB", "Soda Core"),
+    *("Peak MiB, in that order", "Scans, troth / datacontract-cli", "Verdicts alike"),
 )
 
 
@@ -22,102 +23,105 @@ class Race:
     name: str
     folder: Path
     arguments: Sequence[str]
-    runs: int
-    ratio: float
-    """How many times faster troth must be."""
-    memory: float | None = None
-    """The share of the peer's memory that it may take."""
+    runs: int = 3
     code: int = 0
-    variants: Sequence[Sequence[str]] = ()
-    """More arguments for troth, each list making a row of its own."""
+    soda: Command | None = None
 
-    def rows(self) -> Iterator[Sequence[str]]:
+    def row(self) -> Sequence[str]:
         note(f"Running {self.name}")
-        theirs: list[Finished] = []
-        ours: dict[Sequence[str], list[Finished]] = {more: [] for more in ((), *self.variants)}
-        for turn in range(self.runs):
-            if turn == 0:
-                first, queries = self._logged()
-            theirs.append(peer(self.folder, *self.arguments, **postgres.CREDENTIALS).run() if turn else first)
-            for more, runs in ours.items():
-                runs.append(troth(self.folder, *self.arguments, *more, **postgres.CREDENTIALS).run())
-        for more, runs in ours.items():
-            yield self._row(self.name + f", `{' '.join(more)}`" * bool(more), runs, theirs, queries)
+        own = partial(troth, self.folder, *self.arguments, **postgres.CREDENTIALS)
+        has_duckdb = not {"lint", "postgres"} & set(self.arguments)
+        commands = {
+            "troth": own(),
+            "peer": peer(self.folder, *self.arguments, **postgres.CREDENTIALS),
+            "older": own(PYTHONPATH=str(peer_duckdb())) if has_duckdb else None,
+            "soda": self.soda,
+        }
+        queries = self._peer_queries()  # which also fills the caches
+        runs: dict[str, list[Finished]] = {name: [] for name, command in commands.items() if command}
+        for _ in range(self.runs):
+            for name, own_runs in runs.items():
+                own_runs.append(commands[name].run())
+        return self._cells(runs, queries)
 
-    def _logged(self) -> tuple[Finished, list[str]]:
-        """A run of the peer, and the queries that it sent."""
+    def _peer_queries(self) -> list[str]:
+        """What datacontract-cli sends, in a run that is not timed."""
         command = peer(self.folder, *self.arguments, **postgres.CREDENTIALS)
         if "lint" in self.arguments:
-            return command.run(), []
+            return []
         if "postgres" in self.arguments:
             logging = replace(
                 command, environment={**command.environment, "PGOPTIONS": "-c log_statement=all"}
             )
             before = postgres.LOG.stat().st_size
-            return logging.run(), postgres.LOG.read_bytes()[before:].decode().split(" LOG: ")
+            logging.run()
+            return postgres.LOG.read_bytes()[before:].decode().split(" LOG: ")
         with tempfile.TemporaryDirectory() as folder:
-            run = peer(self.folder, *self.arguments, QUERY_LOGS=folder).run()
+            peer(self.folder, *self.arguments, QUERY_LOGS=folder).run()
             logged = "".join(log.read_text() for log in Path(folder).iterdir())
-        return run, re.split(r"\n(?=\S)", logged)  # the later lines of a query are indented
+        return re.split(r"\n(?=\S)", logged)  # the later lines of a query are indented
 
-    def _row(self, name: str, ours: list[Finished], theirs: list[Finished], queries: list[str]) -> list[str]:
-        if {run.code for run in ours} != {self.code}:
-            raise SystemExit(f"On {name}, troth did not exit {self.code}.")
-        (alike,) = set(map(agreement, ours, theirs))
-        ratio = seconds(theirs) / seconds(ours)
-        target = f"{self.ratio:g}x" + f", {self.memory or 0:.0%} of the memory" * bool(self.memory)
-        is_met = ratio >= self.ratio and not (
-            self.memory and mebibytes(ours) > self.memory * mebibytes(theirs)
-        )
+    def _cells(self, runs: dict[str, list[Finished]], queries: list[str]) -> Sequence[str]:
+        ours, theirs, older, sodas = (runs.get(name, []) for name in ("troth", "peer", "older", "soda"))
+        if {run.code for run in (*ours, *older)} != {self.code}:
+            raise SystemExit(f"On {self.name}, troth did not exit {self.code}.")
+        (alike,) = {*map(agreement, ours, theirs), *map(agreement, older, theirs)}
+        for run in sodas:
+            soda.require_agreement(ours[0], run)
         own_queries = [query for report in ours[0].reports for query in report["queries"]]
         return [
-            *(name, str(self.runs), f"{seconds(theirs):.2f} s", f"{seconds(ours):.2f} s", f"{ratio:.1f}x"),
-            f"{target}: {'met' if is_met else '**missed**'}",
-            f"{mebibytes(theirs):,.0f} / {mebibytes(ours):,.0f}",
-            f"{scans(queries)} / {scans(own_queries)}" if own_queries else "",
+            *(self.name, f"{seconds(ours):.2f} s"),
+            f"{seconds(theirs):.2f} s, {seconds(theirs) / seconds(ours):.1f}x",
+            f"{seconds(theirs) / seconds(older):.1f}x" if older else "",
+            f"{seconds(sodas):.2f} s, {seconds(sodas) / seconds(ours):.1f}x" if sodas else "",
+            " / ".join(f"{mebibytes(each):,.0f}" for each in (ours, theirs, sodas) if each),
+            f"{scans(own_queries)} / {scans(queries)}" if own_queries else "",
             alike,
         ]
 
 
-def _tpch(server: str, scratch: Path, faulty: bool, port: int = 0) -> list[str]:
-    files, database = (tpch.faulty(), tpch.faulty()) if faulty else (tpch.parquet(), tpch.clean())
-    name = tpch.write_contract(scratch, files, database / "tpch.duckdb", port, "faulty" if faulty else "tpch")
-    return ["test", name, "--server", server]
+def _tpch(name: str, server: str, scratch: Path, faulty: bool = False, port: int = 0) -> Race:
+    files, folder = (tpch.faulty(), tpch.faulty()) if faulty else (tpch.parquet(), tpch.clean())
+    database, on_postgres = folder / "tpch.duckdb", "faulty" if faulty else "tpch"
+    contract = tpch.write_contract(scratch, files, database, port, on_postgres)
+    if server == "postgres":
+        rival = soda.on_postgres(scratch, port, on_postgres)
+    else:
+        rival = soda.on_duckdb(scratch, database) if server == "duckdb" else soda.on_parquet(scratch, files)
+    return Race(name, scratch, ["test", contract, "--server", server], code=int(faulty), soda=rival)
 
 
 def on_parquet(scratch: Path) -> Iterator[Race]:
-    yield Race("TPC-H, Parquet", scratch, _tpch("parquet", scratch, False), 3, 4.5, memory=0.25)
+    yield _tpch("TPC-H, Parquet", "parquet", scratch)
 
 
 def on_duckdb(scratch: Path) -> Iterator[Race]:
-    yield Race("TPC-H, DuckDB", scratch, _tpch("duckdb", scratch, False), 3, 3, memory=1)
+    yield _tpch("TPC-H, DuckDB", "duckdb", scratch)
 
 
 def on_postgres(scratch: Path) -> Iterator[Race]:
     with postgres.running() as cluster:
-        arguments = _tpch("postgres", scratch, False, cluster.port)
         cluster.warm("tpch")
-        yield Race("TPC-H, PostgreSQL", scratch, arguments, 3, 2.5, variants=[("--threads", "2")])
+        yield _tpch("TPC-H, PostgreSQL", "postgres", scratch, port=cluster.port)
 
 
 def many(_: Path) -> Iterator[Race]:
     folder = generated.many(93)
-    yield Race("93 contracts, `ci`", folder, ["ci", *generated.contracts(folder), "--json"], 3, 12)
+    yield Race("93 contracts, `ci`", folder, ["ci", *generated.contracts(folder), "--json"])
 
 
 def one(_: Path) -> Iterator[Race]:
     folder = generated.many(93)
     for command in ("test", "lint"):
-        yield Race(f"One contract, `{command}`", folder, [command, generated.contracts(folder)[0]], 5, 3)
+        yield Race(f"One contract, `{command}`", folder, [command, generated.contracts(folder)[0]], runs=5)
 
 
 def faults(scratch: Path) -> Iterator[Race]:
     for name, server in (("Parquet", "parquet"), ("DuckDB", "duckdb")):
-        yield Race(f"Planted faults, {name}", scratch, _tpch(server, scratch, True), 3, 1, code=1)
+        yield _tpch(f"Planted faults, {name}", server, scratch, faulty=True)
     with postgres.running() as cluster:
-        arguments = _tpch("postgres", scratch, True, cluster.port)
         cluster.warm("faulty")
-        yield Race("Planted faults, PostgreSQL", scratch, arguments, 1, 1, code=1)
+        yield replace(_tpch("Planted faults, PostgreSQL", "postgres", scratch, True, cluster.port), runs=1)
 
 
 RACES: dict[str, Callable[[Path], Iterator[Race]]] = {

@@ -146,3 +146,21 @@ def test_a_macro_of_a_local_package_is_a_change(monkeypatch):
     write("../shared/macros/one.sql", "{% macro one() %}'a' + 1{% endmacro %}")
     assert "was last built before ../shared/macros/one.sql changed" in repr(troth.test("apart.odcs.yaml"))
     assert stage_results(troth.ci(base="main", changed=True))["build"] == "failed"
+
+
+def test_a_failed_test_is_told_by_its_promise_or_at_its_own_line():
+    contract(
+        "schema: [{name: apart, properties: [{name: id, required: true}]}]",
+        "apart.odcs.yaml",
+        PRODUCTION,
+        id="apart",
+    )
+    write("models/apart.sql", "select null::int as id")
+    own = "models:\n- name: staged\n  columns:\n  - name: id\n    data_tests:\n    - unique\n"
+    write("models/own.yml", f"{own}    - accepted_values: {{arguments: {{values: [2]}}}}\n")
+    troth.dbt_sync("apart.odcs.yaml")
+    (build,) = [each for each in troth.ci(skip=["lint", "drift", "test"]).stages if each.name == "build"]
+    assert sorted((str(each.span), each.message) for each in build.findings) == [
+        ("apart.odcs.yaml:1", "dbt's test of apart.id failed. Expected no NULL, found 1 bad row."),
+        ("models/own.yml:7", "dbt's test `accepted_values` on staged.id failed, with 1 failure."),
+    ]
