@@ -225,6 +225,27 @@ def test_another_way_to_say_it_is_no_change(old, new):
     assert rules_of(old, new) == []
 
 
+BESIDE = "enum: [{value: a}, {value: b}], quality: [{metric: invalidValues, arguments: {validValues: [a]}, mustBe: 0}]"
+ONLY_A = "the number of values other than a to be 0"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            col("logicalType: integer"),
+            col("logicalType: integer, physicalType: integer"),
+            "t.c had no physicalType, and now has physicalType integer.",
+        ),
+        (enum("a", "b"), col(BESIDE), f"t.c still promises only a, b, and now also {ONLY_A}."),
+        (col(BESIDE), enum("a", "b"), f"t.c no longer promises {ONLY_A}, and still promises only a, b."),
+        (enum("a", "b"), enum("a"), "t.c promised only a, b, and now promises only a."),
+    ],
+)
+def test_a_message_names_what_differs(old, new, message):
+    assert [each.message for each in compare(old, new).differences] == [message]
+
+
 def test_two_columns_that_swap_their_physical_names_are_both_renamed():
     sides = [col(f"physicalName: {a}", more=f", {{name: d, physicalName: {b}}}") for a, b in ("xy", "yx")]
     assert rules_of(*sides) == ["column-renamed"] * 2

@@ -134,6 +134,8 @@ class Tuning:
     """`statistics` if a WHERE clause skips the blocks that cannot meet it; `nulls` if aggregates are dear."""
     extremes: bool = False
     """Whether MIN and MAX cost less than a comparison with a constant."""
+    is_columnar: bool = False
+    """Whether reading one column again costs little, and the plainest aggregate is the fastest."""
     byte_length: str | None = None
     """The bytes of a text, if that costs less than its characters."""
     listed: str | None = None

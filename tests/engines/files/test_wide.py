@@ -40,3 +40,9 @@ def test_thousands_of_undeclared_columns_get_their_types():
     assert [
         each.status for each in troth.test(path, data="t.csv").outcomes if each.promise.category == "quality"
     ] == ["passed"]
+
+
+def test_respelt_columns_leave_a_partition_its_own():
+    write("t/year=2030/a.csv", "a; b\n1,5; 2\n2,5; 3\n")
+    columns = "[{name: a, logicalType: number}, {name: b}, {name: year, logicalType: integer}]"
+    assert troth.test(contract(f"schema: [{{name: t, properties: {columns}}}]"), data="t").result == "passed"

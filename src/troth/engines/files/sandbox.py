@@ -36,6 +36,11 @@ _RESOURCES = "SELECT parse_formatted_bytes(current_setting('memory_limit')), cur
 _USUAL_RECORD = 1 << 24
 
 
+def path_column(dataset: Dataset) -> list[str]:
+    """The column that a call on these files has beside their own, if any."""
+    return [FILE_COLUMN] if dataset.partitions else []
+
+
 class Sandbox:
     """A DuckDB in memory that, once confined, can read only the files that its calls have named."""
 

@@ -41,6 +41,7 @@ DUCKDB = Flavor(
         large=100_000,
         screens="statistics",
         extremes=True,
+        is_columnar=True,
         byte_length="strlen({0})",
         listed="TRY_CAST({0} AS ENUM({1}))",  # it casts a dictionary once, where IN compares every row
         packs_keys=True,

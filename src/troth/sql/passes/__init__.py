@@ -17,11 +17,18 @@ SHORTCUTS: tuple[Shortcut, ...] = (
     proofs.enforced,
     proofs.screens,
     proofs.extremes,
+    proofs.longest,
     keys.packed,
     keys.by_range,
     keys.together,
 )
-REWRITES: tuple[Rewrite, ...] = (rewrites.folded, rewrites.bytes_first, rewrites.listed, rewrites.grouped)
+REWRITES: tuple[Rewrite, ...] = (
+    rewrites.folded,
+    rewrites.nulls,
+    rewrites.bytes_first,
+    rewrites.listed,
+    rewrites.grouped,
+)
 
 
 @dataclass(frozen=True)

@@ -76,5 +76,19 @@ def extremes(goals: Sequence[Goal]) -> Iterator[tuple[Goal, Steps]]:
                 if (value := goal.tested) and value.type.kind in (Kind.INTEGER, Kind.DECIMAL):
                     ends = (replace(value, sql=f"{end}({value.sql})") for end in ("MIN", "MAX"))
                     beyond = either(predicate(outside, end) for end in ends)
-                    proof = Aggregate(goal.scope.source, f"CASE WHEN {beyond} THEN 1 ELSE 0 END")
-                    yield goal, zero_if_zero(proof)
+                    yield goal, zero_if_zero(_one_if(beyond, goal))
+
+
+def longest(goals: Sequence[Goal]) -> Iterator[tuple[Goal, Steps]]:
+    """No text has too many characters if the longest has few enough bytes."""
+    for goal in goals:
+        match goal.measure, goal.tuning.byte_length:
+            case RowsWhere(_, Not(LengthIn(None, limit))), str(length) if goal.tuning.is_columnar:
+                # If the proof fails, a text file would be parsed again for that one column.
+                if goal.may_read_twice and (value := goal.tested) and is_text(value) and not value.type.loose:
+                    beyond = f"MAX({length.format(value.sql)}) > {limit}"
+                    yield goal, zero_if_zero(_one_if(beyond, goal))
+
+
+def _one_if(condition: str, goal: Goal) -> Aggregate:
+    return Aggregate(goal.scope.source, f"CASE WHEN {condition} THEN 1 ELSE 0 END")

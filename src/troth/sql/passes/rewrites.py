@@ -1,6 +1,6 @@
 """Rewrites: aggregates that always give the same number as the plain one, for less work."""
 
-from troth.checks.conditions import LengthIn, Matches, Not, OneOf
+from troth.checks.conditions import IsNull, LengthIn, Matches, Not, OneOf
 from troth.checks.measures import RowsWhere
 from troth.sql.passes.goal import Goal, is_text
 from troth.sql.plan import Aggregate, Statement
@@ -20,6 +20,14 @@ def folded(goal: Goal) -> Aggregate | None:
     if goal.scope.source not in goal.scanned:  # with no scan to join, its own query may find an index
         return None
     return goal.count(f"({counted})") if (counted := own_count(query, relation)) else None
+
+
+def nulls(goal: Goal) -> Aggregate | None:
+    """The NULLs are the rows less the values, which a column store counts without looking at them."""
+    match goal.measure:
+        case RowsWhere(_, IsNull()) if goal.tuning.is_columnar and goal.is_large and (value := goal.tested):
+            return Aggregate(goal.scope.source, f"COUNT(*) - COUNT({value.sql})")
+    return None
 
 
 def bytes_first(goal: Goal) -> Aggregate | None:

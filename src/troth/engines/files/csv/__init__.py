@@ -31,7 +31,7 @@ from troth.engines.files.csv.spelling import Respeller, Respelling
 from troth.engines.files.datafile import shown
 from troth.engines.files.digits import has_long_numbers, numeric_columns, with_lost_digits
 from troth.engines.files.discovery import Dataset
-from troth.engines.files.sandbox import Sandbox
+from troth.engines.files.sandbox import Sandbox, path_column
 from troth.engines.files.unparsed import SetAside
 from troth.sql.flavors.duckdb import DUCKDB
 from troth.sql.relation import FILE_INDEX, ROW_NUMBER, Numbering, Relation
@@ -122,7 +122,7 @@ def _read(
     changes = respeller.respell(flagged, source, sandbox)
     unused = set(layout.unnamed) - flagged
 
-    selected = _select_list(layout, unused, changes)
+    selected = _select_list(layout, unused, changes, dataset)
     clause = _without_blanks(files[0], blank_rows, source, sandbox)
     notes = [note for file in files for note in (*file.text.notes, *layout.notes)]
     if blank_rows:
@@ -173,17 +173,20 @@ def _without_blanks(file: CsvFile, blank_rows: int, source: str, sandbox: Sandbo
     return ""
 
 
-def _select_list(layout: Layout, unused: Collection[str], changes: Sequence[Respelling]) -> str:
+def _select_list(
+    layout: Layout, unused: Collection[str], changes: Sequence[Respelling], dataset: Dataset
+) -> str:
     """It names each column, since DuckDB takes the square of their number to bind `* REPLACE`."""
     if not (unused or changes or layout.numbered):
         return "*"
     selected = {name: DUCKDB.name(name) for name in layout.names if name not in unused}
     selected |= {change.column: f"{change.sql} AS {DUCKDB.name(change.column)}" for change in changes}
+    columns = [*selected.values(), *path_column(dataset)]
     if not layout.numbered:
-        return ", ".join(selected.values())
+        return ", ".join(columns)
     numbers = (f"CAST({name} AS BIGINT) AS {name}" for name in (FILE_INDEX, ROW_NUMBER))
     came = (f"{DUCKDB.name(change.column)} AS {_came(change.column)}" for change in changes)
-    return ", ".join([*numbers, *selected.values(), *came])
+    return ", ".join([*numbers, *columns, *came])
 
 
 def _came(column: str) -> str:

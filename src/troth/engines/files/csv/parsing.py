@@ -14,7 +14,7 @@ from troth.engines.files.csv.quotes import LONGEST_ROW, Grammar, may_be_unquoted
 from troth.engines.files.datafile import File, shown
 from troth.engines.files.discovery import Dataset
 from troth.engines.files.header import records
-from troth.engines.files.sandbox import Sandbox, columns_option
+from troth.engines.files.sandbox import Sandbox, columns_option, path_column
 from troth.engines.files.text import TextFile, read_text
 from troth.engines.protocol import Row
 from troth.sql.flavors.duckdb import DUCKDB
@@ -115,7 +115,7 @@ def scan(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options:
     first, *others = map(DUCKDB.name, layout.names)
     numbers = (FILE_INDEX, ROW_NUMBER) if layout.numbered else ()
     trimmed = (f"NULLIF(ltrim({name}, ' '), '') AS {name}" for name in others)
-    return f"(SELECT {', '.join([*numbers, first, *trimmed])} FROM {call})"
+    return f"(SELECT {', '.join([*numbers, first, *trimmed, *path_column(dataset)])} FROM {call})"
 
 
 def _call(files: Sequence[CsvFile], dataset: Dataset, sandbox: Sandbox, *options: str) -> str:
