@@ -14,7 +14,7 @@ from benchmarks.peers.home import SODA, duckdb, program
 from benchmarks.peers.processes import Command, Finished
 
 VERIFY = """
-import json, pathlib
+import json, pathlib, sys
 from soda_core.contracts import verify_contract_locally
 checks = []
 for path in sorted(pathlib.Path().glob("*.contract.yml")):
@@ -22,7 +22,7 @@ for path in sorted(pathlib.Path().glob("*.contract.yml")):
     assert not session.has_errors, session.get_errors_str()
     for each in session.contract_verification_results[0].check_results:
         checks.append([path.name.split(".")[0], each.check.column_name, each.outcome.name])
-print(json.dumps({"checks": checks}))
+pathlib.Path(sys.argv[sys.argv.index("--output") + 1]).write_text(json.dumps({"checks": checks}))
 """
 _OPTIONS = {"minimum": "valid_min", "maximum": "valid_max", "maxLength": "valid_max_length"}
 
@@ -61,7 +61,7 @@ def _command(scratch: Path, source: dict, schema: str) -> Command:
             "columns": columns,
         }
         (folder / f"{table['name']}.contract.yml").write_text(json.dumps(contract))
-    words = [program("python", SODA), "-c", VERIFY, "--json"]
+    words = [program("python", SODA), "-c", VERIFY, "test"]
     return Command(words, folder, {"SODA_CORE_TELEMETRY_ENABLED": "false"})
 
 

@@ -120,7 +120,7 @@ def test_only_changes_of_state_are_alerted_across_restarts(cli, hook):
     steps = (nothing, spoil, nothing, unplug, nothing, plug, mend, nothing)
     assert [step() or cli("monitor", "--once").code for step in steps] == [0, 1, 1, 2, 2, 1, 0, 0]
     assert hook.headlines == [BROKEN, UNKNOWN, BROKEN, RECOVERED]
-    assert f"{RULE}: No refunds. Expected" in hook.bodies[0]["text"]
+    assert "orders (positive): No refunds. Expected" in hook.bodies[0]["text"]
 
 
 @pytest.mark.slow
@@ -360,7 +360,7 @@ def test_each_new_failure_of_a_red_contract_is_alerted_once(cli, hook):
         database(sql)
         cli("monitor", "--once")
     assert hook.headlines == [BROKEN, *["Still broken, with a new failure: c on dev"] * 2]
-    assert PLAIN in hook.bodies[1]["text"] and RULE not in hook.bodies[1]["text"]
+    assert "orders.id:" in hook.bodies[1]["text"] and "positive" not in hook.bodies[1]["text"]
 
 
 @pytest.mark.parametrize("is_alone", [True, False])

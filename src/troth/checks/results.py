@@ -42,6 +42,8 @@ class Outcome:
     sql: str | None = None
     """The query that selects the bad rows; for a measure that has none, the measure itself."""
     samples: tuple[Mapping[str, str | None], ...] = ()
+    names_lines: bool = False
+    """Whether the hint says where in a file the bad rows are, which a person finds handier than SQL."""
     pending: bool = False
     """Whether it only says that a draft's table is not built yet."""
     too_early: bool = False

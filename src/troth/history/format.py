@@ -1,4 +1,18 @@
-"""The file's tables. A released migration is never edited: a change is a new entry at the end."""
+"""The file's tables.
+
+    series     a contract on a server: its verdict (`standing`), and the state last alerted (`announced`)
+    runs       a run: its `result` within its `scope`, and the `standing` of the whole contract after it
+    checks     a check, with its latest outcome and a `digest` of its query or condition
+    outcomes   a check in a run
+    readings   a table in a run; `place` is a hash of where it is
+    memories   what a table's last run leaves to the next, as JSON with the fields of `checks/memory.py`
+    incidents  a stretch of failure or warning; `ended` is NULL while it is open
+    rounds     when the monitor last served a schedule
+    alerts     an alert that is not delivered yet
+
+`PRAGMA user_version` is the format's version. A released migration is never edited: a change is a new entry
+at the end, with a file like `tests/history/format_2.sql`, which every later release must open.
+"""
 
 from datetime import UTC, datetime
 

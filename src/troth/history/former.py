@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from troth.checks.results import DATA
 from troth.contract.model import Contract
 from troth.history.reader import HistoryReader, Series
-from troth.history.writer import DATA
 from troth.project.settings import Project
 
 

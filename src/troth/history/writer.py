@@ -10,13 +10,10 @@ from hashlib import sha256
 from troth.base.findings import Finding
 from troth.base.version import __version__
 from troth.checks.model import Promise
-from troth.checks.results import RESULTS, Result, Run, worst_of
+from troth.checks.results import DATA, RESULTS, Result, Run, worst_of
 from troth.history.file import HistoryFile
 from troth.history.format import stamp
 from troth.history.reader import CheckStatus, Scope
-
-DATA = "data"
-"""The server's name in a run with `--data`."""
 
 _WHOLE: tuple[Scope, ...] = ("full", "scheduled")
 

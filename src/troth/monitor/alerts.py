@@ -90,7 +90,7 @@ def _changed(
 
 def _listed(checks: Sequence[CheckState]) -> Iterator[str]:
     for check in checks[:_MOST_CHECKS]:
-        yield f"• {' '.join(filter(None, (f'{check.key}:', check.description, check.reason)))}"
+        yield f"• {' '.join(filter(None, (f'{check.name}:', check.description, check.reason)))}"
     if len(checks) > _MOST_CHECKS:
         yield f"and {len(checks) - _MOST_CHECKS} more"
 

@@ -261,7 +261,7 @@ class Log:
         bad = [check for check in checks if check.status in ("failed", "error")]
         if series.standing == "error" and not bad:
             bad = [check for check in checks if check.status == "unchecked"]
-        reasons = [f"{check.key}: {check.reason}" for check in bad[:_MOST_REASONS]]
+        reasons = [f"{check.name}: {check.reason}" for check in bad[:_MOST_REASONS]]
         details = one_line(" ".join([f"{label(series)}:", run.error or f"{tally(run)}.", *reasons]))
         word = verdict(series.standing, self.style) if series.standing else "Pending"
         self._line(f"{word}: {self.style(details)}")

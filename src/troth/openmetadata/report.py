@@ -203,7 +203,7 @@ def _enforced(group: Sequence[PromiseState], style: Style, verbose: bool) -> Ite
 
 def _promise_line(promise_state: PromiseState, style: Style) -> str:
     promise = promise_state.promise
-    words = ": ".join(filter(None, (promise.subject, promise_state.expected)))
+    words = f"{promise.subject or 'The contract'}: expects {promise_state.expected}"
     return f"{one_line(words)}  {style(str(promise.span), 'dim')}"
 
 

@@ -204,7 +204,11 @@ class _Page:
     def left_to_see(self) -> Iterator[str]:
         """How to see the bad rows, where neither they nor their query is shown."""
         outcomes = (each for run in self.runs for each in run.outcomes if each.status != "passed")
-        if unseen := [each for each in outcomes if each.sql and not (each.samples or self._sql(each))]:
+        if unseen := [
+            each
+            for each in outcomes
+            if each.sql and not (each.samples or each.names_lines or self._sql(each))
+        ]:
             has_rows = any(each.bad_rows for each in unseen)
             rows = ", and --include-failed-samples shows a few bad rows" if has_rows else ""
             yield self._line("NOTE", f"-v shows the long SQL of {plural(len(unseen), 'check')}{rows}.")
@@ -240,7 +244,8 @@ class _Page:
         return self._block(outcome.status.upper(), subject, str(outcome.promise.span), lines)
 
     def _sql(self, outcome: Outcome) -> str:
-        return outcome.sql if outcome.sql and (self.verbose or len(outcome.sql) <= _LONGEST_SQL) else ""
+        sql = outcome.sql or ""
+        return sql if self.verbose or (len(sql) <= _LONGEST_SQL and not outcome.names_lines) else ""
 
     def _gap(self, first: Gap, *others: Gap) -> str:
         promise = first.promise

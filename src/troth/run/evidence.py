@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from troth.base.errors import TrothError
-from troth.base.text import first_few
 from troth.checks.measures import fields_of
 from troth.checks.rejection import FILE, ROW
 from troth.checks.results import Outcome
@@ -92,10 +91,11 @@ def _by_lines(outcome: Outcome, task: Task, executor: Executor) -> Outcome:
         return outcome
     file, flavor = numbering.files[rows[0][0]], task.scope.flavor
     lines = [str(line) for index, line in rows if index == rows[0][0]]
+    some = ", ".join(lines[:SAMPLE_ROWS]) + (" and others" if len(lines) > SAMPLE_ROWS else "")
+    place = f"In {file}, see {numbering.unit}{'s' if len(lines) > 1 else ''} {some}."
+    outcome = replace(outcome, hint=f"{outcome.hint} {place}" if outcome.hint else place, names_lines=True)
     if numbering.unit != "line" or file.lower().endswith(".gz") or "://" in file:
-        return replace(
-            outcome, hint=outcome.hint or f"In {file}, see {numbering.unit} {first_few(lines, 5)}."
-        )
+        return outcome
     source = f"read_blob({flavor.text(file)}), unnest([{', '.join(lines)}]) AS bad(line)"
     return replace(outcome, sql=f"SELECT line, {_LINES}[line] AS text FROM {source}")
 

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from troth.base.errors import Unreachable
 from troth.engines.files.causes import with_causes
-from troth.engines.files.csv import read_csv
 from troth.engines.files.datafile import Object
 from troth.engines.files.discovery import Dataset, Format
-from troth.engines.files.json import read_json
 from troth.engines.files.parquet import read_parquet
 from troth.engines.files.partitions import with_partitions
 from troth.engines.files.parts import read_in_parts
@@ -59,8 +57,18 @@ def _renumbered(dataset: Dataset, sandbox: Sandbox) -> Relation:
 
 def _read(dataset: Dataset, sandbox: Sandbox) -> Relation:
     _fetch_ahead(dataset)
-    read = {Format.CSV: read_csv, Format.JSON: read_json, Format.PARQUET: read_parquet}[dataset.format]
-    return replace(with_partitions(read(dataset, sandbox), dataset, sandbox), size=_guess_rows(dataset))
+    match dataset.format:  # a reader takes a while to import, so only the one that is needed is
+        case Format.CSV:
+            from troth.engines.files.csv import read_csv
+
+            relation = read_csv(dataset, sandbox)
+        case Format.JSON:
+            from troth.engines.files.json import read_json
+
+            relation = read_json(dataset, sandbox)
+        case _:
+            relation = read_parquet(dataset, sandbox)
+    return replace(with_partitions(relation, dataset, sandbox), size=_guess_rows(dataset))
 
 
 def _fetch_ahead(dataset: Dataset) -> None:
