@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DRIVERS := bigquery,databricks,mysql,redshift,snowflake,spark,trino
 
-.PHONY: demo quick test oldest test-all servers conformance lint docs bench
+.PHONY: demo quick test oldest test-all servers conformance lint docs pictures bench
 
 demo: .venv/demo
 	$(BIN)/python examples/shop/load.py
@@ -45,12 +45,15 @@ lint: .venv/all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the generated reference pages and the README's picture.
+# Rewrites the generated reference pages.
 docs: .venv/dev
 	$(BIN)/python scripts/reference.py
-	$(BIN)/python scripts/picture.py
 
-# troth against datacontract-cli. WORKLOADS chooses some.
+# Takes the README's pictures again, in Chromium.
+pictures: .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m scripts.pictures
+
+# troth against datacontract-cli and Soda Core. WORKLOADS chooses some.
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.peers $(WORKLOADS)
 
@@ -58,7 +61,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dbt]"
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dbt,dlt,edit]"
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python

@@ -12,6 +12,7 @@ from tests.support import ROOT
 from troth.cli import troth as command_line
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BESIDE_THE_MANUAL = [ROOT / name for name in ("CHANGELOG.md", "tests/README.md", "benchmarks/README.md")]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -34,14 +35,7 @@ def test_generated_pages_are_current(monkeypatch):
         assert read(path) == text, "run `make docs`"
 
 
-def test_the_picture_is_current():
-    script = runpy.run_path(str(ROOT / "scripts/picture.py"))
-    timeless, picture = script["timeless"], read(script["PICTURE"])
-    assert timeless(picture) == timeless(script["draw"]()), "run `make docs`"
-    assert "found 1 bad row" in picture  # and not some error, faithfully drawn
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *BESIDE_THE_MANUAL], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)]+)\)", FENCED.sub("", read(page)))
     assert [link for link in links if not exists(page.parent, re.sub("^#", f"{page.name}#", link))] == []
@@ -56,7 +50,7 @@ def test_pages_that_the_code_names_exist():
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_every_page_is_listed(page):
     """In the README, or in the page that has its folder's name."""
-    index = PAGES[0] if page.parent.name == "docs" else page.parent.with_suffix(".md")
+    index = PAGES[0] if page.parent.name in ("docs", "jobs") else page.parent.with_suffix(".md")
     assert f"{page.parent.name}/{page.name}" in read(index)
 
 

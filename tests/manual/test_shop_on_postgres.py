@@ -1,4 +1,4 @@
-"""The tutorial's story on PostgreSQL, with a webhook: a row that never passed through code is caught."""
+"""The shop on PostgreSQL, with a webhook: a row that never passed through code is caught."""
 
 import json
 import shutil

@@ -117,7 +117,7 @@ def test_the_shop_on_each_version(postgres, monkeypatch, cli):
 
 @pytest.mark.real_server
 def test_the_shop_on_a_real_server(monkeypatch, cli):
-    """It adds a service of its own, and deletes that afterwards. docs/openmetadata.md says how to run it."""
+    """It adds a service of its own, and deletes that afterwards. tests/README.md says how to run it."""
     names = ("OPENMETADATA_HOST_PORT", "OPENMETADATA_JWT_TOKEN", "OPENMETADATA_TEST_POSTGRES")
     assert all(map(os.environ.get, names)), f"Set {', '.join(names)}."
     address, token, url = map(os.environ.get, names)
