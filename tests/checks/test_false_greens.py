@@ -111,7 +111,7 @@ def test_a_misspelt_format_is_not_prose():
     (gap,) = troth.test(
         contract(table("{name: c, logicalType: string, logicalTypeOptions: {format: emial}}"))
     ).gaps
-    assert (gap.kind, gap.hint) == ("unchecked", "Did you mean `email`?")
+    assert (gap.kind, gap.hint) == ("mistake", "Did you mean `email`?")
 
 
 def test_all_servers_are_those_of_the_project_too():

@@ -71,6 +71,22 @@ def test_a_project_is_imported_gated_and_traced(newer_dbt, cli):
 
 
 @slow
+def test_a_table_that_a_partial_build_left_behind_is_stale(newer_dbt):
+    project(MODELS | {"models/top.sql": "select * from {{ ref('orders') }}"})
+    contract(POSITIVE.replace("orders", "top"))
+    troth.dbt_sync()
+    succeed("build")
+    succeed("seed")
+    assert not stale(troth.test())
+    write("seeds/rows.csv", "id,amount\n1,-5\n")
+    succeed("seed")
+    behind = ["The model orders was last built before seeds/rows.csv changed."]
+    assert stale(troth.test()) == stale(troth.dbt_test()) == behind
+    succeed("run")
+    assert ((report := troth.test()).result, stale(report)) == ("failed", [])
+
+
+@slow
 def test_no_variable_narrows_the_gate_s_build_or_hides_its_results(newer_dbt, monkeypatch):
     """The profile's path is one that only `dbt debug` can work out."""
     project(

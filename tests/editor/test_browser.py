@@ -184,6 +184,7 @@ def test_questions_stand_beside_their_columns_and_take_one_click(screen, editor,
     review = orders.with_name("REVIEW.md")
     assert [each.question for each in troth.review(review).open] == [
         "Is it the primary key?",
+        "Is it never empty?",
         "What does one row stand for?",
     ]
     assert (orders.read_text().count("required"), "value: closed" in review.read_text()) == (2, False)

@@ -122,6 +122,7 @@ def test_what_differs_by_nature_is_left_out_and_hides_nothing_else(engine, reque
     report = troth.ci()
     assert found(report) == [("orders", "rows-added"), ("revenue", "history-rewritten")], report
     assert "its other 3 are as they were, but for at, dice, run." in repr(report)
+    assert "orders has 1 new row" in report.to_markdown().partition("<details>")[0]
 
 
 def test_what_cannot_be_proved_stays_a_review():
@@ -169,9 +170,7 @@ def test_equal_rows_do_not_settle_what_they_cannot_show():
     edit("models/fanned.sql", "}}", "}}, range(2)")
     report = troth.ci()
     assert found(report) == [(name, "model-sql-changed") for name in sorted(models)], report
-    assert all(
-        words in repr(report) for words in ("the time of the run go into id", "by its name", "fanned out")
-    )
+    assert all(words in repr(report) for words in ("a change of the data in id", "by its name", "fanned out"))
 
 
 def test_what_cannot_be_compared_is_a_review_though_its_parent_only_grew():
@@ -253,8 +252,8 @@ def test_service_levels_are_left_to_the_monitor_unless_they_are_asked_for():
     base(more="slaProperties: [{property: latency, value: 2, unit: d, element: revenue.day}]")
     assert "FAIL" in dbt("build").stdout
     report = troth.ci()
-    assert report.exit_code("warning") == 0 and "1 service level left to `troth monitor`" in repr(report)
-    assert "1 service level left to `troth monitor`" in repr(troth.ci(skip="test"))
+    assert report.exit_code("warning") == 0 and "leaves out 1 promise about time" in repr(report)
+    assert "leaves out 1 promise about time" in repr(troth.ci(skip="test"))
     asked = [
         troth.ci(skip="build", **options)
         for options in ({"as_of": "2020-01-03"}, {"checks": "slaProperties"})

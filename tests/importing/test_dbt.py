@@ -201,7 +201,7 @@ def test_the_server_has_no_credentials():
             '{"nodes": {"a": 1}, "metadata": {"project_name": "shop"}}',
             "not as dbt writes it",
         ),
-        (".", "contracts", '{"nodes": {}, "metadata": {"project_name": "shop"}}', "no relation to import"),
+        (".", "contracts", '{"nodes": {}, "metadata": {"project_name": "shop"}}', "no table to import"),
     ],
 )
 def test_bad_input_is_explained(source, output, damage, said):

@@ -85,6 +85,7 @@ def test_what_nobody_would_promise_is_not_asked():
         FROM range(50) t(i)""")
     found = [each for each in asked("films", data="data.duckdb") if "required" not in each[1]]
     assert sorted(found) == [
+        ("films", "Is it never empty?"),
         ("films", "What does one row stand for?"),
         ("films.email", "Is it unique?"),
         ("films.film_id", "Is it the primary key?"),

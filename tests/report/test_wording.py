@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import contract, database, write
+from tests.support import contract, database
 from troth.base.text import markdown_message
 
 
@@ -48,14 +48,14 @@ def test_a_failed_rule_is_named(cli):
 
 
 def test_long_sql_waits_for_verbose_and_a_pass_says_what_was_found(cli):
-    write("t.csv", "email\nnope\n")
+    database("create table t as select 'nope' as email")
     column = "{name: email, logicalType: string, logicalTypeOptions: {format: email}}"
-    command = ("test", contract(f"schema: [{{name: t, properties: [{column}]}}]"), "--data", "t.csv")
+    command = ("test", contract(f"schema: [{{name: t, properties: [{column}]}}]"), "--data", "data.duckdb")
     brief, whole = cli(*command).out, cli(*command, "-v").out
     assert "SELECT" not in brief and "-v shows the long SQL of 1 check, and --include-failed-samples" in brief
     assert "(1 contract, 1 row, " in brief
     assert "SELECT" in whole and "-v shows" not in whole
-    assert "PASSED    t: Expected it to exist, found a file." in whole
+    assert "PASSED    t: Expected it to exist, found a table." in whole
 
 
 @pytest.mark.parametrize(

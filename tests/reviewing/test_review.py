@@ -123,7 +123,8 @@ def test_answers_follow_a_contract_that_moves_but_not_to_its_namesake():
     Path("contracts/b/t.odcs.yaml").unlink()
     report = troth.review(apply=True)
     assert [(str(each.question.contract), each.question.subject) for each in report.applied] == [
-        ("contracts/moved/t.odcs.yaml", "t.x")
+        ("contracts/moved/t.odcs.yaml", "t"),
+        ("contracts/moved/t.odcs.yaml", "t.x"),
     ]
     assert "t.x" in [each.question.subject for each in report.for_a_person]
 
@@ -300,8 +301,8 @@ def test_a_review_file_edits_nothing_but_a_contract(orders):
 
 
 def test_each_key(orders, cli, monkeypatch):
-    # The key, `code` unique, freshness, three to skip, and then the five required columns.
-    monkeypatch.setattr("sys.stdin", io.StringIO("y n x v\n2 d\n s s s o y v Ask Ann\n q y"))
+    # The key, `code` unique, one to skip, freshness, three to skip, and then the five required columns.
+    monkeypatch.setattr("sys.stdin", io.StringIO("y n s x v\n2 d\n s s s o y v Ask Ann\n q y"))
     done = cli("review")
     assert "No NULLs and no duplicates in 100 rows." in done.err
     found = loaded()
@@ -344,3 +345,14 @@ def test_refusals(cli, arguments, message):
     write("notes.md", "# Mine")
     done = cli("review", *arguments)
     assert (done.code, message in done.err) == (2, True)
+
+
+def test_a_feed_that_was_profiled_and_reviewed_fails_when_it_is_empty_or_gone():
+    troth.profile(write("feed.csv", "id,city\n1,Oslo\n2,Rome\n"), output="feed.odcs.yaml")
+    say_yes_to_all()
+    troth.review(apply=True)
+    assert troth.test().result == "passed"
+    write("feed.csv", "id,city\n")
+    assert [each.promise.type for each in troth.test().failures] == ["row_count"]
+    Path("feed.csv").unlink()
+    assert troth.test().result == "failed"

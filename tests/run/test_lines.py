@@ -84,11 +84,12 @@ def test_the_sql_for_a_file_that_was_read_from_a_copy_can_be_run(encoding, end):
     assert duckdb.sql(outcomes("t.csv")[MINIMUM].sql).fetchall() == [(4, "b,-1")]
 
 
-def test_a_person_is_told_the_lines_and_spared_that_sql(cli):
-    Path("t.csv").write_bytes(("x,n\n" + "€,-1\n" * 30).encode("cp1252"))
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_person_is_told_the_lines_and_spared_the_sql(cli, encoding):
+    Path("t.csv").write_bytes(("x,n\n" + "€,-1\n" * 30).encode(encoding))
     short, long = (cli("test", contract(BODY, servers=()), "--data", "t.csv", *v).out for v in ([], ["-v"]))
     assert "In t.csv, see lines 2, 3, 4, 5, 6 and others." in short
-    assert ("read_blob" in short, "read_blob" in long) == (False, True)
+    assert ("SELECT" in short, "SELECT" in long) == (False, True)
 
 
 def test_where_no_sql_could_be_run_the_rows_are_named():

@@ -143,3 +143,28 @@ def test_a_folder_that_cannot_be_listed_is_not_passed_over(monkeypatch):
     monkeypatch.setattr(os, "scandir", refusing)
     with pytest.raises(troth.TrothError, match="Cannot look for contracts in contracts/team"):
         troth.test("contracts")
+
+
+def test_a_draft_s_table_that_a_run_has_seen_is_not_pending_once_it_goes(cli):
+    table(name="later", status="draft")
+    table()
+    assert cli("monitor", "--once").code == 0
+    database("create table later as from t")
+    assert cli("monitor", "--once").code == 0
+    database("drop table later")
+    assert [cli(*command).code for command in (["monitor", "--once"], ["monitor", "--once"], ["test"])] == [
+        1
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("promise", "result"),
+    [
+        ("logicalTypeOptions: {format: emial}", "error"),
+        ("logicalTypeOptions: {format: idn-hostname}", "warning"),
+        ("logicalTypeOptions: {format: url}", "warning"),
+        ("quality: [{type: custom, engine: trtoh, implementation: {volume: day}}]", "error"),
+    ],
+)
+def test_a_misspelt_format_or_engine_is_a_mistake_and_an_unknown_one_warns(promise, result):
+    assert troth.test(table(f"{{name: a, logicalType: string, {promise}}}")).result == result

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import contract, database, write
+from tests.support import DUCKDB_SERVER, contract, database, write
 from tests.support.manifests import project
 from tests.support.site import ORDERS, REQUIRED, SOME, notes, page, record, result, row, words
 
@@ -50,6 +50,16 @@ def test_an_old_pass_does_not_vouch_for_a_changed_contract(before, after, expect
     record()
     contract(ORDERS.replace(before, after))
     assert result() == expected
+
+
+def test_an_old_pass_does_not_vouch_for_another_place():
+    contract(ORDERS)
+    database("create table orders as select 1 as id")
+    record()
+    contract(ORDERS, servers=[DUCKDB_SERVER | {"description": "Words."}])
+    assert result() == "passed"
+    contract(ORDERS, servers=[DUCKDB_SERVER | {"schema": "other"}])
+    assert result() == "outdated"
 
 
 @pytest.mark.parametrize(("before", "after"), [("id < 0", "id < 5"), ("9, 10]", "9, 11]")])

@@ -201,7 +201,10 @@ def _format(promise: Promise, subject: Subject, options: Map, key: str) -> Check
         parses = Parses(Logical.TIMESTAMP if layout(name).has_date else Logical.TIME, name)
         return subject.no_rows(promise, Not(parses), expected)
     reason = f"The format `{options.text(key)}` is not one that is checked."
-    hint = did_you_mean(name, PATTERNS) or "State it as a `pattern` to have it checked."
+    guess = did_you_mean(name, PATTERNS)
+    if guess and name.isalpha():  # and not a variant, such as `idn-hostname`
+        raise Mistake("invalid-value", f"There is no format `{options.text(key)}`.", promise.span, guess)
+    hint = guess or "State it as a `pattern` to have it checked."
     return Gap(promise, "unchecked", reason, hint, severity="warning")
 
 

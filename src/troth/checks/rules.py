@@ -186,6 +186,8 @@ def _custom(promise: Promise, engine: str | None) -> Gap:
     hint = "Write it with `metric`, or as `type: sql`, to have it checked here."
     if not engine or engine.lower() == volume.ENGINE:
         raise Unsupported("It is a custom rule that names no other tool to run it.", hint)
+    if guess := did_you_mean(engine, [volume.ENGINE]):
+        raise Mistake("invalid-rule", f"There is no engine `{engine}`.", promise.span, guess)
     hint = f"`troth dbt test` and `troth ci` run it. {hint}" if engine == "dbt" else hint
     return Gap(promise, "unchecked", f"It is a rule for {engine}.", hint, severity="warning")
 

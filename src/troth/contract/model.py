@@ -281,6 +281,12 @@ class Server(Part):
         return self.node.text(self.schema_key)
 
     @property
+    def written_place(self) -> list[str | None]:
+        """All that says where its tables are, with any `${VAR}` left in it."""
+        keys = ("type", "path", "location", *server_keys(self.written_type).place, self.schema_key)
+        return [self.node.text(key) for key in keys]
+
+    @property
     def known_schema(self) -> str | None:
         """Its schema, unless that needs a variable which is unset."""
         node = self.node.get(self.schema_key)

@@ -6,8 +6,10 @@ Code is compared by content wherever the artifacts allow, since a checkout renew
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from troth.base.findings import Finding, Span
@@ -90,7 +92,7 @@ class Staleness:
             fault = "was skipped in the last build, since something before it failed"
         elif status and node.kind != "seed" and is_empty:
             fault = "was last built with --empty, so it has no rows"
-        elif self._is_last and (edited := self._edited(node)):
+        elif self._is_last and (edited := self._edited(node) or self._left_behind(node)):
             fault = f"was last built before {edited.as_posix()} changed"
         elif id in self._failed_a_test:
             fault = "failed a test in the last build, or since"
@@ -119,12 +121,37 @@ class Staleness:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
         built_at = last_run(self.project, node)
+        for file, is_same in self._made_of(node):
+            if not is_same if is_exact and is_same is not None else modified(file) > built_at > 0:
+                return file
+        return None
+
+    def _left_behind(self, node: Resource) -> Path | None:
+        """An edited file upstream that dbt has built since it last built this table. A view follows it."""
+        if node.materialized == "view" or not (built_at := last_run(self.project, node)):
+            return None
+        edits = (self._built_edits[id] for id in self.manifest.parents(node.id))
+        return next((file for when, file in edits if when > built_at), None)
+
+    @cached_property
+    def _built_edits(self) -> dict[str, tuple[float, Path]]:
+        """For each node, the time and the file of the latest edit that dbt has built, in it or upstream."""
+        latest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
+        parents = {id: self.manifest.parents(id) for id in latest}
+        with suppress(CycleError):  # which dbt parses, and cannot build
+            for node in (self.manifest.nodes[id] for id in TopologicalSorter(parents).static_order()):
+                edits = [latest[id] for id in (node.id, *parents[node.id])]
+                if node.is_buildable and (built_at := last_run(self.project, node)):
+                    times = ((modified(file), file) for file, _ in self._made_of(node))
+                    edits += (each for each in times if each[0] <= built_at)
+                latest[node.id] = max(edits)
+        return latest
+
+    def _made_of(self, node: Resource) -> Iterator[tuple[Path, bool | None]]:
+        """The project's files that make a node, each with whether it is as in the manifest, if that says."""
         for part in filter(self.manifest.owns, (node, *self._inlined(node))):
             for path, is_same in self._files.compared(part, with_hooks=True):
-                file = self.project.folder / path
-                if not is_same if is_exact and is_same is not None else modified(file) > built_at > 0:
-                    return file
-        return None
+                yield self.project.folder / path, is_same
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""

@@ -157,6 +157,8 @@ class _Entry:
     label: str
     meaning: str
     shown: str | None = None
+    is_run_elsewhere: bool = False
+    """Whether it is a rule that another tool, such as dbt, enforces."""
 
 
 def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
@@ -172,8 +174,13 @@ def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
     for was, now in changed.pairs:
         what = f"was {was.shown}, and is now {now.shown}" if was.shown != now.shown else "has changed"
         yield _entry_delta(now, what, now.promise.span)
+    had = {check.promise.key for check in old.checks}
+    gained = {check.promise.subject for check in new.checks if check.promise.key not in had}
     for entry in changed.removed:
-        yield _entry_delta(entry, "is gone", new.contract.node.span)
+        # Where a check has come, it may say what the rule said, and only a person can tell.
+        is_lost = entry.is_run_elsewhere and entry.promise.subject not in gained
+        rule = "promise-removed" if is_lost else "unchecked-promise-changed"
+        yield _entry_delta(entry, "is gone", new.contract.node.span, otherwise=rule)
     for entry in changed.added:
         yield _entry_delta(entry, "is new", entry.promise.span, otherwise="promise-added")
 
@@ -224,7 +231,9 @@ def _of_listed(promise: Promise, node: Map, is_compared: bool) -> Iterator[_Entr
                 yield _Entry(promise, f"a `{key}`", metadata.canonical(value), node.text(key))
     else:
         wording = _WORDING if promise.type == "quality_text" else (*_WORDING, "description")
-        yield _Entry(promise, label, metadata.canonical(node, wording), _value(node))
+        yield _Entry(
+            promise, label, metadata.canonical(node, wording), _value(node), bool(node.get("engine"))
+        )
 
 
 def _value(node: Map) -> str | None:

@@ -141,7 +141,7 @@ def bump(revision: Revision, judged: bool = True) -> str | None:
     """The sentence that says which version the changes need, if any."""
     if revision.needs == "none":
         return None
-    needed = f"This needs a {revision.needs} version"
+    needed = f"This {'needs' if revision.needs == 'major' else 'calls for'} a {revision.needs} version"
     if revision.raised:
         return f"{needed}, so --bump has written {revision.new_version} into {revision.path}."
     if revision.least_version:

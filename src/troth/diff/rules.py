@@ -142,7 +142,7 @@ RULES = {
         "Only a person can say whether it now allows more.",
     ),
     "unchecked-promise-changed": _doubtful(
-        "A custom or text rule, a price, or a service level that troth does not measure differs, or is gone.",
+        "A custom rule differs, or a text rule, a price or an unmeasured service level differs or is gone.",
         "troth cannot compare the two.",
     ),
     "definition-changed": _doubtful(

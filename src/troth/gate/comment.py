@@ -59,7 +59,7 @@ def comment(stages: Sequence[Stage], verdict: str, verbose: bool) -> str:
 
 
 def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
-    """What blocks or warns, and the breaks and reviews that were let through."""
+    """What blocks or warns, and the breaks, reviews and new rows that were let through."""
     for stage in stages:
         if stage.error:
             yield _Item("error", f"{stage.name} could not tell", stage.error, "")
@@ -67,7 +67,9 @@ def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
         # Tables are compared parents first, which puts causes before their effects.
         order = {(each.contract, each.table): at for at, each in enumerate(stage.comparisons)}
         changes.sort(key=lambda each: order.get((each.contract, each.table or ""), 0))
-        for each in (each for each in changes if each.change in ("breaking", "review")):
+        for each in (
+            each for each in changes if each.change in ("breaking", "review") or each.rule == "rows-added"
+        ):
             text = " ".join(filter(None, (each.message, *differences.impact(each), each.hint)))
             yield _Item(each.severity, each.change.capitalize(), text, str(each.span))
         told = {each.finding for each in changes}

@@ -38,6 +38,16 @@ class RecordedPast:
                 f"What the history {self.file.path} holds of {table} is damaged.", hint
             ) from None
 
+    def has_passed(self, key: str) -> bool:
+        with self.file.reading() as connection:
+            passes = connection.execute(
+                """SELECT 1 FROM checks c JOIN runs r USING (series)
+                JOIN outcomes o ON o.run = r.id AND o."check" = c.id
+                WHERE series = ? AND key = ? AND o.status = 'passed' LIMIT 1""",
+                [self.series, key],
+            )
+            return bool(passes.fetchall())
+
     def counts(self, table: str, place: str, since: float) -> Sequence[tuple[float, int]]:
         with self.file.reading() as connection:
             rows = connection.execute(

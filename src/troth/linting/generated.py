@@ -73,7 +73,7 @@ def drift_in(plan: Plan) -> Iterator[Finding]:
     pullable = {each.path for each in plan.replaced if each.can_be_pulled}
     for change in plan.changes:
         finding = stale_file(change, "dbt")
-        hint = "It was edited by hand. `troth dbt pull` keeps the edit, and `troth dbt sync` undoes it."
+        hint = "If the contract changed, run `troth dbt sync`. To keep an edit here, run `troth dbt pull`."
         yield replace(finding, hint=hint) if change.path in pullable else finding
     yield from plan.weakened
 

@@ -35,10 +35,9 @@ def draft_text(
     else:  # that server may name another schema
         servers, table = [], {"name": place.name, "physicalName": None, **table}
         table["physicalName"] = target.name if target.name.casefold() != place.name.casefold() else None
-    # Nobody tests many contracts by name, and beside others a draft whose table has gone would only warn.
-    status = "active" if target.place else "draft"
     id = str(place) if servers else target.name
-    return contract_yaml({"id": id, "status": status, "servers": servers, "schema": [table]})
+    # The table exists. As a draft's, it would only warn if it went.
+    return contract_yaml({"id": id, "status": "active", "servers": servers, "schema": [table]})
 
 
 def place_data(name: str, server: Server, engine: Engine, settings: Settings) -> Data:

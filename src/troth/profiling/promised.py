@@ -32,6 +32,7 @@ class Promised:
     types: set[str] = field(default_factory=set)
     """Those of its promises."""
     has_time: bool = False
+    counts_rows: bool = False
 
     def restricts(self, column: str, *kinds: type) -> bool:
         """Whether a column's values are held to any of these kinds of condition."""
@@ -94,6 +95,8 @@ def _add_check(check: Check, promised: Promised, relation: Relation, flavor: Fla
             promised.conditions.setdefault(names[0], set()).update(map(type, c.atoms(condition)))
         case m.Duplicates():
             promised.unique.add(frozenset(names))
+        case m.RowCount():
+            promised.counts_rows = True
         case m.Query(sql):
             promised.queries.append(sql)
         case m.Orphans():

@@ -78,8 +78,11 @@ def _about_table(profile: Profile, key: tuple[str, ...], promised: Promised) -> 
             {"dataGranularityDescription": f"One row for each {' and '.join(key)}." if key else A_GRAIN}
         )
         yield Question(table, "What does one row stand for?", f"{rows}, {told}.", yaml, Rank.DETAIL)
+    if profile.rows and not promised.counts_rows:  # or every other promise would hold on an empty table
+        yaml = snippet({"quality": [{"metric": "rowCount", "mustBeGreaterThan": 0}]})
+        yield Question(table, "Is it never empty?", f"It has {rows}.", yaml, Rank.PROMISE)
     for column in promised.missing:
-        evidence = "The contract declares it, and the relation has no such column."
+        evidence = "The contract declares it, and the table has no such column."
         yield Question(subject(table, [column.label]), "Is it still promised?", evidence, rank=Rank.CONFLICT)
 
 
@@ -161,7 +164,7 @@ def _about_references(profile: Profile, promised: Promised, file_of: FileOf) -> 
 def _about_type(column: ColumnProfile, rows: int, promised: Promised) -> Iterator[_ColumnQuestion]:
     declared = promised.columns.get(column.name)
     if not declared:
-        evidence = "In the relation, and not in the contract."
+        evidence = "The table has it, and the contract does not."
         yield (
             Rank.CONFLICT,
             "Is it promised to consumers?",

@@ -110,7 +110,7 @@ class Binder:
         for check in sorted(checks, key=_precedence):
             places = _places(check)
             if obstacle := next((obstacles[place] for place in places if place in obstacles), None):
-                bound[id(check)] = skipped(check, _cause(obstacle))
+                bound[id(check)] = skipped(check, _cause(obstacle, bound[id(obstacle)]))
                 if id(check) in wanted:
                     wanted.add(id(obstacle))
             elif id(check) in wanted or isinstance(check.measure, _PRECONDITIONS):
@@ -225,9 +225,9 @@ def _is_obstacle(result: Bound) -> bool:
     return isinstance(result, Outcome) and result.status not in ("passed", "skipped")
 
 
-def _cause(obstacle: Check) -> str:
+def _cause(obstacle: Check, result: Bound) -> str:
     if isinstance(obstacle.measure, m.TablePresent):
-        state = "is not built yet" if obstacle.severity == "warning" else "is not available"
+        state = "is not built yet" if isinstance(result, Outcome) and result.pending else "is not available"
     else:
         state = "is missing" if isinstance(obstacle.measure, m.ColumnPresent) else "has another type"
     return f"{obstacle.promise.subject} {state}."

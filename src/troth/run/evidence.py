@@ -22,6 +22,7 @@ SAMPLE_CHARACTERS = 100
 _LISTED_LINES = 20
 _WIDE_SOURCE = 5_000  # characters, which is some 200 columns
 _WIDE_FAILURES = 50
+_SMALL = 20_000  # rows
 # As text, a file's bytes are ASCII and escapes such as \x0A. In UTF-16 each other byte is zero.
 _LINES = r"string_split_regex(replace(CAST(content AS TEXT), '\x00', ''), '(\\x0D)*\\x0A|\\x0D')"
 
@@ -46,7 +47,7 @@ class Evidence:
         with suppress(TrothError):  # the verdict stands without it
             if self.with_samples:
                 outcome = replace(outcome, samples=_samples(task, self.executor))
-            if not outcome.sql:
+            if not outcome.sql or _is_small_text(task.scope.relation):
                 outcome = _by_lines(outcome, task, self.executor)
         return outcome
 
@@ -54,6 +55,12 @@ class Evidence:
 def is_wide(task: Task) -> bool:
     """Whether its SQL lists so many of a file's columns that a copy for each check would swamp the run."""
     return len(task.scope.source) > _WIDE_SOURCE
+
+
+def _is_small_text(relation: Relation) -> bool:
+    """Whether it is a text file whose lines can be numbered in no time, which takes a copy of it."""
+    is_text = relation.kind == "file" and any(type.loose for type in relation.columns.values())
+    return is_text and (relation.size or 0) <= _SMALL
 
 
 def _sql_of(task: Task) -> str | None:
@@ -85,7 +92,7 @@ def _samples(task: Task, executor: Executor) -> tuple[dict[str, str | None], ...
 
 
 def _by_lines(outcome: Outcome, task: Task, executor: Executor) -> Outcome:
-    """Where the rows were read from a copy, the first file's bad lines stand for the query."""
+    """Name the first file's bad lines. Where the rows were read from a copy, they stand for the query too."""
     numbering, rows = _first_rows(task, executor, [], _LISTED_LINES)
     if not (numbering and rows):
         return outcome
@@ -94,7 +101,7 @@ def _by_lines(outcome: Outcome, task: Task, executor: Executor) -> Outcome:
     some = ", ".join(lines[:SAMPLE_ROWS]) + (" and others" if len(lines) > SAMPLE_ROWS else "")
     place = f"In {file}, see {numbering.unit}{'s' if len(lines) > 1 else ''} {some}."
     outcome = replace(outcome, hint=f"{outcome.hint} {place}" if outcome.hint else place, names_lines=True)
-    if numbering.unit != "line" or file.lower().endswith(".gz") or "://" in file:
+    if outcome.sql or numbering.unit != "line" or file.lower().endswith(".gz") or "://" in file:
         return outcome
     source = f"read_blob({flavor.text(file)}), unnest([{', '.join(lines)}]) AS bad(line)"
     return replace(outcome, sql=f"SELECT line, {_LINES}[line] AS text FROM {source}")

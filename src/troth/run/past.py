@@ -12,6 +12,10 @@ class Past(Protocol):
 
     def memory(self, table: str) -> Memory | None: ...
 
+    def has_passed(self, key: str) -> bool:
+        """Whether the check of this key has passed in any run."""
+        ...
+
     def counts(self, table: str, place: str, since: float) -> Sequence[tuple[float, int]]:
         """When the table's rows were counted in that place, and how many there were, the oldest first."""
         ...

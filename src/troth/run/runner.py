@@ -11,7 +11,7 @@ from typing import Protocol
 from troth.base.errors import Changed, Mistake, TrothError, Unreachable, Unreadable, Unsupported
 from troth.checks.compiler import Compiled
 from troth.checks.deliveries import delivery_checks
-from troth.checks.measures import Orphans, Query, RowCount
+from troth.checks.measures import Orphans, Query, RowCount, TablePresent
 from troth.checks.model import READABLE, Check, Compare, Gap, Subject
 from troth.checks.results import Outcome, Run
 from troth.checks.time_column import LOAD_ID, declared_time, undeclared_time
@@ -172,7 +172,9 @@ class Runner:
             flavor, schema = flavor_of(self.server), self.server.schema
             assumed = {s.table: assume(s.table, schema, flavor) for s in sources}
             note = f"{error.message} This SQL assumes the types that the contract declares."
-            return self._dry_run(replace(run, notes=(note,)), self._bind(selected, assumed, flavor), flavor)
+            return self._dry_run(
+                replace(run, notes=(note,)), self._bind(selected, assumed, flavor, past), flavor
+            )
 
         places = self._places(sources)
         wanted = [each for each in places.values() if isinstance(each, Source)]
@@ -199,7 +201,7 @@ class Runner:
                 )
                 return self._check(run, measuring)
 
-            bind = partial(self._bind, flavor=engine.flavor)
+            bind = partial(self._bind, flavor=engine.flavor, past=past)
             if self.work:
                 return self.work(Snapshot(selected, located, executor, bind, judge))
             if not run.dry_run:
@@ -317,17 +319,26 @@ class Runner:
         return Unsupported(reason, "Test the relationship where both tables are loaded.")
 
     def _bind(
-        self, selected: Sequence[Check], located: Mapping[Table, Located], flavor: Flavor
+        self,
+        selected: Sequence[Check],
+        located: Mapping[Table, Located],
+        flavor: Flavor,
+        past: Callable[[], Past | None],
     ) -> list[Bound]:
         contract = self.compiled.contract
         tested = {check.table: None for check in selected if check.table}
         implied = [check for table in tested for check in self._implied_checks(table, located[table])]
-        checks = [check for check in self.compiled.checks if check.table is None or check.table in tested]
+        checks = {
+            id(check): _unless_seen(check, located, past)
+            for check in self.compiled.checks
+            if check.table is None or check.table in tested
+        }
+        selected = [checks.get(id(check), check) for check in selected]
         predicates = self.options.predicates(contract)
         binder = Binder(
             flavor, contract, self.server, located, predicates, self.options, self._redirect, self._time_of
         )
-        return binder.bind([*checks, *implied], [*selected, *implied])
+        return binder.bind([*checks.values(), *implied], [*selected, *implied])
 
     def _time_of(self, table: Table, scope: Scope) -> Field | None:
         contract = self.compiled.contract
@@ -413,3 +424,13 @@ def _worse_of(first: Run, second: Run) -> Run:
     return replace(
         first, outcomes=(*outcomes, *worse.values()), gaps=gaps, readings=second.readings, error=second.error
     )
+
+
+def _unless_seen(check: Check, located: Mapping[Table, Located], past: Callable[[], Past | None]) -> Check:
+    """A draft's table may be missing, unless a recorded run has seen it: then it was built, and has gone."""
+    if not (isinstance(check.measure, TablePresent) and check.table and check.severity == "warning"):
+        return check
+    is_missing = isinstance(located[check.table], Absent)
+    if is_missing and (recorded := past()) and recorded.has_passed(check.promise.key):
+        return replace(check, severity="error")
+    return check

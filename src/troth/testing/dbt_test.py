@@ -5,21 +5,25 @@ A test counts only if it is the test that the contract asks for.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from troth.base.errors import TrothError
+from troth.base.findings import Finding
 from troth.base.text import plural
 from troth.checks.judge import ON_A_BOUND, broken
 from troth.checks.measures import Newest, RowsIn
 from troth.checks.model import NONE, Check
 from troth.checks.results import Outcome, Run, Status
 from troth.checks.timeliness import ONLY_DATES, TOO_EARLY
-from troth.dbt.build import Build, Result
+from troth.dbt.build import Build, Result, last_build
 from troth.dbt.command import open_dbt
 from troth.dbt.generic import spelt, tested_by
 from troth.dbt.manifest import Json, Manifest, Resource
+from troth.dbt.project import DbtProject
+from troth.dbt.staleness import Staleness
 from troth.dbt.sync import inherited, markers, ownership
 from troth.dbt.sync.enforce import CHECKED
 from troth.dbt.sync.plan import singular_path
@@ -81,6 +85,11 @@ def dbt_test(
             for path, run in runs.items()
             if run and path in ready
         }
+        runs |= {
+            path: replace(run, findings=(*run.findings, *stale))
+            for path, stale in _stale_builds(scope.folder, ready, target)
+            if (run := runs[path])
+        }
 
     secrets = _secrets(scope)
     finished = (
@@ -91,6 +100,20 @@ def dbt_test(
     waivers = scope.workspace.project.waivers
     reported = unless_all_pending([concealed(with_waivers(run, waivers), secrets) for run in finished])
     return TestReport(tuple(with_upstream_failures(reported, scope.workspace, scope.folder)))
+
+
+def _stale_builds(
+    folder: Path, renderings: Mapping[str, Rendering], target: str | None
+) -> Iterator[tuple[str, list[Finding]]]:
+    """Warnings for each contract whose tests read tables that the last build failed on, or left behind."""
+    with suppress(TrothError):  # nothing was built in this folder
+        build = last_build(project := DbtProject(folder))
+        staleness = Staleness(project, build, target=target)
+        for path, rendering in renderings.items():
+            nodes = (
+                node for table in rendering.contract.tables for node in build.manifest.nodes_of(table, None)
+            )
+            yield path, staleness.of(node.id for node in nodes)
 
 
 def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> list[Run]:

@@ -13,6 +13,7 @@ from troth.dbt.finding import find_dbt_project
 from troth.project.workspace import StrPath, Workspace
 
 PULL = "If the change is meant, `troth dbt pull` brings it into the contract."
+_BUILD = "If the model already fits the contract, build it again."
 _OF_SHAPE = ("undeclared_columns", "field_is_present", "field_type", "field_physical_type")
 
 
@@ -38,7 +39,7 @@ def with_pull_hints(runs: Sequence[Run], workspace: Workspace, project_dir: StrP
             with suppress(TrothError):
                 if any(resolver.existing(table, contract) for table in tables):
                     guess = outcome.hint if outcome.promise.type == "field_is_present" else None
-                    return replace(outcome, hint=f"{guess} {PULL}" if guess else PULL)
+                    return replace(outcome, hint=" ".join(filter(None, (guess, PULL, _BUILD))))
         return outcome
 
     return [replace(run, outcomes=tuple(hinted(each, run.path) for each in run.outcomes)) for run in runs]

@@ -468,7 +468,7 @@ def test_no_match_says_where_it_looked(tmp_path):
     [
         ("s3://bucket/t.csv", {}, "fetches none.*type: s3"),
         ("t.csv", {"format": "avro"}, "`avro` cannot be read.*parquet"),
-        ("t.txt", {}, "Set the server's `format`"),
+        ("t.txt", {}, "a server that has a `format`"),
         ("t.zip", {"format": "csv"}, "zip archive"),
         ("delta", {"format": "parquet"}, "Delta table"),
         ("t.csv", {"encoding": "rot13"}, "not known"),

@@ -92,7 +92,7 @@ class Enforcement:
             listed = ", ".join(self._undeclared)
             return uncovered, f"{hint} The model's YAML also lists {listed}; --prune removes that."
         if isinstance(measure, m.TableKind):
-            return uncovered, hint
+            return "dbt's model contract does not say whether it is a table or a view.", hint
         fields = [f for f in measure.declared if f.parent] if isinstance(measure, m.Undeclared) else []
         for field in fields or m.fields_of(measure):
             if isinstance(measure, m.ColumnPresent) and not field.parent:

@@ -255,7 +255,7 @@ def declared_format(server: Server) -> Format | None:
 
 
 def evident_format(files: Sequence[File]) -> Format:
-    hint = f"Set the server's `format`. {_SUPPORTED}"
+    hint = f"Rename it, or give it as the `path` of a server that has a `format`. {_SUPPORTED}"
     for file in files:
         if extension(file) in ("xls", "xlsb", "ods", "numbers"):
             raise TrothError(f"{shown(file)} is a kind of workbook that cannot be read.", "Save it as .xlsx.")
