@@ -90,6 +90,7 @@ def traffic(log: Path) -> dict[str, str]:
 
 
 def main(scale: float) -> None:
+    os.environ["TROTH_ALLOWED_PATHS"] = str(tpch.parquet(scale))  # which lies in a hidden folder
     with tempfile.TemporaryDirectory() as scratch:
         (events := Path(scratch, "events")).mkdir()
         spark, lines = cluster(events), {}
@@ -98,8 +99,8 @@ def main(scale: float) -> None:
             started = time.perf_counter()
             report = troth.test(path, spark=spark, timeout=3600)
             seconds = time.perf_counter() - started
-            if verdicts(report) != verdicts(troth.test(path)):
-                sys.exit(f"{name}: Spark and DuckDB disagree. {report}")
+            if report.result == "error" or verdicts(report) != verdicts(troth.test(path)):
+                sys.exit(f"{name}: Spark could not tell, or disagrees with DuckDB. {report}")
             queries = len(report.runs[0].queries)
             lines[name] = f"{len(report.outcomes)} checks as on DuckDB, {queries} queries, {seconds:.0f} s"
         spark.stop()
