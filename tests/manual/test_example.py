@@ -59,7 +59,7 @@ def test_a_model_of_another_shape_does_not_build(shop, server, request, monkeypa
 
 @pytest.fixture
 def feed(monkeypatch):
-    shutil.copytree(ROOT / "examples/feed", "feed", ignore=shutil.ignore_patterns("*.duckdb"))
+    shutil.copytree(ROOT / "examples/feed", "feed", ignore=shutil.ignore_patterns("*.duckdb", ".dlt"))
     monkeypatch.chdir("feed")
 
 

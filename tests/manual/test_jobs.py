@@ -67,14 +67,14 @@ def openmetadata(postgres, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
-def test_the_page_is_true(job, request, monkeypatch, tmp_path):
+def test_the_page_is_true(job, request, monkeypatch):
     if "openmetadata" in job:
         request.getfixturevalue("openmetadata")
-    left_by_runs = shutil.ignore_patterns("*.duckdb", "target", "logs", ".troth", "catalog")
+    left_by_runs = shutil.ignore_patterns("*.duckdb", "target", "logs", ".troth", ".dlt", "catalog")
     shutil.copytree(ROOT / "examples", "clone/examples", ignore=left_by_runs)
     monkeypatch.chdir("clone")
     use_dbt()
-    for name, value in (IDENTITY | QUIET | {"DLT_DATA_DIR": str(tmp_path / "dlt")}).items():
+    for name, value in (IDENTITY | QUIET).items():
         monkeypatch.setenv(name, value)
 
     page, _ = (ROOT / f"docs/jobs/{job}.md").read_text(encoding="utf-8").split("## In your own project")

@@ -231,9 +231,8 @@ def _of_listed(promise: Promise, node: Map, is_compared: bool) -> Iterator[_Entr
                 yield _Entry(promise, f"a `{key}`", metadata.canonical(value), node.text(key))
     else:
         wording = _WORDING if promise.type == "quality_text" else (*_WORDING, "description")
-        yield _Entry(
-            promise, label, metadata.canonical(node, wording), _value(node), bool(node.get("engine"))
-        )
+        meaning = metadata.canonical(node, wording)
+        yield _Entry(promise, label, meaning, _value(node), is_run_elsewhere=bool(node.get("engine")))
 
 
 def _value(node: Map) -> str | None:

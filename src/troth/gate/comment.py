@@ -9,7 +9,7 @@ from troth.base.findings import Finding, Severity
 from troth.base.text import fenced, markdown, markdown_message, markdown_table, plural
 from troth.comparing import report as comparisons
 from troth.diff import report as differences
-from troth.diff.model import Revision
+from troth.diff.model import Difference, Revision
 from troth.gate.stages import SEVERITIES, Stage, findings_of, revisions_of
 from troth.report import findings
 from troth.report import markdown as runs_as_markdown
@@ -67,9 +67,7 @@ def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
         # Tables are compared parents first, which puts causes before their effects.
         order = {(each.contract, each.table): at for at, each in enumerate(stage.comparisons)}
         changes.sort(key=lambda each: order.get((each.contract, each.table or ""), 0))
-        for each in (
-            each for each in changes if each.change in ("breaking", "review") or each.rule == "rows-added"
-        ):
+        for each in filter(_is_notable, changes):
             text = " ".join(filter(None, (each.message, *differences.impact(each), each.hint)))
             yield _Item(each.severity, each.change.capitalize(), text, str(each.span))
         told = {each.finding for each in changes}
@@ -83,6 +81,11 @@ def _items(stages: Sequence[Stage], verbose: bool) -> Iterator[_Item]:
                 str(found.span),
                 found if _short(text) == text else None,
             )
+
+
+def _is_notable(difference: Difference) -> bool:
+    """New rows break nothing, but they move every total, so a reviewer should see them."""
+    return difference.change in ("breaking", "review") or difference.rule == "rows-added"
 
 
 def _worst_first(items: Iterable[_Item]) -> list[_Item]:
