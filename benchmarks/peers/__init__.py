@@ -1,1 +1,1 @@
-"""troth against datacontract-cli and Soda Core, as whole processes on the same data. See docs/performance.md."""
+"""troth against datacontract-cli and Soda Core, on the same data. See benchmarks/README.md."""

@@ -1,6 +1,8 @@
 """One contract, one verdict: the conformance suite, synced into one project and run by `dbt build`."""
 
+import os
 import re
+import zlib
 from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
@@ -22,9 +24,21 @@ COLUMNS = {
     "postgres": "select nspname, relname, attname from pg_attribute join pg_class c on c.oid = attrelid"
     " join pg_namespace n on n.oid = relnamespace where attnum > 0 and relkind in ('r', 'p', 'v', 'm')",
 }
-STRIDE_UNDER_DBT_2 = 8
+STRIDE_UNDER_DBT_2 = 4
 """The SQL is the same as under dbt 1, so a sample shows that dbt 2 renders and judges it alike."""
+IS_WHOLE = os.environ.get("TROTH_ALL_CASES") == "1"
 STATUSES = {"pass": "kept", "warn": "warned", "error": "undecided", "fail": "broken"}
+
+
+def share_of(engine):
+    """dbt is slow, so a case that both engines have runs on one of them, unless all are asked for."""
+    cases = list(filter(is_about_a_contract, suite.cases()))
+    engines = Counter(case.id for case in cases if case.engine in suite.DATABASES)
+
+    def is_ours(id):
+        return IS_WHOLE or engines[id] == 1 or list(suite.DATABASES)[zlib.crc32(id.encode()) % 2] == engine
+
+    return [case for case in cases if case.engine == engine and is_ours(case.id)]
 
 
 def sources(catalog, cases):
@@ -58,8 +72,7 @@ def sources(catalog, cases):
 )
 def test_dbt_build_gives_the_runner_s_verdicts(engine, release, request, monkeypatch):
     use_dbt(release)
-    cases = [case for case in suite.cases() if case.engine == engine and is_about_a_contract(case)]
-    cases = cases[:: STRIDE_UNDER_DBT_2 if release == "2" else 1]
+    cases = share_of(engine)[:: STRIDE_UNDER_DBT_2 if release == "2" else 1]
     if engine == "duckdb":
         target = {"type": "duckdb", "path": "data.duckdb", "settings": {"TimeZone": "Pacific/Auckland"}}
         server = {"type": "duckdb", "database": str(Path("data.duckdb").absolute())}

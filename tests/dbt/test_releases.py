@@ -71,7 +71,7 @@ def test_a_project_is_imported_gated_and_traced(newer_dbt, cli):
 
 
 @slow
-def test_a_table_that_a_partial_build_left_behind_is_stale(newer_dbt):
+def test_a_table_that_a_partial_build_left_behind_is_stale(rust):
     project(MODELS | {"models/top.sql": "select * from {{ ref('orders') }}"})
     contract(POSITIVE.replace("orders", "top"))
     troth.dbt_sync()

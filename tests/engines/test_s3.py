@@ -164,7 +164,7 @@ def test_a_location_means_what_the_same_path_does(folder):
 def test_messages_and_sql_name_the_object(folder, cli):
     write({"good.csv": "id\n-1\n", "bad.csv": "id,name\n1,a,b\n"})
     folder.upload()
-    assert f"read_csv('{folder.url}/good.csv'" in cli("test", folder.contract("good.csv")).out
+    assert f"read_csv('{folder.url}/good.csv'" in cli("test", folder.contract("good.csv"), "-v").out
     assert f"{folder.url}/bad.csv, line 2" in " ".join(cli("test", folder.contract("bad.csv")).out.split())
 
 

@@ -110,10 +110,8 @@ def _stale_builds(
         build = last_build(project := DbtProject(folder))
         staleness = Staleness(project, build, target=target)
         for path, rendering in renderings.items():
-            nodes = (
-                node for table in rendering.contract.tables for node in build.manifest.nodes_of(table, None)
-            )
-            yield path, staleness.of(node.id for node in nodes)
+            ids = (table.node.unique_id(project.name) for table in rendering.tables)
+            yield path, staleness.of(id for id in ids if id in build.manifest.nodes)
 
 
 def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> list[Run]:
