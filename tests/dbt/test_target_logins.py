@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import contract
 from tests.support.dbt import project
+from tests.support.drivers import require_driver
 from tests.support.manifests import entry
 from troth.dbt.build import Build
 from troth.dbt.layout import Layout
@@ -26,6 +27,7 @@ NODES = {
 
 
 def target(output, **environment):
+    require_driver(output["type"])
     project({"models/s.yml": "sources: [{name: raw, tables: [{name: t}]}]"}, output)
     return DbtTarget(Layout(DbtProject(Path())), None, None, Settings(environment, 1), Build(Manifest(NODES)))
 

@@ -9,6 +9,7 @@ import pytest
 
 import troth
 from tests.support import contract, write
+from tests.support.drivers import require_driver
 from troth.base.errors import Unreachable
 from troth.engines.addresses import require_allowed_host
 from troth.engines.protocol import Settings
@@ -58,6 +59,7 @@ def at_postgres(listener, **more):
     ids=lambda each: each[0] if isinstance(each, list) else each["type"],
 )  # fmt: skip
 def test_a_contract_alone_sends_no_secret_anywhere(listener, server, variables):
+    require_driver(server["type"])
     port = listener.getsockname()[1]
     os.environ.update(dict.fromkeys(variables, "fake-secret"))
     usual = {"server": "s", "host": OTHER, "port": port, "database": "d", "schema": "s"}

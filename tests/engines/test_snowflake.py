@@ -9,12 +9,16 @@ import pytest
 
 from tests.support import write
 from tests.support.cloud import EveryWarehouse, Shop, WithRowPolicies, started
+from tests.support.drivers import require_driver
 from tests.support.servers import loopback
 from troth.base.errors import Unreachable
 from troth.engines.protocol import Settings
-from troth.engines.snowflake import Login
 from troth.project.servers import pinned_server
 from troth.sql.flavors.snowflake import SNOWFLAKE
+
+require_driver("snowflake")
+
+from troth.engines.snowflake import Login  # noqa: E402
 
 slow = pytest.mark.slow
 PREFIX = "DATACONTRACT_SNOWFLAKE_"
