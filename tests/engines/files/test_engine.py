@@ -234,6 +234,9 @@ def test_other_spellings_become_canonical(type, values, expected):
         ("number", ["1,234"], ",", "decimalSeparator"),
         ("integer", ["1.000", "5"], ";", "decimalSeparator"),
         ("number", ["1.234", "2.345", "1,5"], ",", "decimalSeparator"),
+        ("number", ["12.8", "10.6", "11.7", "1,234"], ",", "decimalSeparator"),
+        ("number", ["12.8", "10.6", "1'234.5", "(1,234)"], "\t", "decimalSeparator"),
+        ("number", ["12,8", "10,6", "11,7", "1.234"], ";", "decimalSeparator"),
         ("date", ["01/02/2024", "03/04/2024"], ",", "logicalTypeOptions.format"),
         ("date", ["13/01/2024", "14/01/2024", "01/15/2024", "01/02/2024"], ",", "logicalTypeOptions.format"),
         ("date", ["31.01.24"], ",", "logicalTypeOptions.format"),
@@ -264,7 +267,7 @@ def test_a_promised_spelling_meets_the_files_own_text(column):
 
 
 def test_spellings_are_decided_by_every_row():
-    write({"t.csv": "n;d\n" + "1.234;01/02/2024\n" * 50_000 + "1,5;01/13/2024\n2,5;01/14/2024\n" * 5_000})
+    write({"t.csv": "n;d\n" + "1.234;01/02/2024\n" * 50_000 + "1,5;01/13/2024\n1.002,5;01/14/2024\n" * 5_000})
     assert read("t.csv", "n number, d date")[1][0] == ("1234", "2024-01-02")
 
 

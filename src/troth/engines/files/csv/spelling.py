@@ -107,9 +107,7 @@ def _respell_numbers(
     doubt_dots = separator == ";" or any(_usual_mark(shapes) == "," for shapes in found)
     return [
         _number_respelling(
-            column,
-            shapes,
-            declared or _evident_mark(column, shapes, separator, doubt_dots, known.get(column)),
+            column, shapes, declared or _evident_mark(column, shapes, doubt_dots, known.get(column))
         )
         for column, shapes in zip(columns, found, strict=True)
     ]
@@ -162,7 +160,7 @@ def _usual_mark(shapes: _Shapes) -> str:
     return max(_GROUPING, key=lambda mark: total(_only_with(mark, shapes).values()).rows)
 
 
-def _evident_mark(column: str, shapes: _Shapes, separator: str, doubt_dots: bool, known: str | None) -> str:
+def _evident_mark(column: str, shapes: _Shapes, doubt_dots: bool, known: str | None) -> str:
     """The file may put a column's points in doubt, but only the column's own values settle them.
 
     The mark that is `known` from its feed does too, unless some value has the other.
@@ -175,8 +173,8 @@ def _evident_mark(column: str, shapes: _Shapes, separator: str, doubt_dots: bool
     if not has_commas and not (has_dots and (doubt_dots or known == ",")):
         return mark
     telling, contrary = (_only_with(each, shapes) for each in (mark, _OTHER[mark]))
-    # Beside 1,5 and 2,5, a 1.234 may as well be a stray decimal point, so a thousand takes more evidence.
-    is_plausible = mark == "." or not has_dots or separator == ";" or any("." in shape for shape in telling)
+    # Beside 1.5 and 2.5, a 1,234 may as well have a stray decimal comma. A 1,234.5 rules that out.
+    is_plausible = _OTHER[mark] not in "".join(doubtful) or _OTHER[mark] in "".join(telling)
     in_doubt = total(shapes[shape] for shape in doubtful)
     is_evident = is_plausible and settles(total(telling.values()), total(contrary.values()), in_doubt)
     if (mark == known and not contrary) or (mark != known and is_evident):
