@@ -9,7 +9,7 @@ import pytest
 
 import troth
 from tests.support import contract, manifests, stage_results, write
-from tests.support.dbt import artifact, dbt, project, use_dbt
+from tests.support.dbt import artifact, dbt, project, stale, use_dbt
 from tests.support.git import commit
 from troth.dbt.build import Build, last_test_run
 from troth.dbt.manifest import Manifest, read_catalog, read_manifest
@@ -37,10 +37,6 @@ def rust():
 def succeed(*arguments):
     done = dbt(*arguments)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def stale(report):
-    return [each.message for run in report.runs for each in run.findings if each.rule == "stale-build"]
 
 
 @slow
@@ -81,7 +77,8 @@ def test_a_table_that_a_partial_build_left_behind_is_stale(rust):
     write("seeds/rows.csv", "id,amount\n1,-5\n")
     succeed("seed")
     behind = ["The model orders was last built before seeds/rows.csv changed."]
-    assert stale(troth.test()) == stale(troth.dbt_test()) == behind
+    for report in (troth.test(), troth.dbt_test()):
+        assert (report.result, stale(report)) == ("error", behind)
     succeed("run")
     assert ((report := troth.test()).result, stale(report)) == ("failed", [])
 
@@ -323,11 +320,25 @@ def test_an_edited_seed_or_snapshot_is_stale_under_dbt_2_until_it_is_built(rust)
     write("snapshots/history.sql", snapshot)
     contract("schema: [{name: kept, properties: [{name: id}]}]")
     succeed("build")
-    write("seeds/rows.csv", "id,amount\n1,6\n")
-    write("snapshots/history.sql", snapshot.replace("*", "id, amount"))
-    found = []
-    for _ in range(2):
+    for name, text in (
+        ("seeds/rows.csv", "id,amount\n1,6\n"),
+        ("snapshots/history.sql", snapshot.replace("*", "id, amount")),
+    ):
+        write(name, text)
         succeed("parse")
-        found.append(len(stale(troth.test())))
+        assert [name in reason for reason in stale(troth.test())] == [True]
         succeed("build")
-    assert found == [2, 0]
+        assert not stale(troth.test())
+
+
+@slow
+@pytest.mark.parametrize("release", ["current", "1.12", "2"])
+def test_a_checkout_that_renews_a_seed_from_windows_leaves_it_current(release):
+    use_dbt(release)
+    project(MODELS)
+    contract(POSITIVE)
+    seed = Path("seeds/rows.csv")
+    seed.write_bytes(b"\xef\xbb\xbfid,amount\r\n1,5\r\n")
+    succeed("build")
+    os.utime(seed, (later := seed.stat().st_mtime + 600, later))
+    assert troth.test().result == "passed"

@@ -10,7 +10,7 @@ import yaml
 
 import troth
 from tests.support import DUCKDB_SERVER, contract, database, postgres_server, stage_results, write
-from tests.support.dbt import dbt, postgres_target, project, snapshot, use_dbt
+from tests.support.dbt import dbt, postgres_target, project, snapshot, stale, use_dbt
 
 pytestmark = pytest.mark.slow
 
@@ -100,7 +100,9 @@ def test_a_contract_s_own_schema_is_never_tested_quietly(shop, monkeypatch):
     monkeypatch.setenv("SCHEMA", "bob")
     write("models/orders.sql", "select null::int as id")
     run("run")
-    assert warnings(troth.test(path)) == ["The server `dev` reads alice, but dbt last built in bob."]
+    assert warnings(troth.test(path)) == [
+        "The server `dev` reads data.alice, but dbt last built in data.bob."
+    ]
     assert troth.test(path, target="dev").result == "failed"
 
     path = table("orders")
@@ -178,15 +180,41 @@ def test_a_failed_build_is_remembered_until_the_model_is_built(shop, monkeypatch
     monkeypatch.delenv("ID")
     run("run", "--select", "codes")
     failed = ["The model orders failed in the last build."]
-    assert warnings(troth.test(path)) == failed
+    assert ((report := troth.test(path)).result, stale(report)) == ("error", failed)
     if release == "2":
         for command in (["compile"], ["test"], ["parse"], ["run", "--target", "prod"]):
             run(*command)
-            assert warnings(troth.test(path, target="dev")) == failed
-        assert warnings(troth.test(path, target="prod")) == []
+            assert stale(troth.test(path, target="dev")) == failed
+        assert troth.test(path, target="prod").result == "passed"
         run("run")
         run("compile")
-        assert warnings(troth.test(path)) == []
+        assert troth.test(path).result == "passed"
+
+
+def test_a_stale_table_is_unchecked_for_its_first_cause_unless_it_is_waived(shop, cli):
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    run("run")
+    write("models/codes.sql", "{{ config(schema='stage', alias='all_codes') }} select gone")
+    assert dbt("run").returncode
+    done = cli("test", "--output", "junit.xml")
+    assert (done.code, done.out.count("The model codes failed"), "skipped" in done.out) == (2, 1, False)
+    assert 'name="orders__build_current"' in Path("junit.xml").read_text()
+    assert cli("monitor", "--once").code == 0  # it watches what readers get
+
+    write("troth.toml", '[[waivers]]\nrule = "unchecked"\ntarget = "codes__build_current"\nreason = "Known."')
+    assert results(troth.test()) == {"codes": "passed", "orders": "error"}
+
+
+def test_a_developer_s_edits_say_nothing_of_a_server_that_dbt_did_not_build_in(shop):
+    database("create schema alice; create table alice.orders as select 1 as id", "copy.duckdb")
+    own, copy = (
+        {"server": name, "type": "duckdb", "database": f"{name}.duckdb", "schema": "alice"}
+        for name in ("data", "copy")
+    )
+    path = table("orders", servers=[own, copy])
+    run("run")
+    write("models/orders.sql", "select 2 as id")
+    assert [troth.test(path, server=name).result for name in ("data", "copy")] == ["error", "passed"]
 
 
 def sources(**locations):

@@ -9,7 +9,7 @@ import yaml
 
 import troth
 from tests.support import DUCKDB_SERVER, contract, database, stage_results, statuses, write
-from tests.support.dbt import artifact, project, use_dbt
+from tests.support.dbt import artifact, project, stale, use_dbt
 from tests.support.git import commit
 
 pytestmark = pytest.mark.slow
@@ -89,32 +89,34 @@ def test_a_partial_or_failed_build_is_no_pass():
         "failed",
         "error",
     ]
-    assert "failed a test" in repr(troth.test("apart.odcs.yaml"))
+    report = troth.test("apart.odcs.yaml", target="dev")  # the table itself is current
+    assert (report.result, "failed a test" in repr(report)) == ("warning", True)
 
     write("models/apart.sql", "select * from {{ ref('gone') }}")  # the last results are still there
     assert [stage_results(troth.ci())[stage] for stage in ("build", "test")] == ["error", "skipped"]
 
 
 def test_a_build_is_stale_once_its_code_or_seed_changes():
-    def stale():
-        found = troth.test("orders.odcs.yaml").runs[0].findings
-        return [each.span.path for each in found if each.rule == "stale-build"]
+    def edited():
+        return [reason.split()[-2] for reason in stale(troth.test(built))]
 
+    own = [DUCKDB_SERVER | {"schema": "pr_7"}]
+    built = contract("schema: [{name: orders, properties: [{name: id}]}]", "own/orders.yaml", own)
     assert stage_results(troth.ci(skip="build"))["test"] == "error"
-    assert stage_results(troth.ci())["test"] == "passed" and stale() == []
+    assert stage_results(troth.ci())["test"] == "passed" and edited() == []
     assert stage_results(troth.ci(skip="build"))["test"] == "warning"
     later = time.time() + 60
     for name in ("models/staged.sql", "seeds/codes.csv"):
         text = Path(name).read_text()
         for content, expected in ((text + "2\n", [name]), (text, [])):  # a checkout alone changes nothing
             os.utime(write(name, content), (later, later))
-            assert stale() == expected
+            assert edited() == expected
     write("models/apart.sql", "select 2 as id")
-    assert stale() == []
+    assert edited() == []
     assert stage_results(troth.ci(skip="build"))["test"] == "error"
 
     Path("target/run_results.json").unlink()  # as after a command that builds nothing
-    assert stale() == ["models/staged.sql", "seeds/codes.csv"]
+    assert edited() == ["seeds/codes.csv"]
 
 
 def test_a_rule_for_dbt_has_the_verdict_of_the_gate_s_own_build():

@@ -159,16 +159,16 @@ def test_the_reason_for_a_result_is_at_the_top_once(rule, expected, tone, said):
     assert [(each, said in text) for each, text in notes(page())] == [(tone, True)]
 
 
-def test_a_stale_build_is_the_reason_for_a_warning():
+def test_a_failed_build_is_the_reason_until_it_is_mended():
     project(sources=(), orders="select 1 as id")
-    failed = {"results": [{"unique_id": "model.p.orders", "status": "error"}], "args": {"which": "build"}}
-    write("target/run_results.json", json.dumps(failed | {"metadata": {"generated_at": "2020-01-01"}}))
-    contract(ORDERS)
-    database("create table orders as select 1 as id")
-    record()
-    (finding,) = troth.test().runs[0].findings
-    assert (finding.rule, result()) == ("stale-build", "warning")
-    assert [(tone, words(finding.message) in said) for tone, said in notes(page())] == [("warning", True)]
+    contract(ORDERS, servers=[DUCKDB_SERVER | {"database": "db.duckdb"}])
+    database("create table orders as select 1 as id", "db.duckdb")
+    for status, expected, said in (("error", "error", [True]), ("success", "passed", [])):
+        build = {"results": [{"unique_id": "model.p.orders", "status": status}], "args": {"which": "build"}}
+        write("target/run_results.json", json.dumps(build | {"metadata": {"generated_at": "2020-01-01"}}))
+        record()
+        assert result() == expected
+        assert [words("The model orders failed") in text for _, text in notes(page())] == said
 
 
 def test_a_partial_pass_is_no_result():

@@ -65,6 +65,11 @@ def _current():
     return stack.enter_context(warm_dbt.running(environment | QUIET))
 
 
+def stale(report):
+    """Why each table that the last build left stale is unchecked."""
+    return [gap.reason for gap in report.gaps if gap.promise.type == "build_current" and gap.blocks]
+
+
 def artifact(name):
     return json.loads(Path("target", name).read_text(encoding="utf-8"))
 

@@ -6,16 +6,15 @@ Code is compared by content wherever the artifacts allow, since a checkout renew
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from troth.base.findings import Finding, Span
+from troth.base.findings import Finding, Severity, Span
 from troth.dbt.build import BAD, Build
 from troth.dbt.log import BuildLog
-from troth.dbt.manifest import CATALOG, MANIFEST, Manifest, Resource
+from troth.dbt.manifest import CATALOG, MANIFEST, Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
 
 RULE = "stale-build"
@@ -32,17 +31,22 @@ class _Files:
         }
         self.code = cache(self._code)
 
-    def compared(self, node: Resource, with_hooks: bool) -> Iterator[tuple[str, bool | None]]:
-        """The files that make a node, each with whether it is as in the manifest, if that says."""
-        if node.kind == "seed":
-            yield node.path, self._has_checksum(node) or None
-        elif node.path.endswith(_CODE):
-            then, now = _plain(node.raw_code), self.code(node.path) or ""
-            yield node.path, then in now if node.kind == "snapshot" else then == now  # one block of its file
+    def making(self, node: Resource, with_hooks: bool) -> Iterator[tuple[str, Resource | Macro]]:
+        """The files that make a node, each with what the manifest read from it."""
+        if node.kind == "seed" or node.path.endswith(_CODE):
+            yield node.path, node
         for macro in self.manifest.macros_of(node, with_hooks):
             if folder := "." if self.manifest.owns(macro) else self._packages.get(macro.package):
-                path = Path(folder, macro.path).as_posix()
-                yield path, _plain(macro.code) in (self.code(path) or "")
+                yield Path(folder, macro.path).as_posix(), macro
+
+    def holds(self, path: str, part: Resource | Macro) -> bool | None:
+        """Whether a file still has a node or a macro as the manifest does. None if that cannot be told."""
+        if isinstance(part, Macro):
+            return _plain(part.code) in (self.code(path) or "")
+        if part.kind == "seed":
+            return self._has_checksum(part) or None
+        then, now = _plain(part.raw_code), self.code(path) or ""
+        return then in now if part.kind == "snapshot" else then == now  # a snapshot is one block of its file
 
     def _code(self, path: str) -> str | None:
         try:
@@ -51,11 +55,13 @@ class _Files:
             return None
 
     def _has_checksum(self, seed: Resource) -> bool:
-        """Whether a seed has its checksum. One over a megabyte has none, and versions hash differently."""
+        """Whether a seed has its checksum. One over a megabyte has none."""
         file = self.folder / seed.path
         if not modified(file) or file.stat().st_size > 2**20:
             return False
-        return hashlib.sha256((self.code(seed.path) or "").encode()).hexdigest() == seed.checksum
+        text = file.read_bytes().strip()
+        forms = (text, text.replace(b"\r\n", b"\n"))  # as dbt hashes it before 1.12, and since
+        return any(hashlib.sha256(form).hexdigest() == seed.checksum for form in forms)
 
 
 class Staleness:
@@ -74,8 +80,12 @@ class Staleness:
         self._finding = cache(self._find)
 
     def of(self, ids: Iterable[str]) -> list[Finding]:
-        """The findings for these nodes, and for all that they are built from."""
-        return list(filter(None, map(self._finding, sorted(self.manifest.upstream(ids)))))
+        """The findings for these nodes and all that they are built from, causes before their effects.
+
+        An error says that a table may not be what the project describes.
+        """
+        nodes = sorted(self.manifest.upstream(ids), key=lambda id: self._build_order.get(id, 0))
+        return list(filter(None, map(self._finding, nodes)))
 
     def _find(self, id: str) -> Finding | None:
         node = self.manifest.nodes[id]
@@ -86,6 +96,7 @@ class Staleness:
         else:  # another command has run since
             logged = self._log.last(node, self._target)
             status, is_empty = (logged.status, logged.is_empty) if logged else (None, False)
+        severity: Severity = "error"
         if status in BAD:
             fault = "failed in the last build"
         elif status == "skipped":
@@ -95,14 +106,12 @@ class Staleness:
         elif self._is_last and (edited := self._edited(node) or self._left_behind(node)):
             fault = f"was last built before {edited.as_posix()} changed"
         elif id in self._failed_a_test:
-            fault = "failed a test in the last build, or since"
+            severity, fault = "warning", "failed a test in the last build, or since"
         else:
             return None
-        hint = (
-            f"A check is only as fresh as the last build. Run {self.project.command('build')}, or `troth ci`."
-        )
+        hint = f"A check is only as fresh as the last build. Run {self.project.command('build')}."
         span = Span((self.project.folder / node.path).as_posix())
-        return Finding(RULE, "warning", f"The {node.kind} {node.name} {fault}.", span, hint)
+        return Finding(RULE, severity, f"The {node.kind} {node.name} {fault}.", span, hint)
 
     @cached_property
     def _failed_a_test(self) -> set[str]:
@@ -121,8 +130,9 @@ class Staleness:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
         built_at = last_run(self.project, node)
-        for file, is_same in self._made_of(node):
-            if not is_same if is_exact and is_same is not None else modified(file) > built_at > 0:
+        for path, part in self._made_of(node):
+            file, is_same = self.project.folder / path, self._files.holds(path, part) if is_exact else None
+            if is_same is False or (is_same is None and modified(file) > built_at > 0):
                 return file
         return None
 
@@ -137,21 +147,27 @@ class Staleness:
     def _built_edits(self) -> dict[str, tuple[float, Path]]:
         """For each node, the time and the file of the latest edit that dbt has built, in it or upstream."""
         latest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
-        parents = {id: self.manifest.parents(id) for id in latest}
-        with suppress(CycleError):  # which dbt parses, and cannot build
-            for node in (self.manifest.nodes[id] for id in TopologicalSorter(parents).static_order()):
-                edits = [latest[id] for id in (node.id, *parents[node.id])]
-                if node.is_buildable and (built_at := last_run(self.project, node)):
-                    times = ((modified(file), file) for file, _ in self._made_of(node))
-                    edits += (each for each in times if each[0] <= built_at)
-                latest[node.id] = max(edits)
+        for node in (self.manifest.nodes[id] for id in self._build_order):
+            edits = [latest[id] for id in (node.id, *self.manifest.parents(node.id))]
+            if node.is_buildable and (built_at := last_run(self.project, node)):
+                files = (self.project.folder / path for path, _ in self._made_of(node))
+                edits += ((time, file) for file in files if (time := modified(file)) <= built_at)
+            latest[node.id] = max(edits)
         return latest
 
-    def _made_of(self, node: Resource) -> Iterator[tuple[Path, bool | None]]:
-        """The project's files that make a node, each with whether it is as in the manifest, if that says."""
+    @cached_property
+    def _build_order(self) -> dict[str, int]:
+        """Each node's place in an order in which parents come first."""
+        parents = {id: self.manifest.parents(id) for id in sorted(self.manifest.nodes)}
+        try:
+            return {id: place for place, id in enumerate(TopologicalSorter(parents).static_order())}
+        except CycleError:  # which dbt parses, and cannot build
+            return {}
+
+    def _made_of(self, node: Resource) -> Iterator[tuple[str, Resource | Macro]]:
+        """The project's files that make a node, each with what the manifest read from it."""
         for part in filter(self.manifest.owns, (node, *self._inlined(node))):
-            for path, is_same in self._files.compared(part, with_hooks=True):
-                yield self.project.folder / path, is_same
+            yield from self._files.making(part, with_hooks=True)
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""
@@ -192,7 +208,7 @@ def find_drift(project: DbtProject, manifest: Manifest) -> Drift:
             each.id: code
             for each in coded
             if (code := files.code(each.path)) is not None
-            and not all(is_same for _, is_same in files.compared(each, with_hooks=False))
+            and not all(files.holds(path, part) for path, part in files.making(each, with_hooks=False))
         },
         added={path: files.code(path) or "" for path in times if path.endswith(_CODE) and path not in listed},
         others=(

@@ -41,10 +41,14 @@ KEY_ORDER = (
 )
 
 
-def contract_yaml(contract: Mapping[str, Any]) -> str:
-    """The YAML of a whole contract, with the standard's header and without keys that hold nothing."""
+def contract_yaml(contract: Mapping[str, Any], has_data: bool = False) -> str:
+    """The YAML of a whole contract, with the standard's header and without keys that hold nothing.
+
+    One whose data exists is active, since a draft's table only warns when it goes.
+    """
     header = {"apiVersion": API_VERSION, "kind": "DataContract", "id": None, "name": None}
-    text = snippet({**header, "version": _FIRST_VERSION, "status": "draft", **contract})
+    status = "active" if has_data else "draft"
+    text = snippet({**header, "version": _FIRST_VERSION, "status": status, **contract})
     return _SECTION_START.sub("\n", text)
 
 

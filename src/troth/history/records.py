@@ -105,7 +105,7 @@ def _is_current(state: CheckState | None, check: Check, compiled: Compiled) -> b
         return False
     wordings = (check.expected, conceal(check.expected, compiled.contract.variables))
     stored = without_column(state.expected or "") if isinstance(check.measure, Untimed) else state.expected
-    is_unchanged = stored in wordings and state.digest in (check.promise.digest, None)
+    is_unchanged = stored in wordings and state.digest == check.promise.digest
     return is_unchanged or state.status == "unchecked"
 
 

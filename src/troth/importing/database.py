@@ -197,13 +197,12 @@ def _draft_all(
 
         contract = {
             "id": str(place),
-            "status": "active",  # under a draft, a table that has gone would only warn
             "servers": [server_data(inventory.server, server_name, place.schema, path)],
             "schema": [table_data(entry, relation, file_of)],
             "team": {"name": owner},
         }
         questions = tuple(replace(each, contract=path) for each in catalog_questions(entry, file_of))
-        return _Drafted(place, path, contract_yaml(contract), questions)
+        return _Drafted(place, path, contract_yaml(contract, has_data=True), questions)
 
     return [draft(*each) for each in inventory.relations.values()]
 

@@ -117,8 +117,7 @@ def _contract_text(draft: Draft, id: str, owner: str | None, path: Path) -> str:
                 f"A contract cannot have the name `{one_line(name)}`.", "Rename it in the source."
             )
     contract = {"id": id, "servers": draft.servers, "schema": draft.tables, "team": {"name": owner}}
-    # Only data that exists gives a server. As a draft's, it would only warn if it went.
-    text = contract_yaml(contract | {"status": "active" if draft.servers else "draft"})
+    text = contract_yaml(contract, has_data=bool(draft.servers))
     if errors := errors_in(path, text, Library({})):
         message = f"The source gives no valid contract. {errors[0].message}"
         raise TrothError(message, "Mend that in the source.")

@@ -36,8 +36,7 @@ def draft_text(
         servers, table = [], {"name": place.name, "physicalName": None, **table}
         table["physicalName"] = target.name if target.name.casefold() != place.name.casefold() else None
     id = str(place) if servers else target.name
-    # The table exists. As a draft's, it would only warn if it went.
-    return contract_yaml({"id": id, "status": "active", "servers": servers, "schema": [table]})
+    return contract_yaml({"id": id, "servers": servers, "schema": [table]}, has_data=True)
 
 
 def place_data(name: str, server: Server, engine: Engine, settings: Settings) -> Data:

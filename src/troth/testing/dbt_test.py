@@ -5,13 +5,11 @@ A test counts only if it is the test that the contract asks for.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from troth.base.errors import TrothError
-from troth.base.findings import Finding
 from troth.base.text import plural
 from troth.checks.judge import ON_A_BOUND, broken
 from troth.checks.measures import Newest, RowsIn
@@ -34,6 +32,7 @@ from troth.dbt.sync.wanted import Authored, AuthoredFile, Generic, Singular, Tes
 from troth.project.contracts import require_table
 from troth.project.workspace import StrPath, Workspace
 from troth.run.finishing import concealed, unless_all_pending, with_waivers
+from troth.testing.last_build import with_stale_tables
 from troth.testing.remarks import with_upstream_failures
 from troth.testing.report import TestReport
 
@@ -85,11 +84,6 @@ def dbt_test(
             for path, run in runs.items()
             if run and path in ready
         }
-        runs |= {
-            path: replace(run, findings=(*run.findings, *stale))
-            for path, stale in _stale_builds(scope.folder, ready, target)
-            if (run := runs[path])
-        }
 
     secrets = _secrets(scope)
     finished = (
@@ -98,20 +92,27 @@ def dbt_test(
         if run
     )
     waivers = scope.workspace.project.waivers
-    reported = unless_all_pending([concealed(with_waivers(run, waivers), secrets) for run in finished])
+    judged = _with_last_build([with_waivers(run, waivers) for run in finished], ready, scope, target)
+    reported = unless_all_pending([concealed(run, secrets) for run in judged])
     return TestReport(tuple(with_upstream_failures(reported, scope.workspace, scope.folder)))
 
 
-def _stale_builds(
-    folder: Path, renderings: Mapping[str, Rendering], target: str | None
-) -> Iterator[tuple[str, list[Finding]]]:
-    """Warnings for each contract whose tests read tables that the last build failed on, or left behind."""
-    with suppress(TrothError):  # nothing was built in this folder
-        build = last_build(project := DbtProject(folder))
-        staleness = Staleness(project, build, target=target)
-        for path, rendering in renderings.items():
-            ids = (table.node.unique_id(project.name) for table in rendering.tables)
-            yield path, staleness.of(id for id in ids if id in build.manifest.nodes)
+def _with_last_build(
+    runs: list[Run], renderings: Mapping[str, Rendering], scope: DbtScope, target: str | None
+) -> list[Run]:
+    """The runs, in which a table that the last build failed on, or left behind, is unchecked."""
+    try:
+        build = last_build(project := DbtProject(scope.folder))
+    except TrothError:  # nothing was built in this folder
+        return runs
+    staleness = Staleness(project, build, target=target)
+
+    def judged(run: Run, rendering: Rendering) -> Run:
+        ids = {each.table: each.node.unique_id(project.name) for each in rendering.tables}
+        stale = {table: staleness.of([id]) for table, id in ids.items() if id in build.manifest.nodes}
+        return with_stale_tables(run, rendering.contract, stale, scope.workspace.project.waivers)
+
+    return [judged(run, renderings[run.path]) if run.path in renderings else run for run in runs]
 
 
 def with_build_verdicts(runs: Sequence[Run], build: Build, scope: DbtScope) -> list[Run]:

@@ -1,15 +1,20 @@
-"""Warnings about dbt's last build: that it failed or is stale, or that another schema was tested."""
+"""What dbt's last build means for a run: a table that it failed on or left behind proves nothing.
+
+Such a table is unchecked, though its checks are still shown. A build in another place is a warning.
+"""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from troth.base.errors import TrothError
 from troth.base.findings import Finding, Span
+from troth.checks.model import Gap, Subject
 from troth.checks.results import Run
 from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import server_keys, standard_type
@@ -22,7 +27,9 @@ from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
 from troth.engines.addresses import setting
 from troth.engines.protocol import Settings
+from troth.project.waivers import Waiver
 from troth.project.workspace import Workspace
+from troth.run.finishing import with_waivers
 from troth.testing.source import Places
 
 if TYPE_CHECKING:
@@ -31,10 +38,12 @@ if TYPE_CHECKING:
 _ADAPTER = re.compile(rb'"adapter_type": *"(\w+)"')
 _USUAL = {"duckdb": "main"}
 """The schema that is read where a server names none, if no setting can change it."""
+_Place = tuple[str, str]
+"""A database and a schema. Either is empty if it is not known."""
 
 
 def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -> list[Run]:
-    """The same runs, with warnings on each that tested an old build of the dbt project, or another one."""
+    """The same runs, each saying whether it tested an old build of the dbt project, or another one."""
     tested = {at: run for at, run in enumerate(runs) if _is_on_a_database(run, workspace, places)}
     root = None
     try:
@@ -42,10 +51,25 @@ def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -
             return list(runs)
         last = _LastBuild(root, workspace, places)
         remarked = {at: last.remark_on(run) for at, run in tested.items()}
-    except Exception as error:  # this only adds a warning, so no state of dbt's files may cost the verdict
+    except Exception as error:  # troth then knows as little as on a machine where dbt has never run
         logging.getLogger("troth").debug("Could not read the last build", exc_info=True)
         remarked = {at: _warned(run, [_unknown(error, root, run)]) for at, run in tested.items()}
     return [remarked.get(at, run) for at, run in enumerate(runs)]
+
+
+def with_stale_tables(
+    run: Run, contract: Contract, found: Mapping[Table, Sequence[Finding]], waivers: Sequence[Waiver]
+) -> Run:
+    """The run, with what `Staleness` found of its tables. A table's first error leaves it unchecked."""
+    tested = {outcome.promise.table for outcome in run.outcomes}
+    gaps, warnings = [], dict[Finding, None]()
+    for table in (each for each in found if each.label in tested):
+        warnings |= dict.fromkeys(each for each in found[table] if each.severity == "warning")
+        if cause := next((each for each in found[table] if each.severity == "error"), None):
+            promise = Subject(contract, table).promise("build_current", table.node.span)
+            gaps.append(Gap(promise, "unchecked", cause.message, cause.hint))
+    left = with_waivers(replace(run, gaps=tuple(gaps)), waivers).gaps
+    return replace(_warned(run, list(warnings)), gaps=(*run.gaps, *left))
 
 
 def _is_on_a_database(run: Run, workspace: Workspace, places: Places) -> bool:
@@ -61,6 +85,12 @@ def _server(run: Run, contract: Contract, workspace: Workspace) -> Server | None
     return next((s for s in (*contract.servers, *workspace.project.servers) if s.name == run.server), None)
 
 
+def _is_in(node: Resource, place: _Place) -> bool:
+    """Whether dbt builds a node in a place, as far as both are known."""
+    pairs = zip(place, (node.database, node.schema), strict=True)
+    return all(ours.casefold() == theirs.casefold() for ours, theirs in pairs if ours and theirs)
+
+
 def _warned(run: Run, findings: Sequence[Finding]) -> Run:
     return replace(run, findings=(*run.findings, *findings))
 
@@ -72,26 +102,37 @@ class _LastBuild:
         self.project, self.workspace, self.places = DbtProject(root), workspace, places
         self._manifest = self.project.target / MANIFEST
         self._log = BuildLog(self.project)
-        self._staleness_on = cache(self._on_server)
+        self._staleness_on = cache(lambda target: Staleness(self.project, self._build, self._log, target))
 
     def remark_on(self, run: Run) -> Run:
         contract = self.workspace.library.load(Path(run.path))
         if target := self.places.target_of(contract):
-            ids = target.finder.ids(dict.fromkeys(contract.tables, contract))
-            nodes = (target.manifest.nodes[id] for id in sorted(ids))
-            others = dict.fromkeys(self._built_otherwise(nodes, target))
-            return _warned(run, [*self._on_target.of(ids), *others])
+            return self._on_the_target(run, contract, target)
         server = _server(run, contract, self.workspace)
         return (
             self._on_a_server(run, contract, server) if server and self._is_of(server.written_type) else run
         )
 
+    def _on_the_target(self, run: Run, contract: Contract, target: "DbtTarget") -> Run:
+        ids = {table: target.finder.ids({table: contract}) for table in contract.tables}
+        stale = {table: self._on_target.of(ids[table]) for table in ids}
+        run = with_stale_tables(run, contract, stale, self.workspace.project.waivers)
+        nodes = (target.manifest.nodes[id] for id in sorted(chain(*ids.values())))
+        return _warned(run, list(dict.fromkeys(self._built_otherwise(nodes, target))))
+
     def _on_a_server(self, run: Run, contract: Contract, server: Server) -> Run:
-        manifest, built_on = self._build.manifest, self._log.last_target
-        ids = (node.id for table in contract.tables for node in manifest.nodes_of(table, server.schema))
-        run = _warned(run, self._staleness_on(server.name).of(ids))
-        others = dict.fromkeys(filter(None, (self._other_place(table, server) for table in contract.tables)))
-        if self.places.source.name(self.workspace.project) and built_on != server.name:
+        """A server that is named like a target stands for it. Any other must read where dbt last built."""
+        target = server.name if server.name in self._log.builds.values() else None
+        stale, others = {}, dict[str, None]()
+        for table in contract.tables:
+            tested = self._place(table, server)
+            nodes = self._build.manifest.nodes_of(table, tested[1])
+            there = [node for node in nodes if _is_in(node, tested)]
+            stale[table] = self._staleness_on(target).of(node.id for node in (nodes if target else there))
+            if not there and (built := next(filter(self._was_built, nodes), None)):
+                others[self._other_place(server, tested, built)] = None
+        run = with_stale_tables(run, contract, stale, self.workspace.project.waivers)
+        if self.places.source.name(self.workspace.project) and self._log.last_target != server.name:
             # The user asked for that very server.
             return replace(run, notes=(*run.notes, *others))
         return _warned(run, list(map(self._other_schema, others)))
@@ -118,29 +159,23 @@ class _LastBuild:
         hint = hint or f"To test what was built, pass --target {self._log.last_target or 'NAME'}."
         return Finding("other-schema", "warning", message, Span(self.project.file.as_posix()), hint)
 
-    def _other_place(self, table: Table, server: Server) -> str | None:
-        """A sentence, if dbt built a table elsewhere than where it was tested."""
+    def _place(self, table: Table, server: Server) -> _Place:
+        """Where a table is tested on a server."""
         type, settings = standard_type(server.type), Settings(self.workspace.library.environment, 0)
         *_, database, schema = "", "", *table.physical_name.split(".")[:-1]
-        schema = schema or setting(type, server.schema_key, server, settings) or _USUAL.get(type, "")
-        if type != "duckdb" and (key := server_keys(type).database):  # DuckDB's is a path, and no name
-            database = database or setting(type, key, server, settings) or ""
-        tested = [part for part in (database, schema) if part]
-        nodes = self._build.manifest.nodes_of(table, schema)
-        places = [[node.database or database, node.schema][-len(tested) :] for node in nodes]
-        if not schema or ".".join(tested).casefold() in (".".join(place).casefold() for place in places):
-            return None
-        for node, place in zip(nodes, places, strict=True):
-            if node.is_buildable and (self._build.status(node.id) or self._log.last(node)):
-                here, there = ".".join(tested), ".".join(place)
-                message = f"The server `{server.name}` reads {here}, but dbt last built in {there}."
-                return conceal(message, self.workspace.variables)
-        return None
+        key = "database" if type == "duckdb" else server_keys(type).database
+        if not database and key:
+            named = setting(type, key, server, settings) or ""
+            database = Path(named).stem if type == "duckdb" else named
+        return database, schema or setting(type, server.schema_key, server, settings) or _USUAL.get(type, "")
 
-    def _on_server(self, name: str) -> Staleness:
-        """A server that is named like a target stands for it. For any other, the last build counts."""
-        target = name if name in self._log.builds.values() else None
-        return Staleness(self.project, self._build, self._log, target)
+    def _was_built(self, node: Resource) -> bool:
+        return node.is_buildable and bool(self._build.status(node.id) or self._log.last(node))
+
+    def _other_place(self, server: Server, tested: _Place, node: Resource) -> str:
+        here, there = (".".join(filter(None, each)) for each in (tested, (node.database, node.schema)))
+        message = f"The server `{server.name}` reads {here}, but dbt last built in {there}."
+        return conceal(message, self.workspace.variables)
 
     @cached_property
     def _on_target(self) -> Staleness:

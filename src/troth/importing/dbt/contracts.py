@@ -115,14 +115,14 @@ class NewContracts:
             "id": contract_id(relation),
             "name": relation.label,
             "version": f"{int(node.version or 1) if is_numbered else 1}.0.0",
-            "status": "active" if draft.table.is_built else "draft",
             "servers": [server] if server else None,
         }
         body = draft.data(
             names_its_node=has_namesake or bool(node.version and not is_numbered),
             with_kind=bool(self.servers),
         )
-        return contract_yaml(head | body | {"team": {"members": members} if members else {"name": owner}})
+        body["team"] = {"members": members} if members else {"name": owner}
+        return contract_yaml(head | body, has_data=draft.table.is_built)
 
     @cached_property
     def _source_names(self) -> set[str]:
