@@ -60,6 +60,42 @@ def test_an_old_pass_does_not_vouch_for_another_place():
     assert result() == "passed"
     contract(ORDERS, servers=[DUCKDB_SERVER | {"schema": "other"}])
     assert result() == "outdated"
+    database("create schema other; create table other.orders as select null::int as id")
+    troth.test(record=True, metadata_only=True)  # which finds the table there, and reads no row
+    assert result() == "outdated"
+
+
+FEEDS = {
+    "troth.toml": '[servers.files]\ntype = "local"\npath = "orders.csv"\ndelimiter = ","\n',
+    "orders.csv": "id,more\n1,2\n",
+    "kinds.csv": "id\n1\n",
+}
+CHILD = """
+schema:
+  - name: orders
+    properties: [{name: id, relationships: [{to: "own/kinds.yaml#schema/kinds/properties/id"}]}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after"),
+    [
+        ("troth.toml", "orders.csv", "other.csv"),
+        ("troth.toml", '","', '";"'),
+        ("troth.toml", "[servers", 'undeclared_columns = "error"\n[servers'),
+        ("own/kinds.yaml", "kinds.csv", "other.csv"),
+    ],
+)
+def test_an_old_pass_does_not_vouch_for_other_settings_or_another_parent(file, before, after):
+    for name, text in FEEDS.items():
+        write(name, text)
+    kinds = [{"server": "files", "type": "local", "path": "../kinds.csv"}]
+    contract("schema: [{name: kinds, properties: [{name: id}]}]", "own/kinds.yaml", kinds, id="kinds")
+    contract(CHILD, servers=())
+    record()
+    assert result() == "warning"
+    write(file, Path(file).read_text().replace(before, after))
+    assert result() == "outdated"
 
 
 @pytest.mark.parametrize(("before", "after"), [("id < 0", "id < 5"), ("9, 10]", "9, 11]")])

@@ -72,7 +72,7 @@ def compile_contract(contract: Contract, library: Library, undeclared_is_error: 
     entries = [renamed.get(id(entry), entry) for entry in entries]
     return Compiled(
         contract,
-        tuple(_with_digest(entry, contract) for entry in entries if isinstance(entry, Check)),
+        tuple(_with_digest(entry, contract.variables) for entry in entries if isinstance(entry, Check)),
         tuple(entry for entry in entries if isinstance(entry, Gap)),
         tuple(entry.promise for entry in renamed.values()),
     )
@@ -173,20 +173,19 @@ def _strays(node: Map, at_home: set[str]) -> Iterator[Gap]:
             )
 
 
-def _with_digest(check: Check, contract: Contract) -> Check:
-    """The check with a hash of what its wording leaves out: a query, the end of a list, or a table's place.
+def _with_digest(check: Check, variables: Mapping[str, str]) -> Check:
+    """The check with a hash of what its wording leaves out: a query, the end of a list, or its severity.
 
     Histories store it, so the names of the conditions and the order of their fields must not change.
     """
+    text = "" if check.severity == "error" else check.severity
     match check.measure:
         case Query(sql):
-            text = conceal(sql, contract.variables)
+            text += conceal(sql, variables)
         case RowsWhere(condition=condition):
-            text = ascii(_canonical(condition, contract.variables))
-        case TablePresent():
-            text = ascii(sorted(ascii((each.name, each.written_place)) for each in contract.servers))
-        case _:
-            return check
+            text += ascii(_canonical(condition, variables))
+    if not text:
+        return check
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
     return replace(check, promise=replace(check.promise, digest=digest))
 

@@ -92,6 +92,8 @@ class Run:
     """The rows that were read of all tables. None if troth itself counted none."""
     is_server_named: bool | None = None
     """Whether the contract or troth.toml names the server, as they do not a dbt target."""
+    servers_digest: str = ""
+    """A hash of the servers that the contract and its parents may be read on, as they are written."""
     readings: tuple[Reading, ...] = ()
     deselected: int = 0
     dry_run: bool = False
@@ -101,6 +103,10 @@ class Run:
     def on_server(self) -> str:
         """The words ` on SERVER`, to follow the contract's name, if a server was tested."""
         return f" on {self.server}" if self.server and self.server != DATA else ""
+
+    def digest_of(self, promise: Promise) -> str:
+        """What must be as it was, beside a check's wording, for its result to hold still."""
+        return f"{promise.digest or ''}@{self.servers_digest}"
 
     @property
     def counts(self) -> Counter[str]:

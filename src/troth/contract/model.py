@@ -20,7 +20,7 @@ from troth.base.errors import Mistake
 from troth.base.findings import Finding, Spellings
 from troth.contract.definitions import Unfollowed
 from troth.contract.nodes import Map, Scalar
-from troth.contract.server_types import HOLD_FILES, PATH_KEYS, server_keys
+from troth.contract.server_types import HOLD_FILES, PATH_KEYS, READING_KEYS, server_keys
 
 
 class Logical(StrEnum):
@@ -246,6 +246,8 @@ class Server(Part):
     """The folder that its relative paths start from."""
     pinned: bool = False
     """Whether it was given for this very run, so the environment does not move it elsewhere."""
+    stands_for: tuple["Server", ...] = ()
+    """The contract's own servers, if it was given in their place."""
 
     @property
     def id(self) -> str | None:
@@ -281,10 +283,10 @@ class Server(Part):
         return self.node.text(self.schema_key)
 
     @property
-    def written_place(self) -> list[str | None]:
-        """All that says where its tables are, with any `${VAR}` left in it."""
-        keys = ("type", "path", "location", *server_keys(self.written_type).place, self.schema_key)
-        return [self.node.text(key) for key in keys]
+    def written_settings(self) -> list[str | None]:
+        """All that says where its tables are and how they are read, with any `${VAR}` left in it."""
+        place = ("type", "path", "location", "sheet", *server_keys(self.written_type).place, self.schema_key)
+        return list(map(self.written, (*place, *READING_KEYS)))
 
     @property
     def known_schema(self) -> str | None:
@@ -310,8 +312,8 @@ class Server(Part):
         return self.custom_properties.string(key)
 
     def written(self, key: str) -> str | None:
-        """The setting under a key, with any `${VAR}` left in it and without credentials."""
-        return self.node.text(key)
+        """A setting as `get` finds it, with any `${VAR}` left in it and without credentials."""
+        return self.node.text(key) or self.custom_properties.text(key)
 
 
 @dataclass(frozen=True)

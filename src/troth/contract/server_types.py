@@ -220,6 +220,8 @@ DATABASE_KEYS = {type: row.keys for type, row in ENGINES.items() if row.keys}
 """The keys of each database that is reached over a network."""
 PATH_KEYS = {"duckdb": "database", "local": "path"}
 """The key that holds the path, for each type of server that lies on this disk."""
+READING_KEYS = ("format", "encoding", "delimiter", "quoted", "decimalSeparator")
+"""The settings that say how a file's text is read."""
 HOLD_FILES = tuple(type for type, row in ENGINES.items() if row.adapter == "files")
 
 

@@ -2,7 +2,7 @@
 
     series     a contract on a server: its verdict (`standing`), and the state last alerted (`announced`)
     runs       a run: its `result` within its `scope`, and the `standing` of the whole contract after it
-    checks     a check, with its latest outcome and a `digest` of its query or condition
+    checks     a check, with its latest outcome and a `digest` of its query or condition, and of the servers
     outcomes   a check in a run
     readings   a table in a run; `place` is a hash of where it is
     memories   what a table's last run leaves to the next, as JSON with the fields of `checks/memory.py`

@@ -7,7 +7,7 @@ from pathlib import Path
 from troth.checks.compiler import Compiled
 from troth.checks.measures import Duplicates, Orphans, Query, RowCount, RowsWhere, Untimed
 from troth.checks.model import VOLUME, Check
-from troth.checks.results import Result
+from troth.checks.results import Result, Run
 from troth.checks.time_column import without_column
 from troth.contract.variables import conceal
 from troth.history.curves import Curve, curves
@@ -65,7 +65,11 @@ def read_records(
         if each.compiled and (own := _series_of(path, by_id.get(each.compiled.contract.id, ()))):
             with read(file) as history:  # anew each time, so that a monitor is not kept waiting
                 former = former_series(history, own, each.compiled.contract, project)
-                found = (_record(history, series, each.compiled) for series in own if series not in former)
+                found = (
+                    _record(history, series, each.compiled, each.run)
+                    for series in own
+                    if series not in former
+                )
                 records[path] = list(filter(None, found))
     return records
 
@@ -76,14 +80,17 @@ def _series_of(path: Path, namesakes: Sequence[Series]) -> list[Series]:
     return here or [series for series in namesakes if not series.path.exists()]
 
 
-def _record(history: HistoryReader, series: Series, compiled: Compiled) -> TrackRecord | None:
+def _record(history: HistoryReader, series: Series, compiled: Compiled, blank: Run) -> TrackRecord | None:
+    """`blank` is the run that the contract would start from now."""
     runs = history.runs(series, limit=_RUNS)
     runs = [run for run in runs if run.standing or (run.scope, run.result) == ("partial", "failed")]
     if not (runs and series.standing):
         return None
     states = {state.key: state for state in history.checks(series)}
     current = [
-        check for check in compiled.checks if _is_current(states.get(check.promise.key), check, compiled)
+        check
+        for check in compiled.checks
+        if _is_current(states.get(check.promise.key), check, compiled, blank)
     ]
     return TrackRecord(
         series.server,
@@ -99,13 +106,13 @@ def _record(history: HistoryReader, series: Series, compiled: Compiled) -> Track
     )
 
 
-def _is_current(state: CheckState | None, check: Check, compiled: Compiled) -> bool:
+def _is_current(state: CheckState | None, check: Check, compiled: Compiled, blank: Run) -> bool:
     """Whether a stored result is of the check as it now is. A key outlasts a change of threshold or query."""
     if state is None:
         return False
     wordings = (check.expected, conceal(check.expected, compiled.contract.variables))
     stored = without_column(state.expected or "") if isinstance(check.measure, Untimed) else state.expected
-    is_unchanged = stored in wordings and state.digest == check.promise.digest
+    is_unchanged = stored in wordings and state.digest == blank.digest_of(check.promise)
     return is_unchanged or state.status == "unchecked"
 
 

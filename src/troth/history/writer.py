@@ -205,18 +205,19 @@ class _RunWriter:
             promise.subject,
             _storable(promise.description),
             _storable(seen.expected),
+            self.run.digest_of(promise),
         ]
         if row := self.known.get(promise.key):
             self.execute(
                 """UPDATE checks SET type = ?, category = ?, subject = ?, description = ?, expected = ?,
                 digest = ? WHERE id = ?""",
-                [*words, promise.digest, row["id"]],
+                [*words, row["id"]],
             )
             return int(row["id"])
         added = self.execute(
             """INSERT INTO checks (series, key, type, category, subject, description, expected, digest,
             status, checked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            [self.series, promise.key, *words, promise.digest, seen.status, self.at],
+            [self.series, promise.key, *words, seen.status, self.at],
         )
         return added.lastrowid or 0
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from troth.base.errors import Mistake, TrothError
 from troth.base.findings import Finding, did_you_mean
 from troth.checks.compiler import Compiled, compile_contract
+from troth.checks.measures import Orphans
+from troth.checks.memory import digest
 from troth.checks.model import Gap
 from troth.checks.results import Run
 from troth.checks.service_levels import ambiguous_units
@@ -64,10 +66,18 @@ def prepared_from(
         _empty_run(path),
         contract_id=compiled.contract.id,
         contract_version=compiled.contract.version,
+        servers_digest=_servers_digest(compiled, workspace),
         gaps=tuple(map(Gap.of, misspelt)),
         findings=tuple(replace(finding, severity="warning") for finding in form),
     )
     return Prepared(run, compiled)
+
+
+def _servers_digest(compiled: Compiled, workspace: Workspace) -> str:
+    parents = {each.measure.parent_contract for each in compiled.checks if isinstance(each.measure, Orphans)}
+    named = (server for contract in {compiled.contract, *parents} for server in contract.servers)
+    servers = (*named, *workspace.project.servers)
+    return digest(*sorted({ascii((each.name, each.written_settings)) for each in servers}))
 
 
 def _empty_run(path: Path) -> Run:

@@ -172,7 +172,7 @@ def _unbound(compiled: Compiled, server: Server) -> Iterator[tuple[str, str]]:
     parents = (check.measure.parent for check in compiled.checks if isinstance(check.measure, Orphans))
     located = {table: assume(table, None, flavor) for table in (*contract.tables, *parents)}
     # As written, since a variable for the server's schema need not be set where the catalog is built.
-    names = {key: text for key in SERVER_PLACEHOLDERS if (text := server.written(key) or server.custom(key))}
+    names = {key: text for key in SERVER_PLACEHOLDERS if (text := server.written(key))}
     options = Options(datetime.now(UTC))
     binder = Binder(flavor, contract, pinned_server(names), located, {}, options)
     for bound in binder.bind(compiled.checks, compiled.checks):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from troth.base.errors import TrothError
 from troth.checks.memory import digest
+from troth.contract.server_types import READING_KEYS
 from troth.engines.files.columns import declared_columns
 from troth.engines.files.datafile import File, Object
 from troth.engines.files.discovery import Dataset, Format
@@ -16,7 +17,6 @@ from troth.sql.relation import Parts, Relation
 from troth.sql.types import CSV_TEXT, LOOSE_JSON, LOOSE_TEXT, Type
 
 _LOOSE = {"csv": CSV_TEXT, "any text": LOOSE_TEXT, "any json": LOOSE_JSON}
-_OF_READING = ("format", "encoding", "delimiter", "quoted", "decimalSeparator")
 
 
 def stamp(file: File, dataset: Dataset, *more: object) -> str:
@@ -56,7 +56,7 @@ def read_in_parts(dataset: Dataset, read: Callable[[Dataset], Relation]) -> Rela
 
 def how_read(dataset: Dataset) -> str:
     """A hash of all that the contract says about reading the files."""
-    settings = list(map(dataset.server.get, _OF_READING))
+    settings = list(map(dataset.server.get, READING_KEYS))
     fields = sorted(repr(column.field) for column in dataset.table.walk())
     return digest(dataset.format.name, dataset.partitions, settings, fields)
 
