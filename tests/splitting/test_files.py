@@ -187,6 +187,29 @@ def test_a_few_rows_that_come_back_are_read_as_their_feed_was():
     assert (good("price"), good("day")) == ([1.234], [date(2024, 2, 3)])
 
 
+def test_strays_that_come_back_do_not_decide_the_spelling_of_a_mended_row():
+    table("{name: price, logicalType: number, logicalTypeOptions: {minimum: 0}}", "{name: x}")
+    split('price,x\n12.5,a\n3.25,a\n7.5,a\n-1.250,a\n"1.234,5",a\n"2.234,5",a\n')
+    mended = Path("bad.csv").read_text().replace("-1.250", "1.250")
+    assert "ambiguous" in repr(split(mended))
+    assert split(mended.replace('"1.234,5"', "1234.5").replace('"2.234,5"', "2234.5"))
+    assert good("price") == [1.25, 1234.5, 2234.5]
+
+
+def test_a_stray_that_comes_back_unmended_is_rejected_again():
+    table("{name: price, logicalType: number}", "{name: x}")
+    split("price;x\n12,5;a\n3,25;a\n1.25;a\n")
+    assert not split(Path("bad.csv").read_text()) and bad("price", separator=";") == ["1.25"]
+
+
+def test_data_that_is_given_is_in_doubt_where_the_contract_s_server_has_decimal_commas():
+    commas = [{"property": "decimalSeparator", "value": ","}]
+    server = {"server": "feed", "type": "local", "path": "feed.csv", "customProperties": commas}
+    contract("schema: [{name: t, properties: [{name: price, logicalType: number}]}]", servers=[server])
+    assert "--data takes no settings" in repr(split("price\n12\n1.000\n"))
+    assert split("price\n12.5\n3.25\n1.000\n") and good("price") == [12.5, 3.25, 1]
+
+
 @pytest.mark.parametrize(("price", "day"), [("1.125", "28/2/2024"), ("1.5", "3/4/2024")])
 def test_rows_that_come_back_in_another_spelling_are_ambiguous(price, day):
     table("{name: price, logicalType: number}", "{name: day, logicalType: date}")

@@ -80,13 +80,16 @@ class ReviewReport(Report):
             )
         for (question, answer, reason), subjects in alike.items():
             yield f"{style('FOR A PERSON', 'yellow')} {one_line(f'{first_few(subjects, 3)}: {question}')}"
-            yield f"  {one_line(f'“{answer[:200]}”' if answer else '')} {style(one_line(reason), 'dim')}"
+            said = one_line(f"The answer is “{answer[:200]}”.") if answer else ""
+            yield f"  {said} {style(one_line(reason), 'dim')}"
 
     def _summary(self) -> Iterator[str]:
         if self.applied:
             yield f"Applied {plural(len(self.applied), 'answer')}."
         if self.declined:
             yield f"{plural(len(self.declined), 'question')} with a no will not be asked again."
+        if self.for_a_person:
+            yield f"{plural(len(self.for_a_person), 'answer')} left for a person."
         count = len(joined(self.open))
         yield (
             f"{plural(count, 'question')} {'is' if count == 1 else 'are'} open."

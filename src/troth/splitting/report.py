@@ -128,5 +128,7 @@ class SplitReport(Report):
             return f"nothing was split. {terminal.tally([self.run])}"
         rejected = plural(sum(each.rejected for each in self.tables), "row")
         is_allowed = all(map(self.max_rejected.covers, self.tables))
-        limit = "" if is_allowed else f", more than --max-rejected {self.max_rejected.written}"
+        side = "within" if is_allowed else "more than"
+        has_any = any(each.rejected for each in self.tables)
+        limit = f", {side} --max-rejected {self.max_rejected.written}" if has_any else ""
         return f"{rejected} rejected{limit}. On the valid rows: {terminal.tally([self.run])}"

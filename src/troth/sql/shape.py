@@ -90,9 +90,7 @@ def _column(measure: m.ColumnShape, relation: Relation, flavor: Flavor) -> Seen 
                 assert_never(measure)
     except _Differs:
         return Seen(False, str(actual))
-    return (
-        ByValues(faults) if faults else Seen(True, "values without a type" if actual.loose else str(actual))
-    )
+    return ByValues(faults) if faults else Seen(True, "the column" if actual.loose else str(actual))
 
 
 def _unless(field: Field, *wanted: c.Condition) -> m.RowsWhere:

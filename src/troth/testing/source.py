@@ -91,7 +91,10 @@ class Places:
             return Access(declared, Connections(settings, spark))
         if isinstance(source.data, str | os.PathLike):
             server = server_for_data(os.fspath(source.data))
-            return Access(lambda contract: [server], Connections(settings, spark))
+            return Access(
+                lambda contract: [replace(server, stands_for=(*contract.servers, *project.servers))],
+                Connections(settings, spark),
+            )
 
         from troth.engines.given import given
 

@@ -191,7 +191,8 @@ def respelt(type, values, separator=";", column=None, **server):
     write({"t.csv": f"id{separator}v\n" + "".join(f'1{separator}"{value}"\n' for value in values)})
     relation, rows = read("t.csv", [{"name": "v", "logicalType": type, **(column or {})}], **server)
     result = [value or "" for _, value in rows]
-    assert any("Read `v`" in note for note in relation.notes) == (result != values)
+    notes = [note for note in relation.notes if "Read `v`" in note]
+    assert notes if result != values else notes in ([], ["Read `v` with decimal points."])
     return result
 
 
@@ -208,6 +209,7 @@ def respelt(type, values, separator=";", column=None, **server):
         ("number", ["1.5", "2,5"], None),
         ("number", ["$5", "5%", "5-3", "(-5)", "-"], None),
         ("number", ["−1.5", "(1,234.5)", "0.125-", "5-", "-5-"], ["-1.5", "-1234.5", "-0.125", "-5", "-5-"]),
+        ("integer", ["1.0", "12.0", "0.000", "1234.000", "5.000"], None),
         ("integer", ["1.234.567", "2.000.000", "1.000"], ["1234567", "2000000", "1000"]),
         ("string", ["1,5", "31.01.2024"], None),
         ("date", ["31.01.2024", "30.1.2024", "1.2.2024"], ["2024-01-31", "2024-01-30", "2024-02-01"]),
@@ -233,6 +235,7 @@ def test_other_spellings_become_canonical(type, values, expected):
     [
         ("number", ["1,234"], ",", "decimalSeparator"),
         ("integer", ["1.000", "5"], ";", "decimalSeparator"),
+        ("integer", ["1.000", "2.000", "12"], ",", "decimalSeparator"),
         ("number", ["1.234", "2.345", "1,5"], ",", "decimalSeparator"),
         ("number", ["12.8", "10.6", "11.7", "1,234"], ",", "decimalSeparator"),
         ("number", ["12.8", "10.6", "1'234.5", "(1,234)"], "\t", "decimalSeparator"),
@@ -252,6 +255,17 @@ def test_an_ambiguous_spelling_names_its_setting(type, values, separator, settin
 def test_a_declared_decimal_separator_settles_it(mark, expected):
     setting = [{"property": "decimalSeparator", "value": mark}]
     assert respelt("number", ["1,234", "2.345"], ",", customProperties=setting) == expected
+
+
+def test_a_declared_decimal_comma_is_a_promise():
+    setting = [{"property": "decimalSeparator", "value": ","}]
+    assert respelt("number", ["12.8", "7"], customProperties=setting) == ["12.8 (unlike the rest)", "7"]
+
+
+def test_one_file_s_decimal_commas_do_not_make_thousands_of_another_s_decimals():
+    write({"a.csv": 'id,n\n1,"1.234,50"\n2,"2.000,10"\n3,"12,8"\n', "b.csv": "id,n\n4,1.234\n5,2.500\n"})
+    assert read("b.csv", "n number")[1] == [("4", "1.234"), ("5", "2.500")]
+    assert "1.234, found in 2 rows, may mean" in refusal("*.csv", "n number").message
 
 
 @pytest.mark.parametrize(

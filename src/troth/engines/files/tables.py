@@ -68,7 +68,7 @@ class FileTables:
 
     def _open(self, dataset: Dataset) -> Relation | Absent:
         if dataset.format is not Format.EXCEL:  # where each sheet can be a table
-            hint = "Put {model} in the path, so that each table has its own."
+            hint = "Put {table} in the path, so that each table has its own."
             self.sandbox.claim(dataset.files, dataset.table, hint)
         if dataset.format is not Format.DELTA:  # whose log says which files count
             self.sandbox.admit(dataset, dataset.files)

@@ -1,8 +1,8 @@
 """CSV files as one relation of text columns. Start with `read_csv`.
 
 `layout` finds each file's separator and header, `parsing` proves that its rows parse, and `spelling` rewrites
-numbers and dates such as `1.234,5` in the form that checks read. `quotes` tells where each record ends, and
-by that `numbering` gives the rows their lines. `resent` is for rejected rows that come back.
+`numbers` and `dates` such as `1.234,5` in the form that checks read. `quotes` tells where each record ends,
+and by that `numbering` gives the rows their lines. `resent` is for rejected rows that come back.
 """
 
 from collections.abc import Collection, Sequence
@@ -27,7 +27,8 @@ from troth.engines.files.csv.parsing import (
 )
 from troth.engines.files.csv.quotes import may_swallow
 from troth.engines.files.csv.resent import as_cell
-from troth.engines.files.csv.spelling import Respeller, Respelling
+from troth.engines.files.csv.respelling import Respelling
+from troth.engines.files.csv.spelling import Respeller
 from troth.engines.files.datafile import shown
 from troth.engines.files.digits import has_long_numbers, numeric_columns, with_lost_digits
 from troth.engines.files.discovery import Dataset

@@ -10,7 +10,7 @@ from troth.engines.files.sandbox import Sandbox
 from troth.sql.flavors.duckdb import DUCKDB
 
 Forms = Mapping[str, str]
-"""The decimal mark of a column, or the pattern of its days."""
+"""For each column, the `form` of its `Respelling`."""
 
 _MOST = 100
 

@@ -10,8 +10,9 @@ from troth.base.text import plural
 from troth.contract.model import Logical
 from troth.engines.files.columns import declared_among, meant_type
 from troth.engines.files.csv import lacking
+from troth.engines.files.csv.dates import ISO_DAY, ODD_CLOCK
 from troth.engines.files.csv.layout import Layout, declared_quoting, find_layout
-from troth.engines.files.csv.spelling import ISO_DAY, ODD_CLOCK, Respeller
+from troth.engines.files.csv.spelling import Respeller
 from troth.engines.files.digits import has_long_numbers, numeric_columns, with_lost_digits
 from troth.engines.files.discovery import Dataset
 from troth.engines.spark.files.loading import FILE, NOT_TEXT, WHOLE, Irregular, Loader, finds
@@ -170,16 +171,16 @@ def _part(group: _CsvFiles, loader: Loader) -> _Part:
 def _odd_spellings(group: _CsvFiles, dataset: Dataset) -> Iterator[str]:
     """Aggregates that are true wherever the file engine might respell a column, and seldom elsewhere."""
     declared = declared_among(group.layout.names, dataset.table)
-    mark = dataset.server.get("decimalSeparator")
-    doubt_dots = mark not in (None, ".") or (group.layout.separator == ";" and not mark)
-    for name in Respeller(group.layout, dataset).probes():
+    respeller = Respeller(group.layout, dataset)
+    for name in respeller.probes():
         cell, logical = (
             f"trim(CASE WHEN NOT _header THEN {group.cell(name)} END)",
             meant_type(declared[name]),
         )
         if logical in (Logical.INTEGER, Logical.NUMBER):
-            dot = "." if doubt_dots else ""
-            odd = finds(cell, rf"[,−() '’\xA0\u202F{dot}]|\d-")
+            point = r"|\." if respeller.numbers.declared_mark else r"|\.\d{3}"
+            point = point if respeller.numbers.doubts_points(logical) else ""
+            odd = finds(cell, rf"[,−() '’\xA0\u202F]|\d-{point}")
             yield f"bool_or({odd} AND {finds(cell, '[0-9]')})"
             continue
         if logical is not Logical.DATE:
