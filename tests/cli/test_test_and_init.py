@@ -89,7 +89,8 @@ def test_json_has_the_released_fields(shop):
 
 
 def test_junit_counts_what_it_holds(shop):
-    shop("--output", "out/run.xml")
+    shop("--output", "out/run.json", "--output", "out/run.xml")
+    assert json.loads(Path("out/run.json").read_text())["result"] == "failed"
     suite = ElementTree.parse("out/run.xml").getroot()
     assert [suite.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["19", "1", "0", "1"]
     assert suite.find("testcase[failure]").get("name") == "orders__amount__field_minimum"

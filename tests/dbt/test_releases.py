@@ -176,6 +176,15 @@ def test_an_empty_build_is_known_though_dbt_2_does_not_say_so(rust, is_empty):
 
 
 @slow
+def test_an_empty_build_is_remembered_and_empties_the_seeds_too(newer_dbt):
+    project(MODELS)
+    contract(POSITIVE)
+    succeed("build", "--empty")
+    succeed("run")  # which leaves the seed as it is
+    assert stale(troth.test()) == ["The seed rows was last built with --empty, so it has no rows."]
+
+
+@slow
 @pytest.mark.parametrize(("severity", "broken"), [("error", "failed"), ("warning", "warning")])
 def test_a_test_that_the_database_refused_is_not_a_value_on_a_bound(rust, severity, broken, monkeypatch):
     queries = {"refused": "select count(gone) from {object}", "bound": "select 1", "broken": "select 9"}

@@ -205,6 +205,50 @@ def test_a_stale_table_is_unchecked_for_its_first_cause_unless_it_is_waived(shop
     assert results(troth.test()) == {"codes": "passed", "orders": "error"}
 
 
+def test_a_command_on_another_target_hides_no_failed_build(shop, monkeypatch):
+    write("models/orders.sql", "select id::int as id from {{ ref('codes') }}")
+    servers = [DUCKDB_SERVER | {"server": "local", "schema": "alice"}]
+    servers += [{"server": "live", "type": "duckdb", "database": "live.duckdb", "schema": "shop"}]
+    path = table("orders", servers=servers)
+    troth.dbt_sync()
+    run("run")
+    monkeypatch.setenv("ID", "'oops'")
+    assert dbt("run").returncode
+    monkeypatch.delenv("ID")
+    for command in (["run", "--target", "prod"], ["compile"], ["compile", "--target", "prod"]):
+        run(*command)
+        assert stale(troth.test(path, server="local")) == ["The model orders failed in the last build."]
+        assert troth.test(path, server="live").result == "passed"
+    assert stale(troth.dbt_test(path)) == ["The model orders failed in the last build."]
+    assert stage_results(troth.ci(path, skip="lint,drift,build", target="dev"))["test"] == "error"
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_an_edit_that_one_target_has_built_leaves_the_other_stale(shop, release):
+    use_dbt(release)
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    run("run", "--target", "prod", "--select", "orders")
+    assert not stale(troth.test(path))
+    write("models/orders.sql", "select 2 as id")
+    run("run", "--target", "prod", "--select", "orders")
+    assert stale(troth.test(path)) == ["The model orders was last built before models/orders.sql changed."]
+
+
+def test_a_changed_variable_leaves_the_models_stale_that_read_one(shop):
+    write("models/orders.sql", "select {{ var('n', 1) }} as id")
+    run("run")
+    assert results(troth.test()) == {"codes": "passed", "orders": "passed"}
+    write("dbt_project.yml", Path("dbt_project.yml").read_text() + "\nvars: {n: 2}\n")
+    assert results(troth.test()) == {"codes": "passed", "orders": "error"}
+
+
+def test_a_table_that_is_not_built_yet_names_the_command(shop):
+    run("run", "--select", "codes")
+    (missing,) = troth.test().failures
+    assert "`dbt build`" in missing.hint
+
+
 def test_a_developer_s_edits_say_nothing_of_a_server_that_dbt_did_not_build_in(shop):
     database("create schema alice; create table alice.orders as select 1 as id", "copy.duckdb")
     own, copy = (

@@ -201,6 +201,14 @@ def test_a_rule_fires_alone_and_not_on_its_neighbour(rule, old, fires, quiet):
     assert rules_of(old, old) == []
 
 
+@pytest.mark.parametrize(
+    "now", ["type: text, description: a", "type: custom, engine: soda, implementation: a"]
+)
+def test_a_rule_that_its_tool_no_longer_runs_is_removed_though_its_id_stays(now):
+    old = rule("id: r, type: custom, engine: dbt, implementation: a")
+    assert "promise-removed" in rules_of(old, rule(f"id: r, {now}"))
+
+
 def test_every_rule_is_covered():
     assert {case[0] for case in CASES} | ACROSS_FILES == RULES.keys()
 

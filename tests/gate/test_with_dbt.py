@@ -90,7 +90,7 @@ def test_a_partial_or_failed_build_is_no_pass():
         "error",
     ]
     report = troth.test("apart.odcs.yaml", target="dev")  # the table itself is current
-    assert (report.result, "failed a test" in repr(report)) == ("warning", True)
+    assert (report.result, "failed a test in dbt" in repr(report)) == ("warning", True)
 
     write("models/apart.sql", "select * from {{ ref('gone') }}")  # the last results are still there
     assert [stage_results(troth.ci())[stage] for stage in ("build", "test")] == ["error", "skipped"]
@@ -146,7 +146,9 @@ def test_a_macro_of_a_local_package_is_a_change(monkeypatch):
     monkeypatch.chdir("dbt")
     assert troth.ci().ok
     write("../shared/macros/one.sql", "{% macro one() %}'a' + 1{% endmacro %}")
-    assert "was last built before ../shared/macros/one.sql changed" in repr(troth.test("apart.odcs.yaml"))
+    assert "was last built before ../shared/macros/one.sql changed" in repr(
+        troth.test("apart.odcs.yaml", target="dev")
+    )
     assert stage_results(troth.ci(base="main", changed=True))["build"] == "failed"
 
 

@@ -161,6 +161,9 @@ def test_a_draft_s_table_that_a_run_has_seen_is_not_pending_once_it_goes(cli):
     ("promise", "result"),
     [
         ("logicalTypeOptions: {format: emial}", "error"),
+        ("logicalTypeOptions: {format: e-mail}", "error"),
+        ("logicalTypeOptions: {format: ip4}", "error"),
+        ("quality: [{type: custom, engine: dtb, implementation: unique}]", "error"),
         ("logicalTypeOptions: {format: idn-hostname}", "warning"),
         ("logicalTypeOptions: {format: url}", "warning"),
         ("quality: [{type: custom, engine: trtoh, implementation: {volume: day}}]", "error"),

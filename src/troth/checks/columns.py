@@ -202,7 +202,8 @@ def _format(promise: Promise, subject: Subject, options: Map, key: str) -> Check
         return subject.no_rows(promise, Not(parses), expected)
     reason = f"The format `{options.text(key)}` is not one that is checked."
     guess = did_you_mean(name, PATTERNS)
-    if guess and name.isalpha():  # and not a variant, such as `idn-hostname`
+    is_variant = any(word in PATTERNS for word in name.lower().split("-"))  # such as `idn-hostname`
+    if guess and not is_variant:
         raise Mistake("invalid-value", f"There is no format `{options.text(key)}`.", promise.span, guess)
     hint = guess or "State it as a `pattern` to have it checked."
     return Gap(promise, "unchecked", reason, hint, severity="warning")

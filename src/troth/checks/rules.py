@@ -186,7 +186,8 @@ def _custom(promise: Promise, engine: str | None) -> Gap:
     hint = "Write it with `metric`, or as `type: sql`, to have it checked here."
     if not engine or engine.lower() == volume.ENGINE:
         raise Unsupported("It is a custom rule that names no other tool to run it.", hint)
-    if guess := did_you_mean(engine, [volume.ENGINE]):
+    is_like_dbt = engine != "dbt" and set(engine.lower()) == set("dbt")  # too short a word for `did_you_mean`
+    if guess := "Did you mean `dbt`?" if is_like_dbt else did_you_mean(engine, [volume.ENGINE]):
         raise Mistake("invalid-rule", f"There is no engine `{engine}`.", promise.span, guess)
     hint = f"`troth dbt test` and `troth ci` run it. {hint}" if engine == "dbt" else hint
     return Gap(promise, "unchecked", f"It is a rule for {engine}.", hint, severity="warning")

@@ -49,16 +49,7 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
 @common.timeout(DEFAULT_TIMEOUT)
 @common.threads
 @common.fail_on
-@click.option(
-    "--output",
-    type=Path,
-    metavar="FILE",
-    multiple=True,
-    help="Also write a report to this file. May be repeated.",
-)
-@common.output_format(
-    _FORMATS, "By default, that of each file's extension. Without --output, the report replaces the text."
-)
+@common.outputs(*_FORMATS)
 @common.switch("json", "Print the JSON report, alone.")
 @common.publish
 @common.ssl_verification
@@ -66,7 +57,6 @@ _FORMATS = ("json", "junit", "markdown", "html", "sarif")
     "-v", "--verbose", is_flag=True, help="Also show notes, repeats, long SQL and the checks that passed."
 )
 @common.logs
-@common.delivers(*_FORMATS)
 @common.config_file
 @common.debug
 def command(paths: tuple[str, ...], delivery: Delivery, **options: Any) -> int:

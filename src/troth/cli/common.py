@@ -76,9 +76,15 @@ def output_format(formats: Sequence[str], help: str) -> Callable[[F], F]:
 
 def outputs(*formats: str) -> Callable[[F], F]:
     """`--output` and `--output-format`, as the argument `delivery`."""
-    help = "By default, that of the file's extension. Without --output, the report replaces the text."
+    help = "By default, that of each file's extension. Without --output, the report replaces the text."
     return together(
-        click.option("--output", type=Path, metavar="FILE", help="Also write the report to this file."),
+        click.option(
+            "--output",
+            type=Path,
+            metavar="FILE",
+            multiple=True,
+            help="Also write a report to this file. May be repeated.",
+        ),
         output_format(formats, help),
         delivers(*formats),
     )

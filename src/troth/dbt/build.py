@@ -22,8 +22,9 @@ _INTERNAL_FRAME = re.compile(r"\n *\(in dbt_internal_packages/.*")
 _BUILDS = ("build", "run", "seed", "snapshot", "retry")
 _RUNS_NO_SQL = {"generate": "docs generate", "compile": "compile", "show": "show"}
 """The commands that report success for what they did not build or test."""
-_EMPTIED = re.compile(r"\(select \* from [^\n()]+ limit 0\)")
-_NO_ROWS = re.compile(r"limit\s+0", re.IGNORECASE)
+EMPTIED = re.compile(r"\(select \* from [^\n()]+ limit 0\)")
+"""What `--empty` makes of each `ref`."""
+NO_ROWS = re.compile(r"limit\s+0", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Build:
         if "empty" in self.arguments or not self.is_one_run:
             return bool(self.arguments.get("empty"))
         return any(
-            _EMPTIED.search(node.compiled_code) and not _NO_ROWS.search(node.raw_code)
+            EMPTIED.search(node.compiled_code) and not NO_ROWS.search(node.raw_code)
             for node in self.manifest.nodes.values()
         )
 

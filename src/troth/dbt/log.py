@@ -6,11 +6,12 @@ from it. dbt appends to its log, which so remembers.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from troth.dbt.build import EMPTIED
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import as_dbt_sees, variable
@@ -18,6 +19,8 @@ from troth.dbt.release import as_dbt_sees, variable
 _FILES = ("dbt.log.1", "dbt.log")
 """The older first. dbt starts a new file every 10 MB."""
 _START = re.compile(r"={20} \S+ \| [\w-]+ =|Running with dbt=")
+_CLOCK = re.compile(r"(\d\d):(\d\d):(\d\d\.\d{6}) \[")
+_DAY = 24 * 3600
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""['"]empty['"]: ['"]True""")
 # dbt 1 writes "2 of 5 ERROR creating sql table model main.orders ..... [ERROR in 0.2s]".
@@ -28,14 +31,28 @@ _STATUSES = {"OK": "success", "SKIP": "skipped", "PARTIAL": "error"}
 
 
 @dataclass(frozen=True)
+class Run:
+    """One command of dbt."""
+
+    place: int
+    """Its place in the log."""
+    target: str | None
+    started: float | None
+    """When, at the latest. The log has times of day alone, so a pause of over a day counts as less."""
+    is_empty: bool
+    """Whether it says that it ran with `--empty`."""
+    seems_empty: bool
+    """Whether its SQL looks like that. dbt 2 shows it in no other way."""
+
+
+@dataclass(frozen=True)
 class Event:
-    """How one table or test fared in one run of dbt."""
+    """How one table or test fared in one run."""
 
     status: str
-    run: int
-    """The run's place in the log."""
-    target: str | None
-    is_empty: bool
+    run: Run
+    schema: str | None
+    """The table's, in folded case. None for a test."""
 
 
 class BuildLog:
@@ -45,17 +62,21 @@ class BuildLog:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
         self._folder = project.folder / named if named else project.logs
 
-    def last(self, node: Resource, target: str | None = None) -> Event | None:
-        """The last event of a table or a test, on this target or else on any."""
-        key = node.name if node.is_test else f"{node.schema}.{node.identifier}"
-        events = reversed(self._events.get(key.casefold(), ()))
-        return next((each for each in events if not target or each.target in (target, None)), None)
+    def last(self, node: Resource, target: str | None = None, anywhere: bool = False) -> Event | None:
+        """The last event of a table or a test, on this target or else on any.
+
+        With `anywhere`, a table of its name in any schema counts, as for another target's manifest.
+        """
+        schema = None if node.is_test else node.schema.casefold()
+        events = reversed(self._events.get((node.name if node.is_test else node.identifier).casefold(), ()))
+        own = (each for each in events if each.schema == schema or (anywhere and schema and each.schema))
+        return next((each for each in own if not target or each.run.target in (target, None)), None)
 
     @cached_property
     def builds(self) -> dict[int, str | None]:
         """The target of each run that built something, by its place in the log."""
-        tables = (events for key, events in self._events.items() if "." in key)
-        return {each.run: each.target for events in tables for each in events}
+        runs = (each.run for events in self._events.values() for each in events if each.schema)
+        return {run.place: run.target for run in runs}
 
     @property
     def last_target(self) -> str | None:
@@ -63,17 +84,39 @@ class BuildLog:
 
     @cached_property
     def _events(self) -> dict[str, list[Event]]:
-        text, events = "", dict[str, list[Event]]()
-        for name in _FILES:
+        text, ended, events = "", 0.0, dict[str, list[Event]]()
+        for file in (self._folder / name for name in _FILES):
             with suppress(OSError):
-                text += (self._folder / name).read_text(encoding="utf-8", errors="replace")
-        for place, run in enumerate(_START.split(text)):
-            if results := list(_results(run)):
-                target = found[1] or found[2] if (found := _TARGET.search(run)) else None
-                is_empty = bool(_EMPTY.search(run))
+                text += file.read_text(encoding="utf-8", errors="replace")
+                ended = file.stat().st_mtime
+        parts = _START.split(text)
+        for place, (part, started) in enumerate(zip(parts, _starts(parts, ended), strict=True)):
+            if results := list(_results(part)):
+                target = found[1] or found[2] if (found := _TARGET.search(part)) else None
+                run = Run(place, target, started, bool(_EMPTY.search(part)), bool(EMPTIED.search(part)))
                 for key, status in results:
-                    events.setdefault(key.casefold(), []).append(Event(status, place, target, is_empty))
+                    schema, _, name = key.casefold().rpartition(".")
+                    events.setdefault(name, []).append(Event(status, run, schema or None))
         return events
+
+
+def _starts(runs: Sequence[str], ended: float) -> list[float | None]:
+    """When each run began, counted back from the time at which the log was last written."""
+
+    def seconds(clock: tuple[str, ...]) -> float:
+        return sum(float(part) * unit for part, unit in zip(clock, (3600, 60, 1), strict=True))
+
+    starts: list[float | None] = []
+    moment, later = ended, seconds(clocks[-1]) if (clocks := _CLOCK.findall(runs[-1])) else None
+    for run in reversed(runs):
+        if later is None or not (found := _CLOCK.search(run)):
+            starts.append(None)
+            continue
+        clock = seconds(found.groups())
+        # Lines of two threads may be a little out of order, which is no pause of a day.
+        moment, later = moment - ((later - clock + 1) % _DAY - 1), clock
+        starts.append(moment)
+    return starts[::-1]
 
 
 def _results(run: str) -> Iterator[tuple[str, str]]:

@@ -123,6 +123,7 @@ class Manifest:
         metadata = document.get("metadata") or {}
         self.project = _text(metadata.get("project_name"))
         self.adapter = _text(metadata.get("adapter_type"))
+        self.dbt_version = _text(metadata.get("dbt_version"))
         self.invocation = _text(metadata.get("invocation_id"))
         groups = {group["name"]: group.get("owner") for group in (document.get("groups") or {}).values()}
         self.resources = {

@@ -12,13 +12,17 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from troth.base.findings import Finding, Severity, Span
-from troth.dbt.build import BAD, Build
-from troth.dbt.log import BuildLog
+from troth.dbt.build import BAD, NO_ROWS, Build
+from troth.dbt.finding import DBT_PROJECT_FILE
+from troth.dbt.jinja import parsed_once
+from troth.dbt.log import BuildLog, Event
 from troth.dbt.manifest import CATALOG, MANIFEST, Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
+from troth.dbt.release import version_in
 
 RULE = "stale-build"
 _CODE = (".sql", ".py")
+_OF_VARIABLES = (DBT_PROJECT_FILE, "vars.yml")
 
 
 class _Files:
@@ -74,7 +78,7 @@ class Staleness:
         self.project, self.manifest, self._target = project, build.manifest, target
         self._log = log or BuildLog(project)
         self._is_last = not target or self._log.last_target in (None, target)
-        """Whether the results and the files under `run/` are this target's."""
+        """Whether run_results.json is this target's."""
         self.build = build if self._is_last else Build(build.manifest)
         self._files = _Files(project, build.manifest)
         self._finding = cache(self._find)
@@ -91,27 +95,59 @@ class Staleness:
         node = self.manifest.nodes[id]
         if not node.is_buildable:
             return None
-        if status := self.build.status(id):
-            is_empty = self.build.is_empty
-        else:  # another command has run since
-            logged = self._log.last(node, self._target)
-            status, is_empty = (logged.status, logged.is_empty) if logged else (None, False)
+        status, is_empty = self._last_result(node)
         severity: Severity = "error"
+        hint = f"A check is only as fresh as the last build. Run {self.project.command('build')}."
         if status in BAD:
             fault = "failed in the last build"
+            hint = f"dbt's log has the error. Mend it, and run {self.project.command('build')}."
         elif status == "skipped":
             fault = "was skipped in the last build, since something before it failed"
-        elif status and node.kind != "seed" and is_empty:
+        elif is_empty and (node.kind != "seed" or self._empties_seeds):
             fault = "was last built with --empty, so it has no rows"
-        elif self._is_last and (edited := self._edited(node) or self._left_behind(node)):
+        elif edited := self._edited(node) or self._left_behind(node):
             fault = f"was last built before {edited.as_posix()} changed"
         elif id in self._failed_a_test:
-            severity, fault = "warning", "failed a test in the last build, or since"
+            severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
             return None
-        hint = f"A check is only as fresh as the last build. Run {self.project.command('build')}."
         span = Span((self.project.folder / node.path).as_posix())
         return Finding(RULE, severity, f"The {node.kind} {node.name} {fault}.", span, hint)
+
+    def _last_result(self, node: Resource) -> tuple[str | None, bool]:
+        """Its status, and whether it ran with `--empty`. The log has both once another command has run."""
+        status, logged = self.build.status(node.id), self._logged(node)
+        was_empty = logged and (logged.run.is_empty or (logged.run.seems_empty and not self._has_own_limit))
+        if status:
+            return status, self.build.is_empty or bool(was_empty and not self.build.is_one_run)
+        return logged.status if logged else None, bool(was_empty)
+
+    @cached_property
+    def _has_own_limit(self) -> bool:
+        return any(NO_ROWS.search(node.raw_code) for node in self.manifest.nodes.values())
+
+    @property
+    def _empties_seeds(self) -> bool:
+        return (version_in(self.manifest.dbt_version or "") or ()) >= (1, 12)
+
+    def _logged(self, node: Resource) -> Event | None:
+        """Its last event on the target. The manifest may be another target's, with other schemas."""
+        event = self._log.last(node, self._target)
+        return event or (self._logged_anywhere(node, self._target) if self._target else None)
+
+    def _logged_anywhere(self, node: Resource, target: str | None) -> Event | None:
+        """Its last event in any schema, unless another node's table has its name."""
+        is_alone = sum(each.is_buildable for each in self.manifest.named(node.identifier)) == 1
+        return self._log.last(node, target, anywhere=is_alone)
+
+    def _built_at(self, node: Resource) -> float:
+        """When the target last built a node, or 0. The files under `run/` are of whichever did so last."""
+        ours, latest = self._logged(node), self._logged_anywhere(node, None)
+        is_ours = ours is latest if latest else self._is_last
+        ran = last_run(self.project, node)
+        if is_ours and ran:
+            return ran
+        return (ours.run.started or ran) if ours else 0
 
     @cached_property
     def _failed_a_test(self) -> set[str]:
@@ -121,24 +157,25 @@ class Staleness:
         for test in (node for node in self.manifest.nodes.values() if node.is_test):
             if (event := self._log.last(test, self._target)) and event.status in BAD:
                 for id in self.manifest.parents(test.id):
-                    built = self._log.last(self.manifest.nodes[id], self._target)
-                    if built and built.run <= event.run and not self.build.status(test.id):
+                    built = self._logged(self.manifest.nodes[id])
+                    if built and built.run.place <= event.run.place and not self.build.status(test.id):
                         nodes.add(id)
         return nodes
 
     def _edited(self, node: Resource) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
-        built_at = last_run(self.project, node)
+        built_at = self._built_at(node)
         for path, part in self._made_of(node):
-            file, is_same = self.project.folder / path, self._files.holds(path, part) if is_exact else None
+            file = self.project.folder / path
+            is_same = self._files.holds(path, part) if is_exact and part else None
             if is_same is False or (is_same is None and modified(file) > built_at > 0):
                 return file
         return None
 
     def _left_behind(self, node: Resource) -> Path | None:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
-        if node.materialized == "view" or not (built_at := last_run(self.project, node)):
+        if node.materialized == "view" or not (built_at := self._built_at(node)):
             return None
         edits = (self._built_edits[id] for id in self.manifest.parents(node.id))
         return next((file for when, file in edits if when > built_at), None)
@@ -149,7 +186,7 @@ class Staleness:
         latest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
         for node in (self.manifest.nodes[id] for id in self._build_order):
             edits = [latest[id] for id in (node.id, *self.manifest.parents(node.id))]
-            if node.is_buildable and (built_at := last_run(self.project, node)):
+            if node.is_buildable and (built_at := self._built_at(node)):
                 files = (self.project.folder / path for path, _ in self._made_of(node))
                 edits += ((time, file) for file in files if (time := modified(file)) <= built_at)
             latest[node.id] = max(edits)
@@ -164,10 +201,14 @@ class Staleness:
         except CycleError:  # which dbt parses, and cannot build
             return {}
 
-    def _made_of(self, node: Resource) -> Iterator[tuple[str, Resource | Macro]]:
-        """The project's files that make a node, each with what the manifest read from it."""
-        for part in filter(self.manifest.owns, (node, *self._inlined(node))):
-            yield from self._files.making(part, with_hooks=True)
+    def _made_of(self, node: Resource) -> Iterator[tuple[str, Resource | Macro | None]]:
+        """The project's files that make a node, each with what the manifest read from it, if anything."""
+        owned = filter(self.manifest.owns, (node, *self._inlined(node)))
+        made = [each for part in owned for each in self._files.making(part, with_hooks=True)]
+        yield from made
+        codes = (part.code if isinstance(part, Macro) else part.raw_code for _, part in made)
+        if any("var" in parsed_once(code).names for code in codes):
+            yield from ((path, None) for path in _OF_VARIABLES)
 
     def _inlined(self, node: Resource) -> Iterator[Resource]:
         """The ephemeral models that are part of a node. They are never built themselves."""

@@ -157,8 +157,8 @@ class _Entry:
     label: str
     meaning: str
     shown: str | None = None
-    is_run_elsewhere: bool = False
-    """Whether it is a rule that another tool, such as dbt, enforces."""
+    engine: str | None = None
+    """The other tool that enforces it, such as dbt."""
 
 
 def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
@@ -169,7 +169,10 @@ def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
     )
     same = pair(before, _entries(new), lambda entry: (entry.promise.subject, entry.label, entry.meaning))
     changed = pair(
-        same.removed, same.added, lambda e: (e.promise.key, e.label), lambda e: (e.promise.subject, e.label)
+        same.removed,
+        same.added,
+        lambda entry: (entry.promise.key, entry.label, entry.engine),
+        lambda entry: (entry.promise.subject, entry.label, entry.engine),
     )
     for was, now in changed.pairs:
         what = f"was {was.shown}, and is now {now.shown}" if was.shown != now.shown else "has changed"
@@ -178,7 +181,7 @@ def compare_unchecked(old: Compiled, new: Compiled) -> Iterator[Delta]:
     gained = {check.promise.subject for check in new.checks if check.promise.key not in had}
     for entry in changed.removed:
         # Where a check has come, it may say what the rule said, and only a person can tell.
-        is_lost = entry.is_run_elsewhere and entry.promise.subject not in gained
+        is_lost = entry.engine and entry.promise.subject not in gained
         rule = "promise-removed" if is_lost else "unchecked-promise-changed"
         yield _entry_delta(entry, "is gone", new.contract.node.span, otherwise=rule)
     for entry in changed.added:
@@ -232,7 +235,7 @@ def _of_listed(promise: Promise, node: Map, is_compared: bool) -> Iterator[_Entr
     else:
         wording = _WORDING if promise.type == "quality_text" else (*_WORDING, "description")
         meaning = metadata.canonical(node, wording)
-        yield _Entry(promise, label, meaning, _value(node), is_run_elsewhere=bool(node.get("engine")))
+        yield _Entry(promise, label, meaning, _value(node), node.text("engine"))
 
 
 def _value(node: Map) -> str | None:

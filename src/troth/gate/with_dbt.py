@@ -94,7 +94,9 @@ class DbtStages:
             with ExitStack() as stack:
                 former = FormerBuild(target, changes.edits, suspects, variables, options.samples, stack)
                 found = CompareStage(changes.pairs, suspects, former).run()
-        detail = comparisons.tally(found) if found else "no change to the code reaches a contracted table"
+        detail = (
+            comparisons.tally(found) if found else "no change to the code reaches a table that had a contract"
+        )
         return Stage("compare", "passed", detail, comparisons=tuple(found))
 
     def manifest(self) -> Manifest | None:
@@ -149,7 +151,7 @@ class DbtStages:
         nodes = (
             id for job in self._scope.jobs if job.compiled for id in changed.nodes_read(job.compiled, finder)
         )
-        if stale := Staleness(project, build).of(nodes):
+        if stale := Staleness(project, build, target=target.output.name).of(nodes):
             found = tuple(replace(each, severity="error") for each in stale)
             return Stage("test", "error", "the last build is out of date, or failed", found)
         stage = self._tested(TargetLocator(finder, target.database), options)

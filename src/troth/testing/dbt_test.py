@@ -5,6 +5,7 @@ A test counts only if it is the test that the contract asks for.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from troth.dbt.build import Build, Result, last_build
 from troth.dbt.command import open_dbt
 from troth.dbt.generic import spelt, tested_by
 from troth.dbt.manifest import Json, Manifest, Resource
+from troth.dbt.profile import read_profile
 from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
 from troth.dbt.sync import inherited, markers, ownership
@@ -92,9 +94,17 @@ def dbt_test(
         if run
     )
     waivers = scope.workspace.project.waivers
-    judged = _with_last_build([with_waivers(run, waivers) for run in finished], ready, scope, target)
+    waived = [with_waivers(run, waivers) for run in finished]
+    judged = _with_last_build(waived, ready, scope, target or _default_target(scope, profiles_dir))
     reported = unless_all_pending([concealed(run, secrets) for run in judged])
     return TestReport(tuple(with_upstream_failures(reported, scope.workspace, scope.folder)))
+
+
+def _default_target(scope: DbtScope, profiles_dir: StrPath | None) -> str | None:
+    folder, environment = Path(profiles_dir) if profiles_dir else None, scope.workspace.library.environment
+    with suppress(TrothError):  # only dbt can read its profile
+        return read_profile(DbtProject(scope.folder), folder, environment).default
+    return None
 
 
 def _with_last_build(

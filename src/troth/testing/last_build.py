@@ -6,6 +6,7 @@ Such a table is unchecked, though its checks are still shown. A build in another
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
@@ -21,10 +22,12 @@ from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import conceal
 from troth.dbt.build import Build, last_build
 from troth.dbt.finding import DBT_PROJECT_FILE, find_dbt_project
-from troth.dbt.log import BuildLog
+from troth.dbt.log import BuildLog, Event
 from troth.dbt.manifest import MANIFEST, Manifest, Resource
+from troth.dbt.profile import read_profile
 from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
+from troth.dbt.targets.database import TargetDatabase
 from troth.engines.addresses import setting
 from troth.engines.protocol import Settings
 from troth.project.waivers import Waiver
@@ -121,15 +124,20 @@ class _LastBuild:
         return _warned(run, list(dict.fromkeys(self._built_otherwise(nodes, target))))
 
     def _on_a_server(self, run: Run, contract: Contract, server: Server) -> Run:
-        """A server that is named like a target stands for it. Any other must read where dbt last built."""
-        target = server.name if server.name in self._log.builds.values() else None
-        stale, others = {}, dict[str, None]()
+        targets, stale, others = self._targets_on(server), {}, dict[str, None]()
         for table in contract.tables:
             tested = self._place(table, server)
             nodes = self._build.manifest.nodes_of(table, tested[1])
-            there = [node for node in nodes if _is_in(node, tested)]
-            stale[table] = self._staleness_on(target).of(node.id for node in (nodes if target else there))
-            if not there and (built := next(filter(self._was_built, nodes), None)):
+            builds = {node: self._last_built(node, tested, targets) for node in nodes}
+            stale[table] = [
+                finding
+                for node, event in builds.items()
+                if event or (_is_in(node, tested) and self._may_be_last(targets))
+                for finding in self._staleness_on(event.run.target if event else None).of([node.id])
+            ]
+            if not any(_is_in(node, tested) for node in nodes) and (
+                built := next((node for node in nodes if self._was_built(node, since=builds[node])), None)
+            ):
                 others[self._other_place(server, tested, built)] = None
         run = with_stale_tables(run, contract, stale, self.workspace.project.waivers)
         if self.places.source.name(self.workspace.project) and self._log.last_target != server.name:
@@ -150,7 +158,7 @@ class _LastBuild:
             then = self._manifest_of(target.database.type).nodes.get(node.id)
             if then and then.place[:2] != node.place[:2]:
                 there, here = self._log.last(then, name), self._log.last(node, name)
-                if there and (not here or there.run >= here.run):
+                if there and (not here or there.run.place >= here.run.place):
                     now, before = (".".join(filter(None, each.place[:2])) for each in (node, then))
                     message = f"The target `{name}` now leads to {now}, but dbt last built in {before}."
                     yield self._other_schema(message, "Set the variables that dbt had, or build again.")
@@ -169,8 +177,39 @@ class _LastBuild:
             database = Path(named).stem if type == "duckdb" else named
         return database, schema or setting(type, server.schema_key, server, settings) or _USUAL.get(type, "")
 
-    def _was_built(self, node: Resource) -> bool:
-        return node.is_buildable and bool(self._build.status(node.id) or self._log.last(node))
+    def _targets_on(self, server: Server) -> list[str]:
+        """The targets that build in a server's database, or else the one of its name. Empty if not known."""
+        holding = [name for name, database in self._databases.items() if database.holds(server)]
+        is_named = server.name in self._log.builds.values()
+        return [server.name] if is_named and not holding else holding
+
+    @cached_property
+    def _databases(self) -> dict[str, TargetDatabase]:
+        """The database of each target for which the profile tells that without dbt."""
+        named, settings = self.places.source.profiles_dir, Settings(self.workspace.library.environment, 0)
+        found = {}
+        with suppress(TrothError):
+            profile = read_profile(self.project, Path(named) if named else None, settings.environment)
+            for name, output in profile.targets.items():
+                with suppress(TrothError):
+                    if place := output.place:
+                        found[name] = TargetDatabase(name, place, self.project.folder, settings)
+        return found
+
+    def _last_built(self, node: Resource, tested: _Place, targets: Sequence[str]) -> Event | None:
+        """When one of these targets last built a node in the very schema that was tested."""
+        there = replace(node, schema=tested[1] or node.schema)
+        events = filter(None, (self._log.last(there, target) for target in targets))
+        return max(events, key=lambda each: each.run.place, default=None)
+
+    def _may_be_last(self, targets: Sequence[str]) -> bool:
+        return not targets or self._log.last_target in (None, *targets)
+
+    def _was_built(self, node: Resource, since: Event | None) -> bool:
+        """Whether dbt has built a node where the manifest has it, and later than an event."""
+        if event := self._log.last(node):
+            return not since or event.run.place > since.run.place
+        return node.is_buildable and self._build.is_one_run and bool(self._build.status(node.id))
 
     def _other_place(self, server: Server, tested: _Place, node: Resource) -> str:
         here, there = (".".join(filter(None, each)) for each in (tested, (node.database, node.schema)))

@@ -14,11 +14,11 @@ from troth.project.workspace import StrPath, Workspace
 
 PULL = "If the change is meant, `troth dbt pull` brings it into the contract."
 _BUILD = "If the model already fits the contract, build it again."
-_OF_SHAPE = ("undeclared_columns", "field_is_present", "field_type", "field_physical_type")
+_OF_SHAPE = ("model_exists", "undeclared_columns", "field_is_present", "field_type", "field_physical_type")
 
 
 def with_pull_hints(runs: Sequence[Run], workspace: Workspace, project_dir: StrPath | None) -> list[Run]:
-    """The same runs, in which a dbt table's undeclared, missing or retyped column names `troth dbt pull`."""
+    """The same runs, in which a dbt table that is missing or has other columns says what to run."""
     if not any(_has_other_shape(outcome) for run in runs for outcome in run.outcomes):
         return list(runs)
     try:
@@ -38,6 +38,8 @@ def with_pull_hints(runs: Sequence[Run], workspace: Workspace, project_dir: StrP
             tables = (table for table in contract.tables if table.label == outcome.promise.table)
             with suppress(TrothError):
                 if any(resolver.existing(table, contract) for table in tables):
+                    if outcome.promise.type == "model_exists":
+                        return replace(outcome, hint="If dbt has not built it yet, run `dbt build`.")
                     guess = outcome.hint if outcome.promise.type == "field_is_present" else None
                     return replace(outcome, hint=" ".join(filter(None, (guess, PULL, _BUILD))))
         return outcome
