@@ -145,8 +145,8 @@ def test_a_place_is_remembered_by_all_the_keys_that_decide_it():
     [
         (None, "passed"),
         ('{"metadata": {"adapter_type": "snowflake"}, "nodes": {"cut sh', "passed"),
-        ('{"metadata": {"adapter_type": "duckdb"}, "nodes": {"cut sh', "warning"),
-        ('{"nodes": {"model.p.t": {}}}', "warning"),
+        ('{"metadata": {"adapter_type": "duckdb"}, "nodes": {"cut sh', "error"),
+        ('{"nodes": {"model.p.t": {}}}', "error"),
     ],
 )
 def test_a_build_that_cannot_be_read_is_not_taken_for_a_fresh_one(manifest, result):
@@ -155,7 +155,7 @@ def test_a_build_that_cannot_be_read_is_not_taken_for_a_fresh_one(manifest, resu
     if manifest:
         write("target/manifest.json", manifest)
     report = troth.test(contract("schema: [{name: t, properties: [{name: c}]}]"))
-    assert (report.result, "could not be told" in repr(report)) == (result, result == "warning")
+    assert (report.result, "could not be told" in repr(report)) == (result, result == "error")
 
 
 @pytest.mark.parametrize(("status", "code"), [("draft", 2), ("active", 1)])

@@ -26,7 +26,7 @@ from troth.dbt.log import BuildLog, Event
 from troth.dbt.manifest import MANIFEST, Manifest, Resource
 from troth.dbt.profile import read_profile
 from troth.dbt.project import DbtProject
-from troth.dbt.staleness import Staleness
+from troth.dbt.staleness import RULE, Staleness
 from troth.dbt.targets.database import TargetDatabase
 from troth.engines.addresses import setting
 from troth.engines.protocol import Settings
@@ -54,9 +54,9 @@ def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -
             return list(runs)
         last = _LastBuild(root, workspace, places)
         remarked = {at: last.remark_on(run) for at, run in tested.items()}
-    except Exception as error:  # troth then knows as little as on a machine where dbt has never run
+    except Exception as error:  # no state of dbt's files may cost the checks' own results
         logging.getLogger("troth").debug("Could not read the last build", exc_info=True)
-        remarked = {at: _warned(run, [_unknown(error, root, run)]) for at, run in tested.items()}
+        remarked = {at: _with_unknown_build(run, error, root, workspace) for at, run in tested.items()}
     return [remarked.get(at, run) for at, run in enumerate(runs)]
 
 
@@ -128,17 +128,10 @@ class _LastBuild:
         for table in contract.tables:
             tested = self._place(table, server)
             nodes = self._build.manifest.nodes_of(table, tested[1])
-            builds = {node: self._last_built(node, tested, targets) for node in nodes}
-            stale[table] = [
-                finding
-                for node, event in builds.items()
-                if event or (_is_in(node, tested) and self._may_be_last(targets))
-                for finding in self._staleness_on(event.run.target if event else None).of([node.id])
-            ]
-            if not any(_is_in(node, tested) for node in nodes) and (
-                built := next((node for node in nodes if self._was_built(node, since=builds[node])), None)
-            ):
-                others[self._other_place(server, tested, built)] = None
+            stale[table] = [each for node in nodes for each in self._stale_in(tested, node, targets)]
+            elsewhere = [node for node in nodes if self._was_built_since(tested, node, targets)]
+            if elsewhere and not any(_is_in(node, tested) for node in nodes):
+                others[self._other_place(server, tested, elsewhere[0])] = None
         run = with_stale_tables(run, contract, stale, self.workspace.project.waivers)
         if self.places.source.name(self.workspace.project) and self._log.last_target != server.name:
             # The user asked for that very server.
@@ -196,19 +189,24 @@ class _LastBuild:
                         found[name] = TargetDatabase(name, place, self.project.folder, settings)
         return found
 
-    def _last_built(self, node: Resource, tested: _Place, targets: Sequence[str]) -> Event | None:
+    def _last_build_in(self, tested: _Place, node: Resource, targets: Sequence[str]) -> Event | None:
         """When one of these targets last built a node in the very schema that was tested."""
         there = replace(node, schema=tested[1] or node.schema)
         events = filter(None, (self._log.last(there, target) for target in targets))
         return max(events, key=lambda each: each.run.place, default=None)
 
-    def _may_be_last(self, targets: Sequence[str]) -> bool:
-        return not targets or self._log.last_target in (None, *targets)
+    def _stale_in(self, tested: _Place, node: Resource, targets: Sequence[str]) -> list[Finding]:
+        """The findings of the target that built the tested table, or else of a manifest that has it."""
+        if event := self._last_build_in(tested, node, targets):
+            return self._staleness_on(event.run.target).of([node.id])
+        may_be_ours = not targets or self._log.last_target in (None, *targets)
+        return self._staleness_on(None).of([node.id]) if may_be_ours and _is_in(node, tested) else []
 
-    def _was_built(self, node: Resource, since: Event | None) -> bool:
-        """Whether dbt has built a node where the manifest has it, and later than an event."""
+    def _was_built_since(self, tested: _Place, node: Resource, targets: Sequence[str]) -> bool:
+        """Whether dbt has built a node where the manifest has it, and later than the tested table."""
         if event := self._log.last(node):
-            return not since or event.run.place > since.run.place
+            own = self._last_build_in(tested, node, targets)
+            return not own or event.run.place > own.run.place
         return node.is_buildable and self._build.is_one_run and bool(self._build.status(node.id))
 
     def _other_place(self, server: Server, tested: _Place, node: Resource) -> str:
@@ -246,11 +244,13 @@ class _LastBuild:
         return last_build(self.project)
 
 
-def _unknown(error: Exception, root: Path | None, run: Run) -> Finding:
-    """The warning when staleness cannot be told. With no `root`, the project itself is in doubt."""
+def _with_unknown_build(run: Run, error: Exception, root: Path | None, workspace: Workspace) -> Run:
+    """A run when staleness cannot be told. With no `root`, even the project is in doubt, which only warns."""
     fault = error if isinstance(error, TrothError) else TrothError("Its artifacts cannot be read.")
     message = f"Whether dbt's last build is stale could not be told. {fault.message}"
     if not root:
-        return Finding("stale-build", "warning", message, Span(run.path), fault.hint)
+        return _warned(run, [Finding(RULE, "warning", message, Span(run.path), fault.hint)])
     hint = "Run `dbt build` again, or delete its target folder."
-    return Finding("stale-build", "warning", message, Span((root / DBT_PROJECT_FILE).as_posix()), hint)
+    found = [Finding(RULE, "error", message, Span((root / DBT_PROJECT_FILE).as_posix()), hint)]
+    contract = workspace.library.load(Path(run.path))
+    return with_stale_tables(run, contract, dict.fromkeys(contract.tables, found), workspace.project.waivers)
