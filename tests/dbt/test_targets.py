@@ -221,6 +221,9 @@ def test_a_command_on_another_target_hides_no_failed_build(shop, monkeypatch):
         assert troth.test(path, server="live").result == "passed"
     assert stale(troth.dbt_test(path)) == ["The model orders failed in the last build."]
     assert stage_results(troth.ci(path, skip="lint,drift,build", target="dev"))["test"] == "error"
+    write("target/manifest.json", '{"nodes": {"cut sh')
+    with pytest.raises(troth.TrothError, match="manifest"):
+        troth.dbt_test(path)
 
 
 @pytest.mark.parametrize("release", ["current", "2"])

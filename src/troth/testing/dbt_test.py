@@ -20,7 +20,7 @@ from troth.checks.timeliness import ONLY_DATES, TOO_EARLY
 from troth.dbt.build import Build, Result, last_build
 from troth.dbt.command import open_dbt
 from troth.dbt.generic import spelt, tested_by
-from troth.dbt.manifest import Json, Manifest, Resource
+from troth.dbt.manifest import MANIFEST, Json, Manifest, Resource
 from troth.dbt.profile import read_profile
 from troth.dbt.project import DbtProject
 from troth.dbt.staleness import Staleness
@@ -111,10 +111,10 @@ def _with_last_build(
     runs: list[Run], renderings: Mapping[str, Rendering], scope: DbtScope, target: str | None
 ) -> list[Run]:
     """The runs, in which a table that the last build failed on, or left behind, is unchecked."""
-    try:
-        build = last_build(project := DbtProject(scope.folder))
-    except TrothError:  # nothing was built in this folder
+    project = DbtProject(scope.folder)
+    if not (renderings and (project.target / MANIFEST).exists()):
         return runs
+    build = last_build(project)
     staleness = Staleness(project, build, target=target)
 
     def judged(run: Run, rendering: Rendering) -> Run:
