@@ -1,5 +1,6 @@
 """Fixtures for every test: a clean environment, the command line, and PostgreSQL."""
 
+import logging
 import os
 import re
 import socket
@@ -108,6 +109,7 @@ def _isolated(monkeypatch, tmp_path, request):
             monkeypatch.setattr(socket, "getaddrinfo", offline.getaddrinfo)
         yield
         monkeypatch.undo()  # first, or it would delete a restored variable that the test had also set
+    logging.getLogger("troth").setLevel(logging.NOTSET)  # which --debug sets for the whole process
 
 
 @dataclass(frozen=True)

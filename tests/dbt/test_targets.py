@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import yaml
 
 import troth
 from tests.support import DUCKDB_SERVER, contract, database, postgres_server, stage_results, write
-from tests.support.dbt import dbt, postgres_target, project, snapshot, stale, use_dbt
+from tests.support.dbt import PROGRAMS, dbt, postgres_target, project, snapshot, stale, use_dbt
 
 pytestmark = pytest.mark.slow
 
@@ -236,6 +238,41 @@ def test_an_edit_that_one_target_has_built_leaves_the_other_stale(shop, release)
     write("models/orders.sql", "select 2 as id")
     run("run", "--target", "prod", "--select", "orders")
     assert stale(troth.test(path)) == ["The model orders was last built before models/orders.sql changed."]
+
+
+def test_a_table_that_was_built_before_its_parent_s_edit_was_is_left_behind(shop):
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    run("run")
+    write("models/codes.sql", "{{ config(schema='stage', alias='all_codes') }} select 2 as id")
+    run("run", "--select", "orders")
+    run("run", "--select", "codes")
+    assert stale(troth.test()) == ["The model orders was last built before models/codes.sql changed."]
+    run("run", "--select", "orders")
+    run("run", "--select", "codes")
+    assert troth.test().result == "passed"
+
+
+def test_a_build_that_was_killed_leaves_its_model_unchecked(shop):
+    use_dbt()
+    run("run")
+    write("models/orders.sql", "select sum(hash(i))::int as id from range(10000000000000) t(i)")
+    ran = Path("target/run/shop/models/orders.sql")
+    command = [PROGRAMS / "dbt", "run", "--select", "orders"]  # the warm one would outlive its client
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as building:
+        while building.poll() is None and "hash" not in ran.read_text():
+            time.sleep(0.1)
+        building.kill()
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    assert stale(troth.test(path)) == ["The model orders is being built, or its last build was cut off."]
+
+
+def test_dbt_test_names_a_failed_model_that_has_no_test_in_dbt(shop):
+    table("orders", "{name: id}")
+    troth.dbt_sync()
+    run("run")
+    write("models/orders.sql", "select gone")
+    assert dbt("run").returncode
+    assert stale(troth.dbt_test()) == ["The model orders failed in the last build."]
 
 
 def test_a_changed_variable_leaves_the_models_stale_that_read_one(shop):

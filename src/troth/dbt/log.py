@@ -24,9 +24,11 @@ _DAY = 24 * 3600
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""['"]empty['"]: ['"]True""")
 # dbt 1 writes "2 of 5 ERROR creating sql table model main.orders ..... [ERROR in 0.2s]".
-_RESULT = re.compile(r" of \d+ (?P<status>OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
+_RESULT = re.compile(r" of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
 _RESULT_OF_DBT_2 = re.compile(r"Finished running \[[^]\n]*\] (?P<kind>\w+) +(?P<name>.+) \[(?P<status>\w+)\]")
-_TABLE = re.compile(r"(?:model|file|relation|snapshotted|snapshotting) (.+?)(?: \.*$| due to |$)")
+_TABLE = re.compile(r"(?:model|file|relation|snapshot|snapshotted|snapshotting) (.+?)(?: \.*$| due to |$)")
+UNFINISHED = "start"
+"""The status of what was running when dbt was killed, or is running now."""
 _STATUSES = {"OK": "success", "SKIP": "skipped", "PARTIAL": "error"}
 
 
@@ -62,15 +64,18 @@ class BuildLog:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
         self._folder = project.folder / named if named else project.logs
 
-    def last(self, node: Resource, target: str | None = None, anywhere: bool = False) -> Event | None:
-        """The last event of a table or a test, on this target or else on any.
+    def of(self, node: Resource, target: str | None = None, anywhere: bool = False) -> list[Event]:
+        """The events of a table or a test, oldest first, on this target or else on any.
 
         With `anywhere`, a table of its name in any schema counts, as for another target's manifest.
         """
         schema = None if node.is_test else node.schema.casefold()
-        events = reversed(self._events.get((node.name if node.is_test else node.identifier).casefold(), ()))
+        events = self._events.get((node.name if node.is_test else node.identifier).casefold(), ())
         own = (each for each in events if each.schema == schema or (anywhere and schema and each.schema))
-        return next((each for each in own if not target or each.run.target in (target, None)), None)
+        return [each for each in own if not target or each.run.target in (target, None)]
+
+    def last(self, node: Resource, target: str | None = None) -> Event | None:
+        return events[-1] if (events := self.of(node, target)) else None
 
     @cached_property
     def builds(self) -> dict[int, str | None]:
@@ -121,8 +126,11 @@ def _starts(runs: Sequence[str], ended: float) -> list[float | None]:
 
 def _results(run: str) -> Iterator[tuple[str, str]]:
     """Each table's `schema.name` or test's name, with its status as run_results.json would have it."""
+    has_ended = "Finished running" in run
     for found in _RESULT.finditer(run):
         status, what = _STATUSES.get(found["status"], found["status"].lower()), found["what"].strip()
+        if status == UNFINISHED and has_ended:
+            continue
         if table := _TABLE.search(what):
             yield ".".join(table[1].split(".")[-2:]), status
         elif words := what.rstrip(". ").split():

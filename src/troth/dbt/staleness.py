@@ -1,71 +1,24 @@
-"""How a project's files have moved on: since dbt last built them, and since it wrote its manifest.
+"""Whether a table is what the project describes: its last build went well, and came after each edit."""
 
-Code is compared by content wherever the artifacts allow, since a checkout renews the time of every file.
-"""
-
-import hashlib
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from troth.base.findings import Finding, Severity, Span
 from troth.dbt.build import BAD, NO_ROWS, Build
+from troth.dbt.drift import Files, modified
 from troth.dbt.finding import DBT_PROJECT_FILE
 from troth.dbt.jinja import parsed_once
-from troth.dbt.log import BuildLog, Event
-from troth.dbt.manifest import CATALOG, MANIFEST, Macro, Manifest, Resource
+from troth.dbt.log import UNFINISHED, BuildLog, Event
+from troth.dbt.manifest import Macro, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import version_in
 
 RULE = "stale-build"
-_CODE = (".sql", ".py")
 _OF_VARIABLES = (DBT_PROJECT_FILE, "vars.yml")
-
-
-class _Files:
-    """A project's files, beside what its manifest holds of them."""
-
-    def __init__(self, project: DbtProject, manifest: Manifest) -> None:
-        self.folder, self.manifest = project.folder, manifest
-        self._packages = {
-            each.name: os.path.relpath(each.folder, self.folder) for each in project.local_packages
-        }
-        self.code = cache(self._code)
-
-    def making(self, node: Resource, with_hooks: bool) -> Iterator[tuple[str, Resource | Macro]]:
-        """The files that make a node, each with what the manifest read from it."""
-        if node.kind == "seed" or node.path.endswith(_CODE):
-            yield node.path, node
-        for macro in self.manifest.macros_of(node, with_hooks):
-            if folder := "." if self.manifest.owns(macro) else self._packages.get(macro.package):
-                yield Path(folder, macro.path).as_posix(), macro
-
-    def holds(self, path: str, part: Resource | Macro) -> bool | None:
-        """Whether a file still has a node or a macro as the manifest does. None if that cannot be told."""
-        if isinstance(part, Macro):
-            return _plain(part.code) in (self.code(path) or "")
-        if part.kind == "seed":
-            return self._has_checksum(part) or None
-        then, now = _plain(part.raw_code), self.code(path) or ""
-        return then in now if part.kind == "snapshot" else then == now  # a snapshot is one block of its file
-
-    def _code(self, path: str) -> str | None:
-        try:
-            return _plain((self.folder / path).read_text(encoding="utf-8", errors="replace"))
-        except OSError:
-            return None
-
-    def _has_checksum(self, seed: Resource) -> bool:
-        """Whether a seed has its checksum. One over a megabyte has none."""
-        file = self.folder / seed.path
-        if not modified(file) or file.stat().st_size > 2**20:
-            return False
-        text = file.read_bytes().strip()
-        forms = (text, text.replace(b"\r\n", b"\n"))  # as dbt hashes it before 1.12, and since
-        return any(hashlib.sha256(form).hexdigest() == seed.checksum for form in forms)
+_Edit = tuple[float, Path]
+"""An edited file, after a number that grows with time."""
 
 
 class Staleness:
@@ -80,7 +33,7 @@ class Staleness:
         self._is_last = not target or self._log.last_target in (None, target)
         """Whether run_results.json is this target's."""
         self.build = build if self._is_last else Build(build.manifest)
-        self._files = _Files(project, build.manifest)
+        self._files = Files(project, build.manifest)
         self._finding = cache(self._find)
 
     def of(self, ids: Iterable[str]) -> list[Finding]:
@@ -101,6 +54,8 @@ class Staleness:
         if status in BAD:
             fault = "failed in the last build"
             hint = f"dbt's log has the error. Mend it, and run {self.project.command('build')}."
+        elif status == UNFINISHED:
+            fault = "is being built, or its last build was cut off"
         elif status == "skipped":
             fault = "was skipped in the last build, since something before it failed"
         elif is_empty and (node.kind != "seed" or self._empties_seeds):
@@ -118,7 +73,7 @@ class Staleness:
         """Its status, and whether it ran with `--empty`. The log has both once another command has run."""
         status, logged = self.build.status(node.id), self._logged(node)
         was_empty = logged and (logged.run.is_empty or (logged.run.seems_empty and not self._has_own_limit))
-        if status:
+        if status and not (logged and logged.status == UNFINISHED):  # a run that is cut off leaves no results
             return status, self.build.is_empty or bool(was_empty and not self.build.is_one_run)
         return logged.status if logged else None, bool(was_empty)
 
@@ -131,19 +86,22 @@ class Staleness:
         return (version_in(self.manifest.dbt_version or "") or ()) >= (1, 12)
 
     def _logged(self, node: Resource) -> Event | None:
-        """Its last event on the target. The manifest may be another target's, with other schemas."""
-        event = self._log.last(node, self._target)
-        return event or (self._logged_anywhere(node, self._target) if self._target else None)
+        return events[-1] if (events := self._events(node)) else None
 
-    def _logged_anywhere(self, node: Resource, target: str | None) -> Event | None:
-        """Its last event in any schema, unless another node's table has its name."""
+    def _events(self, node: Resource) -> list[Event]:
+        """Its events on the target. The manifest may be another target's, with other schemas."""
+        events = self._log.of(node, self._target)
+        return self._events_anywhere(node, self._target) if self._target and not events else events
+
+    def _events_anywhere(self, node: Resource, target: str | None) -> list[Event]:
+        """Its events in any schema, unless another node's table has its name."""
         is_alone = sum(each.is_buildable for each in self.manifest.named(node.identifier)) == 1
-        return self._log.last(node, target, anywhere=is_alone)
+        return self._log.of(node, target, anywhere=is_alone)
 
     def _built_at(self, node: Resource) -> float:
         """When the target last built a node, or 0. The files under `run/` are of whichever did so last."""
-        ours, latest = self._logged(node), self._logged_anywhere(node, None)
-        is_ours = ours is latest if latest else self._is_last
+        ours, all_targets = self._logged(node), self._events_anywhere(node, None)
+        is_ours = ours is all_targets[-1] if all_targets else self._is_last
         ran = last_run(self.project, node)
         if is_ours and ran:
             return ran
@@ -177,20 +135,42 @@ class Staleness:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
         if node.materialized == "view" or not (built_at := self._built_at(node)):
             return None
-        edits = (self._built_edits[id] for id in self.manifest.parents(node.id))
-        return next((file for when, file in edits if when > built_at), None)
+        parents, logged = self.manifest.parents(node.id), self._logged(node)
+        behind = [file for time, file in map(self._latest_edits.__getitem__, parents) if time > built_at]
+        if logged:  # it may have been built after the edit, and still before the edit was
+            firsts = map(self._latest_first_builds.__getitem__, parents)
+            behind += (file for place, file in firsts if place > logged.run.place)
+        return behind[0] if behind else None
 
     @cached_property
-    def _built_edits(self) -> dict[str, tuple[float, Path]]:
-        """For each node, the time and the file of the latest edit that dbt has built, in it or upstream."""
-        latest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
-        for node in (self.manifest.nodes[id] for id in self._build_order):
-            edits = [latest[id] for id in (node.id, *self.manifest.parents(node.id))]
-            if node.is_buildable and (built_at := self._built_at(node)):
-                files = (self.project.folder / path for path, _ in self._made_of(node))
-                edits += ((time, file) for file in files if (time := modified(file)) <= built_at)
-            latest[node.id] = max(edits)
-        return latest
+    def _latest_edits(self) -> dict[str, _Edit]:
+        return self._greatest_upstream(self._built_edits)
+
+    @cached_property
+    def _latest_first_builds(self) -> dict[str, _Edit]:
+        return self._greatest_upstream(self._first_builds)
+
+    def _built_edits(self, node: Resource) -> Iterator[_Edit]:
+        """The time of each edit to a node that dbt has built."""
+        if node.is_buildable and (built_at := self._built_at(node)):
+            files = (self.project.folder / path for path, _ in self._made_of(node))
+            yield from ((time, file) for file in files if (time := modified(file)) <= built_at)
+
+    def _first_builds(self, node: Resource) -> Iterator[_Edit]:
+        """The place of the run that first built each edit, if the log also has a run from before it."""
+        runs = [each.run for each in self._events(node) if each.status not in (*BAD, "skipped", UNFINISHED)]
+        for time, file in self._built_edits(node):
+            after = [run for run in runs if run.started is None or run.started >= time]
+            if 0 < len(after) < len(runs):
+                yield after[0].place, file
+
+    def _greatest_upstream(self, edits_of: Callable[[Resource], Iterable[_Edit]]) -> dict[str, _Edit]:
+        """For each node, the greatest of its own edits and of those of all that it is built from."""
+        greatest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
+        for id in self._build_order:
+            inherited = (greatest[each] for each in self.manifest.parents(id))
+            greatest[id] = max([greatest[id], *inherited, *edits_of(self.manifest.nodes[id])])
+        return greatest
 
     @cached_property
     def _build_order(self) -> dict[str, int]:
@@ -218,52 +198,6 @@ class Staleness:
                 yield from self._inlined(parent)
 
 
-@dataclass(frozen=True)
-class Drift:
-    """What the manifest does not know of the project's files."""
-
-    edited: Mapping[str, str]
-    """The present code of each resource whose file or macros have changed, by its id."""
-    added: Mapping[str, str]
-    """The code of each file that the manifest does not have, by its path."""
-    others: tuple[str, ...]
-    """Files that are gone, and YAML that is newer than the manifest."""
-    catalog_is_old: bool
-
-
-def find_drift(project: DbtProject, manifest: Manifest) -> Drift:
-    files = _Files(project, manifest)
-    ours = list(filter(manifest.owns, manifest.resources.values()))
-    coded = [each for each in ours if each.kind in ("model", "snapshot") and each.path.endswith(_CODE)]
-    listed = {each.path for each in ours} | manifest.disabled_paths
-    times = {
-        file.relative_to(project.folder).as_posix(): modified(file)
-        for file in (project.file, *project.files("model", "snapshot"))
-        if file.suffix in (*_CODE, ".yml", ".yaml")
-        and ".odcs." not in file.name  # contracts may lie among them
-        and file.is_relative_to(project.folder)
-    }
-    parsed_at, catalogued_at = (modified(project.target / name) for name in (MANIFEST, CATALOG))
-    return Drift(
-        edited={
-            each.id: code
-            for each in coded
-            if (code := files.code(each.path)) is not None
-            and not all(files.holds(path, part) for path, part in files.making(each, with_hooks=False))
-        },
-        added={path: files.code(path) or "" for path in times if path.endswith(_CODE) and path not in listed},
-        others=(
-            *(each.path for each in coded if files.code(each.path) is None),
-            *(path for path, time in times.items() if not path.endswith(_CODE) and time > parsed_at),
-        ),
-        catalog_is_old=any(path.endswith(_CODE) and time > catalogued_at > 0 for path, time in times.items()),
-    )
-
-
-def _plain(code: str) -> str:
-    return code.replace("\r\n", "\n").lstrip("\ufeff").strip()
-
-
 def run_files(project: DbtProject, node: Resource) -> list[Path]:
     """What dbt wrote when it last ran a node. Unlike its results, that outlives the next command."""
     path = project.target / "run" / node.package / node.path
@@ -274,11 +208,3 @@ def run_files(project: DbtProject, node: Resource) -> list[Path]:
 def last_run(project: DbtProject, node: Resource) -> float:
     """When dbt last ran a node, or 0."""
     return max(map(modified, run_files(project, node)), default=0)
-
-
-def modified(file: Path) -> float:
-    """When a file was last changed, or 0 if there is none."""
-    try:
-        return file.stat().st_mtime
-    except OSError:
-        return 0

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from troth.base.errors import TrothError
 from troth.dbt.build import BAD
+from troth.dbt.drift import modified
 from troth.dbt.layout import Layout
-from troth.dbt.log import BuildLog
+from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Resource, read_catalog, read_manifest
 from troth.dbt.profile import read_profile
 from troth.dbt.project import KINDS, DbtProject
-from troth.dbt.staleness import last_run, modified, run_files
+from troth.dbt.staleness import last_run, run_files
 from troth.dbt.sync.spelling import fold
 from troth.importing.dbt.project import Artifacts
 
@@ -67,7 +68,7 @@ class Builds:
         """Whether a model's table is known to be from its present code, and from its parents as they are."""
         if self.is_newer(model) or any(self._ran(each) > self._ran(model) for each in parents):
             return False
-        if (event := self._log.last(model, self.target)) and event.status in (*BAD, "skipped"):
+        if (event := self._log.last(model, self.target)) and event.status in (*BAD, "skipped", UNFINISHED):
             return False
         if model.language == "python":
             return True

@@ -86,7 +86,8 @@ def remedy(gap: Gap) -> str | None:
 
 def tally(runs: Sequence[Run]) -> str:
     counts = sum((run.counts for run in runs), Counter({"not selected": sum(run.deselected for run in runs)}))
-    counts["warning"] += sum(len(run.findings) - sum(each.pending for each in run.outcomes) for run in runs)
+    counts["warning"] += len({finding for run in runs for finding in run.findings})
+    counts["warning"] -= sum(each.pending for run in runs for each in run.outcomes)
     counts["pending"] = sum(len(run.pending) for run in runs)
     parts = [
         plural(counts[kind], kind) if kind in _NOUNS else f"{counts[kind]:,} {_WORDS.get(kind, kind)}"

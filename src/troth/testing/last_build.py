@@ -64,7 +64,7 @@ def with_stale_tables(
     run: Run, contract: Contract, found: Mapping[Table, Sequence[Finding]], waivers: Sequence[Waiver]
 ) -> Run:
     """The run, with what `Staleness` found of its tables. A table's first error leaves it unchecked."""
-    tested = {outcome.promise.table for outcome in run.outcomes}
+    tested = {each.promise.table for each in run.outcomes} | {gap.promise.table for gap in run.gaps}
     gaps, warnings = [], dict[Finding, None]()
     for table in (each for each in found if each.label in tested):
         warnings |= dict.fromkeys(each for each in found[table] if each.severity == "warning")

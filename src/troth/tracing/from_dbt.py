@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from troth.base.errors import TrothError
 from troth.base.text import first_few
 from troth.contract.server_types import dialect_of
+from troth.dbt.drift import Drift, find_drift
 from troth.dbt.jinja import Code, parsed_once
 from troth.dbt.manifest import CATALOG, Built, Manifest, Resource, read_catalog, read_manifest
 from troth.dbt.project import DbtProject
-from troth.dbt.staleness import Drift, find_drift
 from troth.sql.lineage.flow import EPHEMERAL, TableName
 from troth.tracing.graph import Node
 from troth.tracing.model import Unknown

@@ -218,6 +218,7 @@ def respelt(type, values, separator=";", column=None, **server):
         ("date", ["01/01/2024", "02/02/2024"], ["2024-01-01", "2024-02-02"]),
         ("date", ["2024/01/02", "epoch"], ["2024-01-02", "epoch"]),
         ("date", ["20240102"], ["2024-01-02"]),
+        ("date", ["Jan 1 2000"], ["2000-01-01"]),
         ("date", ["2-Jan-2024"], ["2024-01-02"]),
         ("date", ["May 2, 2024", "June 3, 2024"], ["2024-05-02", "2024-06-03"]),
         ("date", ["2024-01-30", "31.01.2024"], None),
@@ -255,6 +256,13 @@ def test_an_ambiguous_spelling_names_its_setting(type, values, separator, settin
 def test_a_declared_decimal_separator_settles_it(mark, expected):
     setting = [{"property": "decimalSeparator", "value": mark}]
     assert respelt("number", ["1,234", "2.345"], ",", customProperties=setting) == expected
+
+
+def test_numbers_with_three_decimals_are_settled_by_the_tenth_that_lost_a_zero():
+    values = [f"{n / 1000:g}" for n in range(31_001, 31_401)]
+    assert respelt("number", [each.replace(".", ",") for each in values]) == values
+    with pytest.raises(TrothError, match="ambiguous"):
+        respelt("number", [each.replace(".", ",") for each in values[:100]])
 
 
 def test_a_declared_decimal_comma_is_a_promise():

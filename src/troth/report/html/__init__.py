@@ -71,7 +71,8 @@ def render(
 ) -> str:
     """The report of some runs. The gate has a `template` that builds on it, and a `result` of its own."""
     result = result or worst_of(run.result for run in runs)
-    counts = sum((run.counts for run in runs), Counter(warning=sum(len(run.findings) for run in runs)))
+    findings = {finding for run in runs for finding in run.findings}
+    counts = sum((run.counts for run in runs), Counter(warning=len(findings)))
     return fill(
         template,
         package,

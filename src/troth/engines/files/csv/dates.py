@@ -35,7 +35,7 @@ _DAY_PATTERNS = [
     _ISO,
     *(mark.join(parts) for mark in "./-" for parts in (("d", "M", "yyyy"), ("M", "d", "yyyy"))),
     *("yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d-MMM-yyyy", "d MMM yyyy", "d MMMM yyyy"),
-    *("MMM d, yyyy", "MMMM d, yyyy"),
+    *("MMM d, yyyy", "MMMM d, yyyy", "MMM d yyyy", "MMMM d yyyy"),
 ]
 
 

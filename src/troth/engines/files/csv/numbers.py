@@ -160,7 +160,8 @@ def _number_respelling(column: str, shapes: _Shapes, mark: str) -> Respelling | 
     has_strays = bool(_only_with(_OTHER[mark], shapes))
     is_notable = has_strays or (mark == "," and "," in used)
     assumed = ["decimal commas" if mark == "," else "decimal points"] if is_notable else []
-    assumed += [f"`{character}` between thousands" for character in grouping]
+    between = dict.fromkeys("spaces" if each.isspace() else f"`{each}`" for each in grouping)
+    assumed += [f"{each} between thousands" for each in between]
     assumed += [f"`{name}` for -5" for name in signs]
     if not assumed:
         return None

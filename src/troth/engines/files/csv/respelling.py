@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from troth.sql.flavors.duckdb import DUCKDB
 
 _SHARE = 5
+_MANY = 20
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,11 @@ def total(tallies: Iterable[Tally]) -> Tally:
 def settles(telling: Tally, contrary: Tally, doubtful: Tally) -> bool:
     """Whether the values that have only one reading show how to read those that have two.
 
-    A typo has only one reading too, so it takes several values, in a fair share of the rows.
+    A typo has only one reading too, so it takes several values, in a fair share of the rows. For many
+    a smaller share will do: of numbers with three decimals, only a tenth have lost a last zero.
     """
-    is_enough = len(telling.values) > 1 and _SHARE * telling.rows >= doubtful.rows
+    share = _MANY if telling.rows >= _MANY else _SHARE
+    is_enough = len(telling.values) > 1 and share * telling.rows >= doubtful.rows
     return is_enough and telling.rows >= _SHARE * contrary.rows
 
 
