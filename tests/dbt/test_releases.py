@@ -176,9 +176,7 @@ def test_an_empty_build_is_known_though_dbt_2_does_not_say_so(rust, is_empty):
 
 
 @slow
-def test_an_empty_build_is_remembered_and_empties_the_seeds_too(newer_dbt):
-    project(MODELS)
-    contract(POSITIVE)
+def test_an_empty_build_is_remembered_and_empties_the_seeds_too(rust):
     succeed("build", "--empty")
     succeed("run")  # which leaves the seed as it is
     assert stale(troth.test()) == ["The seed rows was last built with --empty, so it has no rows."]
