@@ -158,6 +158,15 @@ def test_a_build_that_cannot_be_read_is_not_taken_for_a_fresh_one(manifest, resu
     assert (report.result, "could not be told" in repr(report)) == (result, result == "error")
 
 
+def test_a_dbt_project_that_cannot_be_read_matters_once_it_has_been_built():
+    database("create table t as select 1 c")
+    write("dbt_project.yml", "name: [")
+    path = contract("schema: [{name: t, properties: [{name: c}]}]")
+    assert troth.test(path).result == "warning"
+    write("target/manifest.json", "{}")
+    assert troth.test(path).result == "error"
+
+
 @pytest.mark.parametrize(("status", "code"), [("draft", 2), ("active", 1)])
 def test_a_mistyped_data_path_is_no_pending_table(cli, status, code):
     path = contract("schema: [{name: t, properties: [{name: c}]}]", status=status)

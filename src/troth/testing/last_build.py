@@ -21,7 +21,7 @@ from troth.contract.model import Contract, Server, Table
 from troth.contract.server_types import server_keys, standard_type
 from troth.contract.variables import conceal
 from troth.dbt.build import Build, last_build
-from troth.dbt.finding import DBT_PROJECT_FILE, find_dbt_project
+from troth.dbt.finding import find_dbt_project
 from troth.dbt.log import BuildLog, Event
 from troth.dbt.manifest import MANIFEST, Manifest, Resource
 from troth.dbt.profile import read_profile
@@ -48,7 +48,7 @@ _Place = tuple[str, str]
 def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -> list[Run]:
     """The same runs, each saying whether it tested an old build of the dbt project, or another one."""
     tested = {at: run for at, run in enumerate(runs) if _is_on_a_database(run, workspace, places)}
-    root = None
+    root = last = None
     try:
         if not (tested and (root := find_dbt_project(places.source.project_dir, workspace.project))):
             return list(runs)
@@ -56,7 +56,8 @@ def with_last_build(runs: Sequence[Run], workspace: Workspace, places: Places) -
         remarked = {at: last.remark_on(run) for at, run in tested.items()}
     except Exception as error:  # no state of dbt's files may cost the checks' own results
         logging.getLogger("troth").debug("Could not read the last build", exc_info=True)
-        remarked = {at: _with_unknown_build(run, error, root, workspace) for at, run in tested.items()}
+        was_built = bool(last or (root and (root / "target").exists()))
+        remarked = {at: _with_unknown_build(run, error, was_built, workspace) for at, run in tested.items()}
     return [remarked.get(at, run) for at, run in enumerate(runs)]
 
 
@@ -244,13 +245,13 @@ class _LastBuild:
         return last_build(self.project)
 
 
-def _with_unknown_build(run: Run, error: Exception, root: Path | None, workspace: Workspace) -> Run:
-    """A run when staleness cannot be told. With no `root`, even the project is in doubt, which only warns."""
+def _with_unknown_build(run: Run, error: Exception, was_built: bool, workspace: Workspace) -> Run:
+    """A run when staleness cannot be told. That only warns if no build is known to have been made here."""
     fault = error if isinstance(error, TrothError) else TrothError("Its artifacts cannot be read.")
     message = f"Whether dbt's last build is stale could not be told. {fault.message}"
-    if not root:
+    if not was_built:
         return _warned(run, [Finding(RULE, "warning", message, Span(run.path), fault.hint)])
     hint = "Run `dbt build` again, or delete its target folder."
-    found = [Finding(RULE, "error", message, Span((root / DBT_PROJECT_FILE).as_posix()), hint)]
     contract = workspace.library.load(Path(run.path))
-    return with_stale_tables(run, contract, dict.fromkeys(contract.tables, found), workspace.project.waivers)
+    found = {table: [Finding(RULE, "error", message, Span(run.path), hint)] for table in contract.tables}
+    return with_stale_tables(run, contract, found, workspace.project.waivers)
