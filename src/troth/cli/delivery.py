@@ -50,8 +50,7 @@ class Delivery:
     @classmethod
     def take(cls, options: dict[str, Any], formats: Sequence[str]) -> "Delivery":
         """Remove its options from a command's. Call it before the work, so that a slip here costs no run."""
-        output, format = options.pop("output"), options.pop("output_format")
-        paths = [output] if isinstance(output, Path) else output or []
+        paths, format = options.pop("output"), options.pop("output_format")
         printed = None if paths else format
         if options.pop("json", False):
             printed = "json"

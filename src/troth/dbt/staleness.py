@@ -35,6 +35,7 @@ class Staleness:
         self.build = build if self._is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
         self._finding = cache(self._find)
+        self._built_edits = cache(self._find_built_edits)
 
     def of(self, ids: Iterable[str]) -> list[Finding]:
         """The findings for these nodes and all that they are built from, causes before their effects.
@@ -150,11 +151,12 @@ class Staleness:
     def _latest_first_builds(self) -> dict[str, _Edit]:
         return self._greatest_upstream(self._first_builds)
 
-    def _built_edits(self, node: Resource) -> Iterator[_Edit]:
+    def _find_built_edits(self, node: Resource) -> list[_Edit]:
         """The time of each edit to a node that dbt has built."""
-        if node.is_buildable and (built_at := self._built_at(node)):
-            files = (self.project.folder / path for path, _ in self._made_of(node))
-            yield from ((time, file) for file in files if (time := modified(file)) <= built_at)
+        if not (node.is_buildable and (built_at := self._built_at(node))):
+            return []
+        files = (self.project.folder / path for path, _ in self._made_of(node))
+        return [(time, file) for file in files if (time := modified(file)) <= built_at]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
         """The place of the run that first built each edit, if the log also has a run from before it."""
