@@ -1,10 +1,13 @@
 """`test` and `monitor` on a dbt target. Most run dbt 2, which starts ten times as fast."""
 
 import json
+import os
+import re
 import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -44,6 +47,22 @@ def targets(**outputs):
 def run(*arguments):
     done = dbt(*arguments)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def wait_two_days():
+    """Move all that has happened into the past: the time of each file, and the dates in dbt's log."""
+    times = {path: path.stat().st_mtime - 2 * 24 * 3600 for path in Path().rglob("*")}
+    log, days = Path("logs/dbt.log"), timedelta(days=2)
+    earlier = re.sub(r"\d{4}-\d\d-\d\d", lambda day: str(date.fromisoformat(day[0]) - days), log.read_text())
+    log.write_text(earlier)
+    for path, moment in times.items():
+        os.utime(path, (moment, moment))
+
+
+def edit(path, code):
+    """Change a file at a time of day before that of the last run, which the log alone cannot tell."""
+    moment = time.time() - 3600
+    os.utime(write(path, code), (moment, moment))
 
 
 def results(report):
@@ -238,6 +257,59 @@ def test_an_edit_that_one_target_has_built_leaves_the_other_stale(shop, release)
     write("models/orders.sql", "select 2 as id")
     run("run", "--target", "prod", "--select", "orders")
     assert stale(troth.test(path)) == ["The model orders was last built before models/orders.sql changed."]
+
+
+@pytest.mark.parametrize(
+    ("release", "log", "edited", "says"),
+    [
+        ("current", "debug", "orders", "may have been"),
+        ("current", "debug", "codes", "may have been"),
+        ("current", "json", "orders", "was last"),
+        ("2", None, "codes", "was last"),
+    ],
+)
+def test_a_pause_of_days_hides_no_edit_that_another_target_has_built(shop, release, log, edited, says):
+    use_dbt(release)
+    os.environ.update({"DBT_LOG_FORMAT_FILE": log} if log else {})
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    wait_two_days()
+    run("run", "--target", "prod")
+    assert not stale(troth.test(path))
+    edit(file := f"models/{edited}.sql", Path(file).read_text() + " limit 0")
+    run("run", "--select", "codes")
+    assert stale(troth.test(path)) == [f"The model orders {says} built before {file} changed."]
+    run("run")
+    assert not stale(troth.test(path))
+
+
+def test_a_pause_of_days_hides_no_edit_that_was_built_after_the_table(shop):
+    use_dbt()
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    wait_two_days()
+    edit("models/codes.sql", "{{ config(schema='stage', alias='all_codes') }} select 2 as id")
+    run("run", "--select", "orders")
+    run("run", "--select", "codes")
+    assert stale(troth.test(path)) == ["The model orders was last built before models/codes.sql changed."]
+    run("run", "--select", "orders")
+    run("run", "--select", "codes")
+    assert not stale(troth.test(path))
+
+
+def test_a_microbatch_model_is_dated_by_its_batches(shop):
+    use_dbt()
+    batches = f"event_time='made', batch_size='year', begin='{date.today()}'"
+    config = f"{{{{ config(materialized='incremental', incremental_strategy='microbatch', {batches}) }}}}"
+    path = table("orders", "{name: id}, {name: made}", [DUCKDB_SERVER | {"schema": "alice"}])
+    run("parse")
+    wait_two_days()
+    edit("models/orders.sql", f"{config} select 1 as id, now() as made")
+    run("run")
+    run("compile")
+    assert troth.test(path).result == "passed"
 
 
 def test_a_table_that_was_built_before_its_parent_s_edit_was_is_left_behind(shop):

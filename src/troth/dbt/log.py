@@ -6,21 +6,22 @@ from it. dbt appends to its log, which so remembers.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from troth.dbt.build import EMPTIED
+from troth.dbt.log_times import Time, starts
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import as_dbt_sees, variable
 
 _FILES = ("dbt.log.1", "dbt.log")
 """The older first. dbt starts a new file every 10 MB."""
-_START = re.compile(r"={20} \S+ \| [\w-]+ =|Running with dbt=")
-_CLOCK = re.compile(r"(\d\d):(\d\d):(\d\d\.\d{6}) \[")
-_DAY = 24 * 3600
+_START = re.compile(r"={19}(?== \S+ \| [\w-]+ =)|Running with dbt=")
+_CHANGED = re.compile(r'Partial parsing: updated file: (\w+)://([^"\r\n]+)')
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""['"]empty['"]: ['"]True""")
 # dbt 1 writes "2 of 5 ERROR creating sql table model main.orders ..... [ERROR in 0.2s]".
@@ -39,8 +40,7 @@ class Run:
     place: int
     """Its place in the log."""
     target: str | None
-    started: float | None
-    """When, at the latest. The log has times of day alone, so a pause of over a day counts as less."""
+    started: Time
     is_empty: bool
     """Whether it says that it ran with `--empty`."""
     seems_empty: bool
@@ -62,7 +62,7 @@ class BuildLog:
 
     def __init__(self, project: DbtProject) -> None:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
-        self._folder = project.folder / named if named else project.logs
+        self._project, self._folder = project, project.folder / named if named else project.logs
 
     def of(self, node: Resource, target: str | None = None, anywhere: bool = False) -> list[Event]:
         """The events of a table or a test, oldest first, on this target or else on any.
@@ -87,15 +87,40 @@ class BuildLog:
     def last_target(self) -> str | None:
         return self.builds[max(self.builds)] if self.builds else None
 
+    def came_after(self, run: Run, file: Path, edited_at: float) -> bool:
+        """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
+        earliest, latest = run.started
+        return earliest >= edited_at or (latest >= edited_at and run.place >= self._changes.get(file, 0))
+
     @cached_property
-    def _events(self) -> dict[str, list[Event]]:
-        text, ended, events = "", 0.0, dict[str, list[Event]]()
+    def _changes(self) -> dict[Path, int]:
+        """For each of the project's files, the place of the last run that said that it had changed."""
+        return {
+            self._project.folder / path: place
+            for place, (text, _) in enumerate(self._runs)
+            for package, path in _CHANGED.findall(text)
+            if package == self._project.name
+        }
+
+    @cached_property
+    def _runs(self) -> list[tuple[str, Time]]:
+        """The text of each run, and when it began."""
+        runs: list[tuple[str, Time]] = []
         for file in (self._folder / name for name in _FILES):
             with suppress(OSError):
-                text += file.read_text(encoding="utf-8", errors="replace")
-                ended = file.stat().st_mtime
-        parts = _START.split(text)
-        for place, (part, started) in enumerate(zip(parts, _starts(parts, ended), strict=True)):
+                parts = _START.split(file.read_text(encoding="utf-8", errors="replace"))
+                # A folder's time is that of the last file to be created in it.
+                times = starts(parts, self._folder.stat().st_mtime, file.stat().st_mtime)
+                if runs:  # the new file begins in the middle of a run
+                    text, times[0] = runs.pop()
+                    parts[0] = text + parts[0]
+                runs += zip(parts, times, strict=True)
+        return runs
+
+    @cached_property
+    def _events(self) -> dict[str, list[Event]]:
+        events = dict[str, list[Event]]()
+        for place, (part, started) in enumerate(self._runs):
             if results := list(_results(part)):
                 target = found[1] or found[2] if (found := _TARGET.search(part)) else None
                 run = Run(place, target, started, bool(_EMPTY.search(part)), bool(EMPTIED.search(part)))
@@ -103,25 +128,6 @@ class BuildLog:
                     schema, _, name = key.casefold().rpartition(".")
                     events.setdefault(name, []).append(Event(status, run, schema or None))
         return events
-
-
-def _starts(runs: Sequence[str], ended: float) -> list[float | None]:
-    """When each run began, counted back from the time at which the log was last written."""
-
-    def seconds(clock: tuple[str, ...]) -> float:
-        return sum(float(part) * unit for part, unit in zip(clock, (3600, 60, 1), strict=True))
-
-    starts: list[float | None] = []
-    moment, later = ended, seconds(clocks[-1]) if (clocks := _CLOCK.findall(runs[-1])) else None
-    for run in reversed(runs):
-        if later is None or not (found := _CLOCK.search(run)):
-            starts.append(None)
-            continue
-        clock = seconds(found.groups())
-        # Lines of two threads may be a little out of order, which is no pause of a day.
-        moment, later = moment - ((later - clock + 1) % _DAY - 1), clock
-        starts.append(moment)
-    return starts[::-1]
 
 
 def _results(run: str) -> Iterator[tuple[str, str]]:

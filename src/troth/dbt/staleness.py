@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
+from math import inf
 from pathlib import Path
 
 from troth.base.findings import Finding, Severity, Span
@@ -11,6 +12,7 @@ from troth.dbt.drift import Files, modified
 from troth.dbt.finding import DBT_PROJECT_FILE
 from troth.dbt.jinja import parsed_once
 from troth.dbt.log import UNFINISHED, BuildLog, Event
+from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import version_in
@@ -50,6 +52,7 @@ class Staleness:
         if not node.is_buildable:
             return None
         status, is_empty = self._last_result(node)
+        earliest, latest = self._built_at(node) or Time.at(inf)
         severity: Severity = "error"
         hint = f"A check is only as fresh as the last build. Run {self.project.command('build')}."
         if status in BAD:
@@ -61,8 +64,11 @@ class Staleness:
             fault = "was skipped in the last build, since something before it failed"
         elif is_empty and (node.kind != "seed" or self._empties_seeds):
             fault = "was last built with --empty, so it has no rows"
-        elif edited := self._edited(node) or self._left_behind(node):
+        elif edited := self._missed(node, latest):
             fault = f"was last built before {edited.as_posix()} changed"
+        elif earliest < latest and (edited := self._missed(node, earliest)):
+            fault = f"may have been built before {edited.as_posix()} changed"
+            hint = f"dbt's files no longer say on which day. Run {self.project.command('build')}."
         elif id in self._failed_a_test:
             severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
@@ -99,14 +105,13 @@ class Staleness:
         is_alone = sum(each.is_buildable for each in self.manifest.named(node.identifier)) == 1
         return self._log.of(node, target, anywhere=is_alone)
 
-    def _built_at(self, node: Resource) -> float:
-        """When the target last built a node, or 0. The files under `run/` are of whichever did so last."""
+    def _built_at(self, node: Resource) -> Time | None:
+        """When the target last built a node here. The files under `run/` are of whichever did so last."""
         ours, all_targets = self._logged(node), self._events_anywhere(node, None)
         is_ours = ours is all_targets[-1] if all_targets else self._is_last
-        ran = last_run(self.project, node)
-        if is_ours and ran:
-            return ran
-        return (ours.run.started or ran) if ours else 0
+        if is_ours and (ran := last_run(self.project, node)):
+            return Time.at(ran)
+        return ours.run.started if ours else None
 
     @cached_property
     def _failed_a_test(self) -> set[str]:
@@ -121,20 +126,23 @@ class Staleness:
                         nodes.add(id)
         return nodes
 
-    def _edited(self, node: Resource) -> Path | None:
+    def _missed(self, node: Resource, built_at: float) -> Path | None:
+        """A file with an edit that a node's table lacks, if it was built at that time."""
+        return self._edited(node, built_at) or self._left_behind(node, built_at)
+
+    def _edited(self, node: Resource, built_at: float) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
-        built_at = self._built_at(node)
         for path, part in self._made_of(node):
             file = self.project.folder / path
             is_same = self._files.holds(path, part) if is_exact and part else None
-            if is_same is False or (is_same is None and modified(file) > built_at > 0):
+            if is_same is False or (is_same is None and modified(file) > built_at):
                 return file
         return None
 
-    def _left_behind(self, node: Resource) -> Path | None:
+    def _left_behind(self, node: Resource, built_at: float) -> Path | None:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
-        if node.materialized == "view" or not (built_at := self._built_at(node)):
+        if node.materialized == "view":
             return None
         parents, logged = self.manifest.parents(node.id), self._logged(node)
         behind = [file for time, file in map(self._latest_edits.__getitem__, parents) if time > built_at]
@@ -153,16 +161,16 @@ class Staleness:
 
     def _find_built_edits(self, node: Resource) -> list[_Edit]:
         """The time of each edit to a node that dbt has built."""
-        if not (node.is_buildable and (built_at := self._built_at(node))):
+        if not (node.is_buildable and (built := self._built_at(node))):
             return []
         files = (self.project.folder / path for path, _ in self._made_of(node))
-        return [(time, file) for file in files if (time := modified(file)) <= built_at]
+        return [(time, file) for file in files if (time := modified(file)) <= built.latest]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
         """The place of the run that first built each edit, if the log also has a run from before it."""
         runs = [each.run for each in self._events(node) if each.status not in (*BAD, "skipped", UNFINISHED)]
         for time, file in self._built_edits(node):
-            after = [run for run in runs if run.started is None or run.started >= time]
+            after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
                 yield after[0].place, file
 
@@ -204,7 +212,10 @@ def run_files(project: DbtProject, node: Resource) -> list[Path]:
     """What dbt wrote when it last ran a node. Unlike its results, that outlives the next command."""
     path = project.target / "run" / node.package / node.path
     # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
-    return list(filter(Path.is_file, {path, path.with_suffix(".sql"), *path.glob("**/*.sql")}))
+    files = {path, path.with_suffix(".sql"), *path.glob("**/*.sql")}
+    if node.config.get("incremental_strategy") == "microbatch":
+        files.update(path.with_suffix("").glob(f"{path.stem}_[0-9]*.sql"))
+    return list(filter(Path.is_file, files))
 
 
 def last_run(project: DbtProject, node: Resource) -> float:
