@@ -1,6 +1,7 @@
-"""dbt 1's log has times of day and no dates, so each run is placed by counting back from the last."""
+"""What dbt 1's log, which has times of day and no dates, tells of when each run began and of what it built."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -10,62 +11,97 @@ from troth.dbt.log import BuildLog
 from troth.dbt.manifest import read_manifest
 from troth.dbt.project import DbtProject
 
-NOW, HOUR, DAY = 10**9, 3600, 24 * 3600
+HOUR, DAY = 3600, 24 * 3600
+NOW = datetime(2001, 7, 9, 10).timestamp()
 RUN = """
-============================== {0}.000000 | 1f ==============================
-{0}.000000 [info ] [MainThread]: Running with dbt=1.12.0
-{0}.000000 [info ] [MainThread]: Concurrency: 1 threads (target='{1}')
-{0}.000000 [info ] [Thread-1 (]: 1 of 1 OK created sql table model main.orders ..... [OK in 0.1s]
+============================== {clock}.000000 | 1f ==============================
+{clock}.000000 [info ] [MainThread]: Running with dbt=1.12.0
+{clock}.000000 [info ] [MainThread]: Concurrency: 1 threads (target='{target}')
+{clock}.000000 [debug] [Thread-1 (]: On model.p.orders: /* {{"app": "dbt", "target_name": "{target}"}} */
+{sql}
+{clock}.000000 [info ] [Thread-1 (]: 1 of 1 OK created sql table model {target}.orders ..... [OK in 0.1s]
 """
-OF_DBT_2 = """==================== 2001-09-01T01:46:40.000000Z | 1f ====================
+OF_DBT_2 = """==================== 2001-09-09T01:46:40.000000Z | 1f ====================
 01:46:40.000000 [info ]: Finished running [  0.01s] model main.orders [success]
 """
-AS_JSON = """{"info": {"msg": "Running with dbt=1.12.0", "ts": "2001-09-01T01:46:40.000000Z"}}
+AS_JSON = """{"info": {"msg": "Running with dbt=1.12.0", "ts": "2001-09-09T01:46:40.000000Z"}}
 {"info": {"msg": "1 of 1 OK created sql table model main.orders ..... [OK in 0.1s]"}}
 """
 
 
-def text(**runs):
-    return "".join(RUN.format(clock, target) for target, clock in runs.items())
+def run(clock, target="dev", sql=""):
+    return RUN.format(clock=clock, target=target, sql=sql)
 
 
-def starts(created, *files):
-    """Of each run in these logs, which come with the times at which they were last written."""
+def read(*files, folder=NOW):
+    """The log of these files, each with the time of its last write, and the runs that built `orders`."""
     manifests.project(sources=(), orders="select 1")
-    for name, (content, written) in zip(("dbt.log", "dbt.log.1"), reversed(files), strict=False):
-        os.utime(write(f"logs/{name}", content), (written, written))
-    os.utime("logs", (created, created))
+    for age, (text, written) in enumerate(reversed(files)):
+        os.utime(write(f"logs/dbt.log.{age}".removesuffix(".0"), text), (written, written))
+    os.utime("logs", (folder, folder))
     project = DbtProject(Path())
-    return [each.run.started for each in BuildLog(project).of(read_manifest(project).nodes["model.p.orders"])]
+    log, orders = BuildLog(project), read_manifest(project).nodes["model.p.orders"]
+    return log, orders, [each.run for each in log.of(orders, anywhere=True)]
+
+
+def starts(*files, folder=NOW):
+    return [each.started for each in read(*files, folder=folder)[2]]
 
 
 def test_a_run_is_placed_before_midnight_and_a_run_out_of_order_is_no_day_earlier():
-    log = text(first="23:00:00", second="01:00:01", third="01:00:00", last="02:30:00")
-    times = [NOW - 3.5 * HOUR, NOW - 1.5 * HOUR + 1, NOW - 1.5 * HOUR, NOW]
-    assert starts(times[0], (log, NOW)) == [(each, each) for each in times]
+    log = "".join(map(run, ("23:00:00", "01:00:01", "01:00:00", "10:00:00")))
+    times = [NOW - 11 * HOUR, NOW - 9 * HOUR + 1, NOW - 9 * HOUR, NOW]
+    assert starts((log, NOW), folder=times[0]) == [(each, each) for each in times]
 
 
 @pytest.mark.parametrize(
-    ("created", "earliest"),
+    ("folder", "earliest"),
     [
         (NOW - HOUR - 2 * DAY, NOW - HOUR - 2 * DAY),
-        (NOW - 600, 0),  # another file has come into the folder
-        (NOW - HOUR + DAY, 0),
-        (NOW - 2 * HOUR, 0),  # the clocks have changed
+        (NOW - HOUR + 5, 0),  # another file has come into the folder
     ],
 )
-def test_days_that_the_log_does_not_show_widen_the_time_of_each_run_but_the_last(created, earliest):
-    log = text(first="09:00:00", last="10:00:00")
-    assert starts(created, (log, NOW)) == [(earliest, NOW - HOUR), (NOW, NOW)]
+def test_days_that_the_log_does_not_show_widen_the_time_of_each_run_but_the_last(folder, earliest):
+    log = run("09:00:00") + run("10:00:00")
+    assert starts((log, NOW), folder=folder) == [(earliest, NOW - HOUR), (NOW, NOW)]
 
 
-def test_the_older_file_is_counted_from_its_own_time_and_a_run_may_span_both():
-    log = text(first="09:00:00", cut="10:00:00")
-    old, new = log[: (cut := log.rindex("10:00:00"))], log[cut:] + text(last="11:00:00")
-    then = NOW - HOUR - 3 * DAY
-    assert starts(then, (old, then), (new, NOW)) == [(0, then - HOUR), (then, then), (NOW, NOW)]
+def test_each_older_file_dates_the_next_and_a_run_may_span_two():
+    cut = (spanning := run("08:00:00")).rindex("08:00:00")
+    then = NOW - 2 * HOUR - 3 * DAY
+    files = [
+        (run("07:00:00") + spanning[:cut], then),
+        ("08:00:00.000000 [", then),
+        (spanning[cut:] + run("09:00:00") + run("10:00:00"), NOW),
+    ]
+    times = [(0, then - HOUR), (then, then), (then + HOUR, NOW - HOUR), (NOW, NOW)]
+    assert starts(*files, folder=then - HOUR) == times
 
 
-@pytest.mark.parametrize("run", [OF_DBT_2, AS_JSON])
-def test_a_date_in_the_log_is_taken_as_it_is(run):
-    assert starts(NOW, (run + run, NOW)) == [(NOW - 8 * DAY, NOW - 8 * DAY)] * 2
+@pytest.mark.parametrize("dated", [OF_DBT_2, AS_JSON])
+def test_a_date_in_the_log_is_taken_as_it_is_and_leaves_other_runs_their_times(dated):
+    first, *others = starts((run("09:00:00") + dated * 2, 10**9), folder=NOW - HOUR)
+    assert (first.earliest, others) == (NOW - HOUR, [(10**9, 10**9)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("on_prod", "is_same"),
+    [
+        ('create table "live"."prod"."orders__dbt_tmp99" as select o.id from "live"."raw"."orders" o', True),
+        ("create table `live`.`PROD`.`orders__dbt_tmp` as select o.id from live.raw.orders o", True),
+        ("create table live.prod.orders__dbt_tmp as select o.id from live.raw.orders o where id > 0", False),
+        ("create table live.prod.orders__dbt_tmp as select o.id from live.raw_2.orders o", False),
+        ("create table live.prod.orders__dbt_tmp as select o.id from other.raw.orders o", False),
+        ("create view live.prod.orders__dbt_tmp as select o.id from live.raw.orders o", False),
+        ("select version()", False),
+    ],
+)
+def test_two_targets_sent_the_same_if_only_their_own_places_differ(on_prod, is_same):
+    on_dev = 'create table "data"."dev"."orders__dbt_tmp12" as select o.id from "data"."raw"."orders" o'
+    log, orders, runs = read((run("09:00:00", "dev", on_dev) + run("10:00:00", "prod", on_prod), NOW))
+    assert log.sent_the_same(orders, *runs) is is_same
+
+
+def test_runs_whose_sql_was_not_logged_are_not_known_to_have_sent_the_same():
+    log, orders, runs = read((AS_JSON * 2, NOW))
+    assert not log.sent_the_same(orders, *runs)

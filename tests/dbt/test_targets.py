@@ -262,10 +262,10 @@ def test_an_edit_that_one_target_has_built_leaves_the_other_stale(shop, release)
 @pytest.mark.parametrize(
     ("release", "log", "edited", "says"),
     [
-        ("current", "debug", "orders", "may have been"),
-        ("current", "debug", "codes", "may have been"),
-        ("current", "json", "orders", "was last"),
-        ("2", None, "codes", "was last"),
+        ("current", "debug", "orders", "may be older than"),
+        ("current", "debug", "codes", "may be older than"),
+        ("current", "json", "orders", "was last built before"),
+        ("2", None, "codes", "was last built before"),
     ],
 )
 def test_a_pause_of_days_hides_no_edit_that_another_target_has_built(shop, release, log, edited, says):
@@ -275,13 +275,40 @@ def test_a_pause_of_days_hides_no_edit_that_another_target_has_built(shop, relea
     path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
     run("run")
     wait_two_days()
+    edit(file := f"models/{edited}.sql", Path(file).read_text() + " limit 1")
+    run("run", "--target", "prod")
+    run("run", "--select", "codes")
+    (gap,) = troth.test(path).gaps
+    assert gap.reason.startswith(f"The model orders {says} {file}")
+    assert "`dbt build --target dev`" in gap.hint
+
+
+def test_an_edit_that_both_targets_have_built_after_a_pause_leaves_neither_in_doubt(shop):
+    use_dbt()
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    wait_two_days()
+    for file in Path("models").glob("*.sql"):
+        edit(file, file.read_text() + " limit 1")
+    run("run")
     run("run", "--target", "prod")
     assert not stale(troth.test(path))
-    edit(file := f"models/{edited}.sql", Path(file).read_text() + " limit 0")
-    run("run", "--select", "codes")
-    assert stale(troth.test(path)) == [f"The model orders {says} built before {file} changed."]
+
+
+def test_a_namesake_in_another_schema_hides_no_edit_that_another_target_has_built(shop):
+    write("macros/schemas.sql", "")
+    write("models/codes.sql", "{{ config(schema='stage', alias='orders') }} select 1 as id")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
     run("run")
+    run("run", "--target", "prod")
     assert not stale(troth.test(path))
+    write("models/orders.sql", "select 2 as id")
+    for command in (["run", "--target", "prod"], ["compile"]):  # the manifest is prod's, and then dev's
+        run(*command)
+        assert stale(troth.test(path)) == [
+            "The model orders was last built before models/orders.sql changed."
+        ]
 
 
 def test_a_pause_of_days_hides_no_edit_that_was_built_after_the_table(shop):

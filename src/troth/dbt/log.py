@@ -9,21 +9,25 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 
 from troth.dbt.build import EMPTIED
-from troth.dbt.log_times import Time, starts
+from troth.dbt.drift import modified
+from troth.dbt.log_sql import statements
+from troth.dbt.log_times import Time, began_at, starts
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import as_dbt_sees, variable
 
-_FILES = ("dbt.log.1", "dbt.log")
-"""The older first. dbt starts a new file every 10 MB."""
-_START = re.compile(r"={19}(?== \S+ \| [\w-]+ =)|Running with dbt=")
+_FILES = (*(f"dbt.log.{age}" for age in range(5, 0, -1)), "dbt.log")
+"""The oldest first. dbt starts a new file every 10 MB."""
+# A pattern that begins with plain text is searched for ten times as fast, and there may be 60 MB.
+_HEADER = re.compile("=" * 19 + r"(?== \S+ \| [\w-]+ =)")
 _CHANGED = re.compile(r'Partial parsing: updated file: (\w+)://([^"\r\n]+)')
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
-_EMPTY = re.compile(r"""['"]empty['"]: ['"]True""")
+_EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
 # dbt 1 writes "2 of 5 ERROR creating sql table model main.orders ..... [ERROR in 0.2s]".
 _RESULT = re.compile(r" of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
 _RESULT_OF_DBT_2 = re.compile(r"Finished running \[[^]\n]*\] (?P<kind>\w+) +(?P<name>.+) \[(?P<status>\w+)\]")
@@ -63,6 +67,7 @@ class BuildLog:
     def __init__(self, project: DbtProject) -> None:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
         self._project, self._folder = project, project.folder / named if named else project.logs
+        self._statements = cache(self._find_statements)
 
     def of(self, node: Resource, target: str | None = None, anywhere: bool = False) -> list[Event]:
         """The events of a table or a test, oldest first, on this target or else on any.
@@ -92,6 +97,16 @@ class BuildLog:
         earliest, latest = run.started
         return earliest >= edited_at or (latest >= edited_at and run.place >= self._changes.get(file, 0))
 
+    def sent_the_same(self, node: Resource, one: Run, other: Run) -> bool:
+        """Whether two runs are known to have built a node from the same code, each in its own place."""
+        sent = self._statements(one).get(node.id) if node.language == "sql" else None
+        return sent is not None and sent == self._statements(other).get(node.id)
+
+    def _find_statements(self, run: Run) -> dict[str, list[str]]:
+        events = chain.from_iterable(self._events.values())
+        schemas = {each.schema for each in events if each.schema and each.run.target == run.target}
+        return statements(self._runs[run.place][0], schemas)
+
     @cached_property
     def _changes(self) -> dict[Path, int]:
         """For each of the project's files, the place of the last run that said that it had changed."""
@@ -106,15 +121,20 @@ class BuildLog:
     def _runs(self) -> list[tuple[str, Time]]:
         """The text of each run, and when it began."""
         runs: list[tuple[str, Time]] = []
+        created = None
         for file in (self._folder / name for name in _FILES):
             with suppress(OSError):
-                parts = _START.split(file.read_text(encoding="utf-8", errors="replace"))
-                # A folder's time is that of the last file to be created in it.
-                times = starts(parts, self._folder.stat().st_mtime, file.stat().st_mtime)
-                if runs:  # the new file begins in the middle of a run
-                    text, times[0] = runs.pop()
-                    parts[0] = text + parts[0]
+                text, written = file.read_text(encoding="utf-8", errors="replace"), modified(file)
+                # A folder has the time at which its newest file was created, which may be another one.
+                if not runs and file.suffix == ".log" and began_at(text, modified(self._folder)):
+                    created = modified(self._folder)
+                parts = [part for run in text.split("Running with dbt=") for part in _HEADER.split(run)]
+                times = starts(parts, created, written)
+                if runs:  # a new file begins in the middle of a run
+                    before, times[0] = runs.pop()
+                    parts[0] = before + parts[0]
                 runs += zip(parts, times, strict=True)
+                created = written
         return runs
 
     @cached_property

@@ -11,10 +11,11 @@ from troth.dbt.build import BAD, NO_ROWS, Build
 from troth.dbt.drift import Files, modified
 from troth.dbt.finding import DBT_PROJECT_FILE
 from troth.dbt.jinja import parsed_once
-from troth.dbt.log import UNFINISHED, BuildLog, Event
+from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Resource
 from troth.dbt.project import DbtProject
+from troth.dbt.record import Record
 from troth.dbt.release import version_in
 
 RULE = "stale-build"
@@ -32,9 +33,8 @@ class Staleness:
         """With a `target`, the builds of other targets do not count."""
         self.project, self.manifest, self._target = project, build.manifest, target
         self._log = log or BuildLog(project)
-        self._is_last = not target or self._log.last_target in (None, target)
-        """Whether run_results.json is this target's."""
-        self.build = build if self._is_last else Build(build.manifest)
+        self._record = Record(project, build.manifest, self._log, target)
+        self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
@@ -52,23 +52,23 @@ class Staleness:
         if not node.is_buildable:
             return None
         status, is_empty = self._last_result(node)
-        earliest, latest = self._built_at(node) or Time.at(inf)
+        earliest, latest = self._record.built_at(node) or Time.at(inf)
         severity: Severity = "error"
-        hint = f"A check is only as fresh as the last build. Run {self.project.command('build')}."
+        hint = f"A check is only as fresh as the last build. Run {self._command}."
         if status in BAD:
             fault = "failed in the last build"
-            hint = f"dbt's log has the error. Mend it, and run {self.project.command('build')}."
+            hint = f"dbt's log has the error. Mend it, and run {self._command}."
         elif status == UNFINISHED:
             fault = "is being built, or its last build was cut off"
         elif status == "skipped":
             fault = "was skipped in the last build, since something before it failed"
         elif is_empty and (node.kind != "seed" or self._empties_seeds):
             fault = "was last built with --empty, so it has no rows"
-        elif edited := self._missed(node, latest):
+        elif edited := self._edited(node, latest) or self._left_behind(node, latest):
             fault = f"was last built before {edited.as_posix()} changed"
-        elif earliest < latest and (edited := self._missed(node, earliest)):
-            fault = f"may have been built before {edited.as_posix()} changed"
-            hint = f"dbt's files no longer say on which day. Run {self.project.command('build')}."
+        elif earliest < latest and (edited := self._in_doubt(node, earliest)):
+            fault = f"may be older than {edited.as_posix()}: dbt's log does not give the day of its build"
+            hint = f"Run {self._command}. With DBT_LOG_FORMAT_FILE=json, dbt logs dates."
         elif id in self._failed_a_test:
             severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
@@ -76,9 +76,13 @@ class Staleness:
         span = Span((self.project.folder / node.path).as_posix())
         return Finding(RULE, severity, f"The {node.kind} {node.name} {fault}.", span, hint)
 
+    @cached_property
+    def _command(self) -> str:
+        return self.project.command(f"build --target {self._target}" if self._target else "build")
+
     def _last_result(self, node: Resource) -> tuple[str | None, bool]:
         """Its status, and whether it ran with `--empty`. The log has both once another command has run."""
-        status, logged = self.build.status(node.id), self._logged(node)
+        status, logged = self.build.status(node.id), self._record.last(node)
         was_empty = logged and (logged.run.is_empty or (logged.run.seems_empty and not self._has_own_limit))
         if status and not (logged and logged.status == UNFINISHED):  # a run that is cut off leaves no results
             return status, self.build.is_empty or bool(was_empty and not self.build.is_one_run)
@@ -92,27 +96,6 @@ class Staleness:
     def _empties_seeds(self) -> bool:
         return (version_in(self.manifest.dbt_version or "") or ()) >= (1, 12)
 
-    def _logged(self, node: Resource) -> Event | None:
-        return events[-1] if (events := self._events(node)) else None
-
-    def _events(self, node: Resource) -> list[Event]:
-        """Its events on the target. The manifest may be another target's, with other schemas."""
-        events = self._log.of(node, self._target)
-        return self._events_anywhere(node, self._target) if self._target and not events else events
-
-    def _events_anywhere(self, node: Resource, target: str | None) -> list[Event]:
-        """Its events in any schema, unless another node's table has its name."""
-        is_alone = sum(each.is_buildable for each in self.manifest.named(node.identifier)) == 1
-        return self._log.of(node, target, anywhere=is_alone)
-
-    def _built_at(self, node: Resource) -> Time | None:
-        """When the target last built a node here. The files under `run/` are of whichever did so last."""
-        ours, all_targets = self._logged(node), self._events_anywhere(node, None)
-        is_ours = ours is all_targets[-1] if all_targets else self._is_last
-        if is_ours and (ran := last_run(self.project, node)):
-            return Time.at(ran)
-        return ours.run.started if ours else None
-
     @cached_property
     def _failed_a_test(self) -> set[str]:
         """The nodes with a test that has failed since they were built, and has not passed again."""
@@ -121,14 +104,10 @@ class Staleness:
         for test in (node for node in self.manifest.nodes.values() if node.is_test):
             if (event := self._log.last(test, self._target)) and event.status in BAD:
                 for id in self.manifest.parents(test.id):
-                    built = self._logged(self.manifest.nodes[id])
+                    built = self._record.last(self.manifest.nodes[id])
                     if built and built.run.place <= event.run.place and not self.build.status(test.id):
                         nodes.add(id)
         return nodes
-
-    def _missed(self, node: Resource, built_at: float) -> Path | None:
-        """A file with an edit that a node's table lacks, if it was built at that time."""
-        return self._edited(node, built_at) or self._left_behind(node, built_at)
 
     def _edited(self, node: Resource, built_at: float) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
@@ -144,12 +123,25 @@ class Staleness:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
         if node.materialized == "view":
             return None
-        parents, logged = self.manifest.parents(node.id), self._logged(node)
+        parents, logged = self.manifest.parents(node.id), self._record.last(node)
         behind = [file for time, file in map(self._latest_edits.__getitem__, parents) if time > built_at]
         if logged:  # it may have been built after the edit, and still before the edit was
             firsts = map(self._latest_first_builds.__getitem__, parents)
             behind += (file for place, file in firsts if place > logged.run.place)
         return behind[0] if behind else None
+
+    def _in_doubt(self, node: Resource, earliest: float) -> Path | None:
+        """An edited file that a table lacks if it was built that early, unless the log shows otherwise."""
+        place = self._record.events(node)[-1].run.place
+        is_overtaken = any(self._latest_builds[id][0] > place for id in self.manifest.parents(node.id))
+        edited = self._edited(node, max(earliest, self._record.same_code_at(node)))
+        return edited or (self._left_behind(node, earliest) if is_overtaken else None)
+
+    @cached_property
+    def _latest_builds(self) -> dict[str, _Edit]:
+        """For each node, the place of the last run that built it or anything upstream."""
+        events = self._record.events
+        return self._greatest_upstream(lambda node: ((each.run.place, Path()) for each in events(node)))
 
     @cached_property
     def _latest_edits(self) -> dict[str, _Edit]:
@@ -161,14 +153,16 @@ class Staleness:
 
     def _find_built_edits(self, node: Resource) -> list[_Edit]:
         """The time of each edit to a node that dbt has built."""
-        if not (node.is_buildable and (built := self._built_at(node))):
+        if not (node.is_buildable and (built := self._record.built_at(node))):
             return []
         files = (self.project.folder / path for path, _ in self._made_of(node))
         return [(time, file) for file in files if (time := modified(file)) <= built.latest]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
         """The place of the run that first built each edit, if the log also has a run from before it."""
-        runs = [each.run for each in self._events(node) if each.status not in (*BAD, "skipped", UNFINISHED)]
+        runs = [
+            each.run for each in self._record.events(node) if each.status not in (*BAD, "skipped", UNFINISHED)
+        ]
         for time, file in self._built_edits(node):
             after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
@@ -206,18 +200,3 @@ class Staleness:
             if parent.ephemeral:
                 yield parent
                 yield from self._inlined(parent)
-
-
-def run_files(project: DbtProject, node: Resource) -> list[Path]:
-    """What dbt wrote when it last ran a node. Unlike its results, that outlives the next command."""
-    path = project.target / "run" / node.package / node.path
-    # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
-    files = {path, path.with_suffix(".sql"), *path.glob("**/*.sql")}
-    if node.config.get("incremental_strategy") == "microbatch":
-        files.update(path.with_suffix("").glob(f"{path.stem}_[0-9]*.sql"))
-    return list(filter(Path.is_file, files))
-
-
-def last_run(project: DbtProject, node: Resource) -> float:
-    """When dbt last ran a node, or 0."""
-    return max(map(modified, run_files(project, node)), default=0)

@@ -15,7 +15,7 @@ from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Resource, read_catalog, read_manifest
 from troth.dbt.profile import read_profile
 from troth.dbt.project import KINDS, DbtProject
-from troth.dbt.staleness import last_run, run_files
+from troth.dbt.record import last_run, run_files
 from troth.dbt.sync.spelling import fold
 from troth.importing.dbt.project import Artifacts
 

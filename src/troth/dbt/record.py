@@ -1,0 +1,78 @@
+"""What a project's folder records of one target's builds. All targets share its log and its `run/` files."""
+
+from functools import cache
+from pathlib import Path
+
+from troth.dbt.drift import modified
+from troth.dbt.log import BuildLog, Event
+from troth.dbt.log_times import Time
+from troth.dbt.manifest import Manifest, Resource
+from troth.dbt.project import DbtProject
+
+
+class Record:
+    """The builds of one target, or of any if none is given."""
+
+    def __init__(self, project: DbtProject, manifest: Manifest, log: BuildLog, target: str | None) -> None:
+        self._project, self._manifest, self._log, self._target = project, manifest, log, target
+        self.is_last = not target or log.last_target in (None, target)
+        """Whether no other target has been built since, so that run_results.json is this one's."""
+        self.events = cache(self._events)
+
+    def last(self, node: Resource) -> Event | None:
+        return events[-1] if (events := self.events(node)) else None
+
+    def built_at(self, node: Resource) -> Time | None:
+        """When the target last built a node here. The files under `run/` are of whichever did so last."""
+        ours = self.last(node)
+        is_ours = (ours or self.is_last) and not self._built_since(node)
+        if is_ours and (ran := last_run(self._project, node)):
+            return Time.at(ran)
+        return ours.run.started if ours else None
+
+    def same_code_at(self, node: Resource) -> float:
+        """When another target last built a node with the same SQL as this one had, or 0."""
+        ours, other = self.last(node), self._built_since(node)
+        if ours and other and self._log.sent_the_same(node, ours.run, other.run):
+            return last_run(self._project, node) or other.run.started.earliest
+        return 0
+
+    def _events(self, node: Resource) -> list[Event]:
+        """A node's events, oldest first. The manifest may be another target's, with other schemas."""
+        if (events := self._log.of(node, self._target)) or not self._target:
+            return events
+        taken, anywhere = self._namesakes(node), self._log.of(node, self._target, anywhere=True)
+        events = [each for each in anywhere if each.schema not in taken]
+        if not (taken and events):
+            return events
+        # The log does not say which table of that name is this node's, so the worst off stands for it.
+        lasts = {each.schema: each for each in events}.values()
+        worst = min(lasts, key=lambda each: (each.status == "success", each.run.place))
+        return [each for each in events if each.schema == worst.schema]
+
+    def _built_since(self, node: Resource) -> Event | None:
+        """The node's last build, if that was not the target's. A namesake's may pass for it."""
+        ours, events = self.last(node), self._log.of(node, anywhere=True)
+        if ours and self._namesakes(node):
+            events = [each for each in events if each is ours or each.run.target != ours.run.target]
+        return events[-1] if events and events[-1] is not ours else None
+
+    def _namesakes(self, node: Resource) -> set[str]:
+        """The schemas of the other nodes whose tables have its name."""
+        others = (each for each in self._manifest.named(node.identifier) if each.id != node.id)
+        return {each.schema.casefold() for each in others if each.is_buildable}
+
+
+def run_files(project: DbtProject, node: Resource) -> list[Path]:
+    """What dbt wrote when it last ran a node. Unlike its results, that outlives the next command."""
+    path = project.target / "run" / node.package / node.path
+    # dbt 2 writes a seed's as SQL, and a snapshot's into a folder of its file's name.
+    files = {path, path.with_suffix(".sql"), *path.glob("**/*.sql")}
+    if node.config.get("incremental_strategy") == "microbatch":
+        files.update(path.with_suffix("").glob(f"{path.stem}_[0-9]*.sql"))
+    return list(filter(Path.is_file, files))
+
+
+def last_run(project: DbtProject, node: Resource) -> float:
+    """When dbt last ran a node, or 0."""
+    return max(map(modified, run_files(project, node)), default=0)
