@@ -160,9 +160,8 @@ class Staleness:
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
         """The place of the run that first built each edit, if the log also has a run from before it."""
-        runs = [
-            each.run for each in self._record.events(node) if each.status not in (*BAD, "skipped", UNFINISHED)
-        ]
+        events = self._record.events(node)
+        runs = [each.run for each in events if each.status not in (*BAD, "skipped", UNFINISHED)]
         for time, file in self._built_edits(node):
             after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
