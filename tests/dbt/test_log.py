@@ -1,4 +1,4 @@
-"""What dbt 1's log, which has times of day and no dates, tells of when each run began and of what it built."""
+"""What dbt 1's log, which has times of day and no dates, tells of when each run began."""
 
 import os
 from datetime import datetime
@@ -16,10 +16,8 @@ NOW = datetime(2001, 7, 9, 10).timestamp()
 RUN = """
 ============================== {clock}.000000 | 1f ==============================
 {clock}.000000 [info ] [MainThread]: Running with dbt=1.12.0
-{clock}.000000 [info ] [MainThread]: Concurrency: 1 threads (target='{target}')
-{clock}.000000 [debug] [Thread-1 (]: On model.p.orders: /* {{"app": "dbt", "target_name": "{target}"}} */
-{sql}
-{clock}.000000 [info ] [Thread-1 (]: 1 of 1 OK created sql table model {target}.orders ..... [OK in 0.1s]
+{clock}.000000 [info ] [MainThread]: Found 1 model
+{clock}.000000 [info ] [Thread-1 (]: 1 of 1 OK created sql table model main.orders ..... [OK in 0.1s]
 """
 OF_DBT_2 = """==================== 2001-09-09T01:46:40.000000Z | 1f ====================
 01:46:40.000000 [info ]: Finished running [  0.01s] model main.orders [success]
@@ -29,23 +27,19 @@ AS_JSON = """{"info": {"msg": "Running with dbt=1.12.0", "ts": "2001-09-09T01:46
 """
 
 
-def run(clock, target="dev", sql=""):
-    return RUN.format(clock=clock, target=target, sql=sql)
+def run(clock):
+    return RUN.format(clock=clock)
 
 
-def read(*files, folder=NOW):
-    """The log of these files, each with the time of its last write, and the runs that built `orders`."""
+def starts(*files, folder):
+    """Of each run in these files of the log, which come with the times of their last writes."""
     manifests.project(sources=(), orders="select 1")
     for age, (text, written) in enumerate(reversed(files)):
         os.utime(write(f"logs/dbt.log.{age}".removesuffix(".0"), text), (written, written))
     os.utime("logs", (folder, folder))
     project = DbtProject(Path())
     log, orders = BuildLog(project), read_manifest(project).nodes["model.p.orders"]
-    return log, orders, [each.run for each in log.of(orders, anywhere=True)]
-
-
-def starts(*files, folder=NOW):
-    return [each.started for each in read(*files, folder=folder)[2]]
+    return [each.run.started for each in log.of(orders)]
 
 
 def test_a_run_is_placed_before_midnight_and_a_run_out_of_order_is_no_day_earlier():
@@ -82,26 +76,3 @@ def test_each_older_file_dates_the_next_and_a_run_may_span_two():
 def test_a_date_in_the_log_is_taken_as_it_is_and_leaves_other_runs_their_times(dated):
     first, *others = starts((run("09:00:00") + dated * 2, 10**9), folder=NOW - HOUR)
     assert (first.earliest, others) == (NOW - HOUR, [(10**9, 10**9)] * 2)
-
-
-@pytest.mark.parametrize(
-    ("on_prod", "is_same"),
-    [
-        ('create table "live"."prod"."orders__dbt_tmp99" as select o.id from "live"."raw"."orders" o', True),
-        ("create table `live`.`PROD`.`orders__dbt_tmp` as select o.id from live.raw.orders o", True),
-        ("create table live.prod.orders__dbt_tmp as select o.id from live.raw.orders o where id > 0", False),
-        ("create table live.prod.orders__dbt_tmp as select o.id from live.raw_2.orders o", False),
-        ("create table live.prod.orders__dbt_tmp as select o.id from other.raw.orders o", False),
-        ("create view live.prod.orders__dbt_tmp as select o.id from live.raw.orders o", False),
-        ("select version()", False),
-    ],
-)
-def test_two_targets_sent_the_same_if_only_their_own_places_differ(on_prod, is_same):
-    on_dev = 'create table "data"."dev"."orders__dbt_tmp12" as select o.id from "data"."raw"."orders" o'
-    log, orders, runs = read((run("09:00:00", "dev", on_dev) + run("10:00:00", "prod", on_prod), NOW))
-    assert log.sent_the_same(orders, *runs) is is_same
-
-
-def test_runs_whose_sql_was_not_logged_are_not_known_to_have_sent_the_same():
-    log, orders, runs = read((AS_JSON * 2, NOW))
-    assert not log.sent_the_same(orders, *runs)

@@ -275,7 +275,8 @@ def test_a_pause_of_days_hides_no_edit_that_another_target_has_built(shop, relea
     path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
     run("run")
     wait_two_days()
-    edit(file := f"models/{edited}.sql", Path(file).read_text() + " limit 1")
+    only_here = "{% if target.name == 'dev' %} limit 0 {% endif %}"  # so both targets log the same SQL
+    edit(file := f"models/{edited}.sql", Path(file).read_text() + only_here)
     run("run", "--target", "prod")
     run("run", "--select", "codes")
     (gap,) = troth.test(path).gaps
@@ -283,14 +284,15 @@ def test_a_pause_of_days_hides_no_edit_that_another_target_has_built(shop, relea
     assert "`dbt build --target dev`" in gap.hint
 
 
-def test_an_edit_that_both_targets_have_built_after_a_pause_leaves_neither_in_doubt(shop):
+@pytest.mark.parametrize(("log", "pauses"), [("debug", False), ("json", True)])
+def test_an_edit_that_both_targets_have_built_is_in_no_doubt_without_a_pause_or_with_dates(shop, log, pauses):
     use_dbt()
-    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    os.environ["DBT_LOG_FORMAT_FILE"] = log
     path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
-    run("run")
-    wait_two_days()
-    for file in Path("models").glob("*.sql"):
-        edit(file, file.read_text() + " limit 1")
+    run("parse")
+    if pauses:
+        wait_two_days()
+    write("models/orders.sql", "select 2 as id")
     run("run")
     run("run", "--target", "prod")
     assert not stale(troth.test(path))
@@ -351,18 +353,41 @@ def test_a_table_that_was_built_before_its_parent_s_edit_was_is_left_behind(shop
     assert troth.test().result == "passed"
 
 
-def test_a_build_that_was_killed_leaves_its_model_unchecked(shop):
+@pytest.mark.parametrize("log", ["debug", "json"])
+def test_a_build_that_was_killed_leaves_its_model_unchecked(shop, log):
     use_dbt()
+    os.environ["DBT_LOG_FORMAT_FILE"] = log
     run("run")
-    write("models/orders.sql", "select sum(hash(i))::int as id from range(10000000000000) t(i)")
+    endless = "select sum(hash(i))::int as id from range(10000000000000) t(i), {{ ref('codes') }}"
+    write("models/orders.sql", endless)
     ran = Path("target/run/shop/models/orders.sql")
-    command = [PROGRAMS / "dbt", "run", "--select", "orders"]  # the warm one would outlive its client
+    command = [PROGRAMS / "dbt", "run"]  # the warm one would outlive its client
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as building:
         while building.poll() is None and "hash" not in ran.read_text():
             time.sleep(0.1)
         building.kill()
     path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
     assert stale(troth.test(path)) == ["The model orders is being built, or its last build was cut off."]
+
+
+def test_the_json_log_remembers_failed_skipped_and_empty_builds(shop, monkeypatch):
+    use_dbt()
+    os.environ["DBT_LOG_FORMAT_FILE"] = "json"
+    write("models/orders.sql", "select id from {{ ref('codes') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+
+    def after(*command):
+        dbt(*command)
+        run("parse")
+        Path("target/run_results.json").unlink()
+        return stale(troth.test(path))
+
+    assert after("run", "--empty") == ["The model codes was last built with --empty, so it has no rows."]
+    monkeypatch.setenv("ID", "gone")
+    assert after("run") == ["The model codes failed in the last build."]
+    monkeypatch.delenv("ID")
+    assert after("run", "--select", "codes")[0].startswith("The model orders was skipped")
+    assert after("run") == []
 
 
 def test_dbt_test_names_a_failed_model_that_has_no_test_in_dbt(shop):

@@ -9,13 +9,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 
 from troth.dbt.build import EMPTIED
 from troth.dbt.drift import modified
-from troth.dbt.log_sql import statements
 from troth.dbt.log_times import Time, began_at, starts
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
@@ -25,6 +23,7 @@ _FILES = (*(f"dbt.log.{age}" for age in range(5, 0, -1)), "dbt.log")
 """The oldest first. dbt starts a new file every 10 MB."""
 # A pattern that begins with plain text is searched for ten times as fast, and there may be 60 MB.
 _HEADER = re.compile("=" * 19 + r"(?== \S+ \| [\w-]+ =)")
+_END = re.compile(r"Finished running (?!node )")
 _CHANGED = re.compile(r'Partial parsing: updated file: (\w+)://([^"\r\n]+)')
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
@@ -67,7 +66,6 @@ class BuildLog:
     def __init__(self, project: DbtProject) -> None:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
         self._project, self._folder = project, project.folder / named if named else project.logs
-        self._statements = cache(self._find_statements)
 
     def of(self, node: Resource, target: str | None = None, anywhere: bool = False) -> list[Event]:
         """The events of a table or a test, oldest first, on this target or else on any.
@@ -96,16 +94,6 @@ class BuildLog:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
         earliest, latest = run.started
         return earliest >= edited_at or (latest >= edited_at and run.place >= self._changes.get(file, 0))
-
-    def sent_the_same(self, node: Resource, one: Run, other: Run) -> bool:
-        """Whether two runs are known to have built a node from the same code, each in its own place."""
-        sent = self._statements(one).get(node.id) if node.language == "sql" else None
-        return sent is not None and sent == self._statements(other).get(node.id)
-
-    def _find_statements(self, run: Run) -> dict[str, list[str]]:
-        events = chain.from_iterable(self._events.values())
-        schemas = {each.schema for each in events if each.schema and each.run.target == run.target}
-        return statements(self._runs[run.place][0], schemas)
 
     @cached_property
     def _changes(self) -> dict[Path, int]:
@@ -152,7 +140,7 @@ class BuildLog:
 
 def _results(run: str) -> Iterator[tuple[str, str]]:
     """Each table's `schema.name` or test's name, with its status as run_results.json would have it."""
-    has_ended = "Finished running" in run
+    has_ended = _END.search(run)
     for found in _RESULT.finditer(run):
         status, what = _STATUSES.get(found["status"], found["status"].lower()), found["what"].strip()
         if status == UNFINISHED and has_ended:

@@ -25,17 +25,10 @@ class Record:
     def built_at(self, node: Resource) -> Time | None:
         """When the target last built a node here. The files under `run/` are of whichever did so last."""
         ours = self.last(node)
-        is_ours = (ours or self.is_last) and not self._built_since(node)
+        is_ours = (ours or self.is_last) and not self._was_built_since(node)
         if is_ours and (ran := last_run(self._project, node)):
             return Time.at(ran)
         return ours.run.started if ours else None
-
-    def same_code_at(self, node: Resource) -> float:
-        """When another target last built a node with the same SQL as this one had, or 0."""
-        ours, other = self.last(node), self._built_since(node)
-        if ours and other and self._log.sent_the_same(node, ours.run, other.run):
-            return last_run(self._project, node) or other.run.started.earliest
-        return 0
 
     def _events(self, node: Resource) -> list[Event]:
         """A node's events, oldest first. The manifest may be another target's, with other schemas."""
@@ -50,12 +43,12 @@ class Record:
         worst = min(lasts, key=lambda each: (each.status == "success", each.run.place))
         return [each for each in events if each.schema == worst.schema]
 
-    def _built_since(self, node: Resource) -> Event | None:
-        """The node's last build, if that was not the target's. A namesake's may pass for it."""
+    def _was_built_since(self, node: Resource) -> bool:
+        """Whether a node's last build was not the target's. Another target's namesake may pass for it."""
         ours, events = self.last(node), self._log.of(node, anywhere=True)
         if ours and self._namesakes(node):
             events = [each for each in events if each is ours or each.run.target != ours.run.target]
-        return events[-1] if events and events[-1] is not ours else None
+        return bool(events) and events[-1] is not ours
 
     def _namesakes(self, node: Resource) -> set[str]:
         """The schemas of the other nodes whose tables have its name."""

@@ -64,11 +64,11 @@ class Staleness:
             fault = "was skipped in the last build, since something before it failed"
         elif is_empty and (node.kind != "seed" or self._empties_seeds):
             fault = "was last built with --empty, so it has no rows"
-        elif edited := self._edited(node, latest) or self._left_behind(node, latest):
+        elif edited := self._missed(node, latest):
             fault = f"was last built before {edited.as_posix()} changed"
-        elif earliest < latest and (edited := self._in_doubt(node, earliest)):
+        elif earliest < latest and (edited := self._missed(node, earliest)):
             fault = f"may be older than {edited.as_posix()}: dbt's log does not give the day of its build"
-            hint = f"Run {self._command}. With DBT_LOG_FORMAT_FILE=json, dbt logs dates."
+            hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {self._command}."
         elif id in self._failed_a_test:
             severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
@@ -109,6 +109,10 @@ class Staleness:
                         nodes.add(id)
         return nodes
 
+    def _missed(self, node: Resource, built_at: float) -> Path | None:
+        """A file with an edit that a node's table lacks, if it was built at that time."""
+        return self._edited(node, built_at) or self._left_behind(node, built_at)
+
     def _edited(self, node: Resource, built_at: float) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
@@ -129,19 +133,6 @@ class Staleness:
             firsts = map(self._latest_first_builds.__getitem__, parents)
             behind += (file for place, file in firsts if place > logged.run.place)
         return behind[0] if behind else None
-
-    def _in_doubt(self, node: Resource, earliest: float) -> Path | None:
-        """An edited file that a table lacks if it was built that early, unless the log shows otherwise."""
-        place = self._record.events(node)[-1].run.place
-        is_overtaken = any(self._latest_builds[id][0] > place for id in self.manifest.parents(node.id))
-        edited = self._edited(node, max(earliest, self._record.same_code_at(node)))
-        return edited or (self._left_behind(node, earliest) if is_overtaken else None)
-
-    @cached_property
-    def _latest_builds(self) -> dict[str, _Edit]:
-        """For each node, the place of the last run that built it or anything upstream."""
-        events = self._record.events
-        return self._greatest_upstream(lambda node: ((each.run.place, Path()) for each in events(node)))
 
     @cached_property
     def _latest_edits(self) -> dict[str, _Edit]:
