@@ -27,6 +27,7 @@ UNREADABLE = "{{ unreadable }}"
 _NO_CODE = (jinja2.TemplateSyntaxError, SyntaxError, ValueError, RecursionError, MemoryError)
 _CONFIG_CALL = re.compile(r"\bconfig\s*\(")
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_PROPERTIES = re.compile(r"""\.meta(_\w+)?\b|['"]meta['"]\s*[]),]|\bgraph\.\w|\bmodel\W+columns\b""")
 _WORD = re.compile(r"\w+")
 _DECIDING = ("enabled", "materialized")
 """The settings that decide whether a table is built, and how. One that is not spelt out may be either."""
@@ -133,6 +134,11 @@ class Code:
             values = (value for node in tags for _, value in node.iter_fields(exclude=("ctx",)))
             return set(_WORD.findall(" ".join(value for value in values if isinstance(value, str))))
         return set(_WORD.findall(self.text if self.is_python else " ".join(_TAG.findall(self.text))))
+
+    @cached_property
+    def reads_properties(self) -> bool:
+        """Whether it may read what YAML says of a node besides its settings: `meta`, or its columns."""
+        return any(map(_PROPERTIES.search, [self.text] if self.is_python else _TAG.findall(self.text)))
 
     @cached_property
     def outline(self) -> str:

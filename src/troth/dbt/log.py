@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from troth.dbt.build import EMPTIED
 from troth.dbt.drift import modified
+from troth.dbt.log_sql import RunSql
 from troth.dbt.log_times import Time, began_at, starts
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
@@ -66,6 +67,7 @@ class BuildLog:
     def __init__(self, project: DbtProject) -> None:
         named = variable("LOG_PATH", as_dbt_sees(os.environ, project.folder))
         self._project, self._folder = project, project.folder / named if named else project.logs
+        self.sql_of = cache(self._sql_of)
 
     def of(self, node: Resource, target: str | None = None, anywhere: bool = False) -> list[Event]:
         """The events of a table or a test, oldest first, on this target or else on any.
@@ -94,6 +96,9 @@ class BuildLog:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
         earliest, latest = run.started
         return earliest >= edited_at or (latest >= edited_at and run.place >= self._changes.get(file, 0))
+
+    def _sql_of(self, run: Run) -> RunSql:
+        return RunSql(self._runs[run.place][0])
 
     @cached_property
     def _changes(self) -> dict[Path, int]:

@@ -80,6 +80,11 @@ class Resource:
         return self.config.get("materialized")
 
     @property
+    def parsed_at(self) -> float:
+        """When dbt last read it anew, or 0. dbt 1 keeps an entry from one command to the next if it can."""
+        return float(self.entry.get("created_at") or 0)
+
+    @property
     def ephemeral(self) -> bool:
         return self.materialized == "ephemeral"
 
@@ -146,6 +151,14 @@ class Manifest:
         """Whether it is the project's own, and not a package's."""
         return part.package == self.project
 
+    def own_paths(self, node: Resource) -> Iterator[str]:
+        """The project's own files that define or describe a node."""
+        if self.owns(node) and node.kind != "operation":
+            yield node.path
+        package, _, properties = node.properties_path.partition("://")
+        if package == self.project:
+            yield properties
+
     def named(self, name: str) -> list[Resource]:
         """The stored nodes that have this name, or whose tables have, in any letter case."""
         return self._by_name.get(name.casefold(), [])
@@ -169,6 +182,14 @@ class Manifest:
 
     def parents(self, id: str) -> list[str]:
         return [parent for parent in self.nodes[id].parents if parent in self.nodes]
+
+    def built_of(self, node: Resource) -> list[Resource]:
+        """A node, then the ephemeral models that are part of it and the relations that it reads."""
+
+        def parents(id: str) -> list[str]:
+            return self.parents(id) if id == node.id or self.nodes[id].ephemeral else []
+
+        return [self.nodes[id] for id in reachable([node.id], parents)]
 
     def upstream(self, ids: Iterable[str]) -> Collection[str]:
         """These nodes, and all that they are built from."""

@@ -17,15 +17,15 @@ class Record:
         self._project, self._manifest, self._log, self._target = project, manifest, log, target
         self.is_last = not target or log.last_target in (None, target)
         """Whether no other target has been built since, so that run_results.json is this one's."""
-        self.events = cache(self._events)
+        self.events, self.built_at = cache(self._events), cache(self._built_at)
 
     def last(self, node: Resource) -> Event | None:
         return events[-1] if (events := self.events(node)) else None
 
-    def built_at(self, node: Resource) -> Time | None:
+    def _built_at(self, node: Resource) -> Time | None:
         """When the target last built a node here. The files under `run/` are of whichever did so last."""
         ours = self.last(node)
-        is_ours = (ours or self.is_last) and not self._was_built_since(node)
+        is_ours = (ours or self.is_last) and not self._was_last_built_elsewhere(node)
         if is_ours and (ran := last_run(self._project, node)):
             return Time.at(ran)
         return ours.run.started if ours else None
@@ -43,7 +43,7 @@ class Record:
         worst = min(lasts, key=lambda each: (each.status == "success", each.run.place))
         return [each for each in events if each.schema == worst.schema]
 
-    def _was_built_since(self, node: Resource) -> bool:
+    def _was_last_built_elsewhere(self, node: Resource) -> bool:
         """Whether a node's last build was not the target's. Another target's namesake may pass for it."""
         ours, events = self.last(node), self._log.of(node, anywhere=True)
         if ours and self._namesakes(node):

@@ -13,10 +13,11 @@ from troth.dbt.finding import DBT_PROJECT_FILE
 from troth.dbt.jinja import parsed_once
 from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.log_times import Time
-from troth.dbt.manifest import Macro, Resource
+from troth.dbt.manifest import Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.record import Record
 from troth.dbt.release import version_in
+from troth.dbt.yaml_edits import YamlEdits
 
 RULE = "stale-build"
 _OF_VARIABLES = (DBT_PROJECT_FILE, "vars.yml")
@@ -28,14 +29,20 @@ class Staleness:
     """Whether what dbt last built is still what the project's files describe."""
 
     def __init__(
-        self, project: DbtProject, build: Build, log: BuildLog | None = None, target: str | None = None
+        self,
+        project: DbtProject,
+        build: Build,
+        parse: Callable[[], Manifest],
+        target: str | None,
+        log: BuildLog | None = None,
     ) -> None:
-        """With a `target`, the builds of other targets do not count."""
+        """`parse` gives the project as it is now. With a `target`, the builds of others do not count."""
         self.project, self.manifest, self._target = project, build.manifest, target
         self._log = log or BuildLog(project)
         self._record = Record(project, build.manifest, self._log, target)
         self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
+        self._yaml = YamlEdits(project, build.manifest, self._log, self._record, parse)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 
@@ -121,7 +128,7 @@ class Staleness:
             is_same = self._files.holds(path, part) if is_exact and part else None
             if is_same is False or (is_same is None and modified(file) > built_at):
                 return file
-        return None
+        return self._yaml.missed(node, built_at, is_exact) if built_at < inf else None
 
     def _left_behind(self, node: Resource, built_at: float) -> Path | None:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
@@ -146,7 +153,10 @@ class Staleness:
         """The time of each edit to a node that dbt has built."""
         if not (node.is_buildable and (built := self._record.built_at(node))):
             return []
-        files = (self.project.folder / path for path, _ in self._made_of(node))
+        files = (
+            *(self.project.folder / path for path, _ in self._made_of(node)),
+            *self._yaml.setting_up(node),
+        )
         return [(time, file) for file in files if (time := modified(file)) <= built.latest]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
@@ -157,6 +167,8 @@ class Staleness:
             after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
                 yield after[0].place, file
+        if node.is_buildable:
+            yield from self._yaml.first_builds(node)
 
     def _greatest_upstream(self, edits_of: Callable[[Resource], Iterable[_Edit]]) -> dict[str, _Edit]:
         """For each node, the greatest of its own edits and of those of all that it is built from."""
@@ -177,16 +189,13 @@ class Staleness:
 
     def _made_of(self, node: Resource) -> Iterator[tuple[str, Resource | Macro | None]]:
         """The project's files that make a node, each with what the manifest read from it, if anything."""
-        owned = filter(self.manifest.owns, (node, *self._inlined(node)))
+        inlined = (each for each in self.manifest.built_of(node) if each.ephemeral)
+        owned = list(filter(self.manifest.owns, (node, *inlined)))
         made = [each for part in owned for each in self._files.making(part, with_hooks=True)]
         yield from made
-        codes = (part.code if isinstance(part, Macro) else part.raw_code for _, part in made)
-        if any("var" in parsed_once(code).names for code in codes):
+        codes = [parsed_once(part.code if isinstance(part, Macro) else part.raw_code) for _, part in made]
+        if any("var" in code.names for code in codes):
             yield from ((path, None) for path in _OF_VARIABLES)
-
-    def _inlined(self, node: Resource) -> Iterator[Resource]:
-        """The ephemeral models that are part of a node. They are never built themselves."""
-        for parent in (self.manifest.nodes[id] for id in self.manifest.parents(node.id)):
-            if parent.ephemeral:
-                yield parent
-                yield from self._inlined(parent)
+        if any(code.reads_properties for code in codes):
+            paths = (path for part in owned for path in self.manifest.own_paths(part) if path != part.path)
+            yield from ((path, None) for path in (*paths, DBT_PROJECT_FILE))

@@ -1,7 +1,7 @@
 """The part of a project that `--changed` leaves to build and to test. In doubt, that is everything."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from troth.checks.compiler import Compiled
 from troth.checks.measures import Orphans, Query
 from troth.checks.model import Check
 from troth.contract.model import Contract, Server
-from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.profile import PROFILES
 from troth.dbt.project import KINDS, READ_BY_DBT, DbtProject
 from troth.dbt.targets.locator import NodeFinder
@@ -47,7 +46,7 @@ def with_dbt(
     manifest, project = finder.manifest, finder.resolver.layout.project
     owners: dict[Path, list[str]] = {}
     for id, node in manifest.nodes.items():
-        for file in _files(node, manifest):
+        for file in manifest.own_paths(node):
             owners.setdefault((project.folder / file).resolve(), []).append(id)
     contracts = {Path(job.run.path).resolve() for job in jobs}
     places, reads_data = _places_of_code(project), manifest.adapter == "duckdb"
@@ -122,14 +121,6 @@ def _may_change_anything(file: Path, places: set[Path], reads_data: bool) -> boo
         each.parent in places and not each.name.startswith(".") for each in (file, *file.parents)
     )
     return is_inside and file.suffix in READ_BY_DBT
-
-
-def _files(node: Resource, manifest: Manifest) -> Iterator[str]:
-    if manifest.owns(node) and node.kind != "operation":
-        yield node.path
-    package, _, properties = node.properties_path.partition("://")
-    if package == manifest.project:
-        yield properties
 
 
 def nodes_read(compiled: Compiled, finder: NodeFinder, own: bool = False) -> set[str]:

@@ -151,7 +151,7 @@ class DbtStages:
         nodes = (
             id for job in self._scope.jobs if job.compiled for id in changed.nodes_read(job.compiled, finder)
         )
-        if stale := Staleness(project, build, target=target.output.name).of(nodes):
+        if stale := Staleness(project, build, lambda: target.manifest, target.output.name).of(nodes):
             found = tuple(replace(each, severity="error") for each in stale)
             return Stage("test", "error", "the last build is out of date, or failed", found)
         stage = self._tested(TargetLocator(finder, target.database), options)

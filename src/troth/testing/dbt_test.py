@@ -75,7 +75,7 @@ def dbt_test(
         path: plans[path].renderings[path] for path, run in runs.items() if run and run.result != "error"
     }
 
-    environment = scope.workspace.library.environment
+    environment, managed = scope.workspace.library.environment, None
     if ready:
         with open_dbt(scope.folder, target, Path(profiles_dir) if profiles_dir else None, environment) as dbt:
             managed = _ManagedTests(dbt.parse(), plans[next(iter(ready))])
@@ -94,8 +94,10 @@ def dbt_test(
         if run
     )
     waivers = scope.workspace.project.waivers
-    waived = [with_waivers(run, waivers) for run in finished]
-    judged = _with_last_build(waived, ready, scope, target or _default_target(scope, profiles_dir))
+    judged = [with_waivers(run, waivers) for run in finished]
+    if managed:
+        built_on = target or _default_target(scope, profiles_dir)
+        judged = _with_last_build(judged, ready, scope, managed.manifest, built_on)
     reported = unless_all_pending([concealed(run, secrets) for run in judged])
     return TestReport(tuple(with_upstream_failures(reported, scope.workspace, scope.folder)))
 
@@ -108,14 +110,18 @@ def _default_target(scope: DbtScope, profiles_dir: StrPath | None) -> str | None
 
 
 def _with_last_build(
-    runs: list[Run], renderings: Mapping[str, Rendering], scope: DbtScope, target: str | None
+    runs: list[Run],
+    renderings: Mapping[str, Rendering],
+    scope: DbtScope,
+    parsed: Manifest,
+    target: str | None,
 ) -> list[Run]:
     """The runs, in which a table that the last build failed on, or left behind, is unchecked."""
     project = DbtProject(scope.folder)
-    if not (renderings and (project.target / MANIFEST).exists()):
+    if not (project.target / MANIFEST).exists():
         return runs
     build = last_build(project)
-    staleness = Staleness(project, build, target=target)
+    staleness = Staleness(project, build, lambda: parsed, target)
 
     def judged(run: Run, rendering: Rendering) -> Run:
         ids = {each.table: each.node.unique_id(project.name) for each in rendering.tables}

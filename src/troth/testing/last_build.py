@@ -106,7 +106,8 @@ class _LastBuild:
         self.project, self.workspace, self.places = DbtProject(root), workspace, places
         self._manifest = self.project.target / MANIFEST
         self._log = BuildLog(self.project)
-        self._staleness_on = cache(lambda target: Staleness(self.project, self._build, self._log, target))
+        self._profiles_dir = Path(named) if (named := places.source.profiles_dir) else None
+        self._staleness_on = cache(self._staleness)
 
     def remark_on(self, run: Run) -> Run:
         contract = self.workspace.library.load(Path(run.path))
@@ -180,10 +181,9 @@ class _LastBuild:
     @cached_property
     def _databases(self) -> dict[str, TargetDatabase]:
         """The database of each target for which the profile tells that without dbt."""
-        named, settings = self.places.source.profiles_dir, Settings(self.workspace.library.environment, 0)
-        found = {}
+        settings, found = Settings(self.workspace.library.environment, 0), {}
         with suppress(TrothError):
-            profile = read_profile(self.project, Path(named) if named else None, settings.environment)
+            profile = read_profile(self.project, self._profiles_dir, settings.environment)
             for name, output in profile.targets.items():
                 with suppress(TrothError):
                     if place := output.place:
@@ -225,7 +225,17 @@ class _LastBuild:
             theirs.get(id) == node.place for id, node in target.manifest.nodes.items() if node.is_stored
         )
         build = self._build if fits else Build(target.manifest)
-        return Staleness(self.project, build, self._log, target.output.name)
+        return Staleness(self.project, build, lambda: target.manifest, target.output.name, self._log)
+
+    def _staleness(self, target: str | None) -> Staleness:
+        def parse() -> Manifest:
+            from troth.dbt.command import open_dbt  # a server is otherwise tested without dbt
+
+            name, environment = target or self._log.last_target, self.workspace.library.environment
+            with open_dbt(self.project.folder, name, self._profiles_dir, environment) as dbt:
+                return dbt.parse()
+
+        return Staleness(self.project, self._build, parse, target, self._log)
 
     def _manifest_of(self, type: str) -> Manifest:
         """The manifest in the project, or an empty one unless there is one of this engine."""

@@ -35,23 +35,28 @@ def written_location(source: Resource) -> str:
 
 def external_sql(source: Resource) -> str:
     """What dbt writes after FROM for an external source, as a subquery."""
+    location = external_location(source)
+    if "(" not in location and not location.startswith("'"):
+        location = "'" + location.replace("'", "''") + "'"
+    return f"(SELECT * FROM {location})"
+
+
+def external_location(source: Resource) -> str:
+    """An external source's location, with its placeholders filled in."""
     settings = _settings(source)
     own = {"name": source.name, "identifier": source.identifier, "schema": source.schema}
     values, template = {**own, "database": source.database, **settings}, written_location(source)
     try:
         match settings.get("formatter"):
             case "oldstyle":
-                location = template % values
+                return template % values
             case "template":
-                location = Template(template).substitute(values)
+                return Template(template).substitute(values)
             case _:
-                location = template.format_map(values)
+                return template.format_map(values)
     except (LookupError, AttributeError, TypeError, ValueError):
         hint = "Check its placeholders, and its `formatter`."
         raise Unsupported(f"The `{_KEY}` of the source {source.label} cannot be filled in.", hint) from None
-    if "(" not in location and not location.startswith("'"):
-        location = "'" + location.replace("'", "''") + "'"
-    return f"(SELECT * FROM {location})"
 
 
 def _settings(source: Resource) -> Json:
