@@ -41,28 +41,28 @@ def project(files=(), target=DUCKDB_TARGET, **settings):
 
 def use_dbt(release="current"):
     """Put a release first on PATH until the test ends, for troth and for `dbt()`. `troth` comes next."""
-    programs = _current() if release == "current" else INSTALLED / f"dbt-{release}" / "bin"
-    if not shutil.which("dbt", path=programs):
-        pytest.skip(f"dbt {release} is missing: make servers")
-    os.environ.update(QUIET, PATH=os.pathsep.join(map(str, (programs, PROGRAMS, os.environ["PATH"]))))
+    path = os.pathsep.join(map(str, (_programs(release), PROGRAMS, os.environ["PATH"])))
+    os.environ.update(QUIET, PATH=path, TESTED_DBT=release)
 
 
 def dbt(*arguments):
     """Run the release that `use_dbt` chose, or else the current one."""
-    first = Path(os.environ["PATH"].partition(os.pathsep)[0])
-    programs = first if first.is_relative_to(INSTALLED) else _current()
+    program = _programs(os.environ.get("TESTED_DBT", "current")) / "dbt"
     environment = os.environ | QUIET | {"DBT_USE_COLORS": "false"}
-    return subprocess.run([programs / "dbt", *arguments], env=environment, capture_output=True, text=True)
+    return subprocess.run([program, *arguments], env=environment, capture_output=True, text=True)
 
 
 @cache
-def _current():
-    """The folder of this environment's dbt, which is kept warm for the rest of the session where it can be."""
-    if sys.platform != "linux":
-        return PROGRAMS
+def _programs(release):
+    """The folder of a release's dbt. One that many tests run is kept warm for the rest of the session."""
+    prefix = PROGRAMS.parent if release == "current" else INSTALLED / f"dbt-{release}"
+    if not shutil.which("dbt", path=prefix / "bin"):
+        pytest.skip(f"dbt {release} is missing: make servers")
+    if sys.platform != "linux" or release not in ("1.8", "current", "1.12"):
+        return prefix / "bin"
     atexit.register((stack := ExitStack()).close)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-    return stack.enter_context(warm_dbt.running(environment | QUIET))
+    return stack.enter_context(warm_dbt.running(prefix, environment | QUIET))
 
 
 def stale(report):

@@ -1,4 +1,4 @@
-"""The environment's own dbt, started once and forked for each command.
+"""An environment's dbt 1, started once and forked for each command.
 
 Most of a small dbt command goes on imports, JSON schemas and reading dbt's own macros, which a fork inherits.
 Run as a script, this is the server. `running` gives a folder whose `dbt` hands its command to it.
@@ -12,6 +12,7 @@ import socket
 import sys
 import tempfile
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 CLIENT = """\
@@ -38,7 +39,7 @@ SAMPLE = {
 
 
 @contextmanager
-def running(environment):
+def running(prefix, environment):
     from tests.support.servers.loopback import serving
 
     with tempfile.TemporaryDirectory(prefix="troth-dbt-") as name:
@@ -48,8 +49,8 @@ def running(environment):
             (folder / path).parent.mkdir(exist_ok=True)
             (folder / path).write_text(text)
         (programs / "dbt").chmod(0o755)
-        (folder / "lib").symlink_to(Path(sys.prefix, "lib"))  # where troth reads the release's number
-        with serving([sys.executable, "-P", __file__], folder, "Listening", environment):
+        (folder / "lib").symlink_to(prefix / "lib")  # where troth reads the release's number
+        with serving([prefix / "bin" / "python", "-P", __file__], folder, "Listening", environment):
             yield programs
 
 
@@ -57,15 +58,17 @@ def _serve():
     gc.set_threshold(100_000)  # dbt makes millions of objects, and hardly any garbage
     import dbt.task.build
     import dbt.task.docs.generate  # noqa: F401
+    import duckdb
     from dbt.cli.main import dbtRunner
     from dbt_common.tests import enable_test_caching
 
     enable_test_caching()
-    for target in ("duckdb", "postgres"):
+    for target in (each for each in ("duckdb", "postgres") if find_spec(f"dbt.adapters.{each}")):
         done = dbtRunner().invoke(
             ["parse", "--target", target, "--no-static-parser", "--no-partial-parse", "--quiet"]
         )
         assert done.success, done.exception
+    duckdb.default_connection().close()  # DuckDB 1 opens it, with its threads, as it is imported
     assert len(list(Path("/proc/self/task").iterdir())) == 1, (
         "A fork would wait for ever on the other threads."
     )
