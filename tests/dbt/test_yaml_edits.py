@@ -65,7 +65,7 @@ def unchecked(report):
     return {gap.promise.table for gap in report.gaps if gap.promise.type == "build_current" and gap.blocks}
 
 
-def shop(release="2", servers=()):
+def shop(release="2", servers=(), more=()):
     use_dbt(release)
     files = {f"models/{name}.sql": code for name, code in MODELS.items()} | {
         "models/inlined.sql": "{{ config(materialized='ephemeral') }} from {{ source('raw', 'sales') }}",
@@ -76,10 +76,10 @@ def shop(release="2", servers=()):
     }
     load = "create schema if not exists {0}; create table if not exists {0}.sales as select 1 as id"
     loads = [load.format(schema) for schema in ("east", "west")]
-    project(files, models={"shop": {"+materialized": "table"}}, **{"on-run-start": loads})
+    project(files | dict(more), models={"shop": {"+materialized": "table"}}, **{"on-run-start": loads})
     tables = ", ".join(f"{{name: {name}, properties: [{{name: id, required: true}}]}}" for name in MODELS)
     contract(f"schema: [{tables}]", servers=servers)
-    run("run")
+    run("build")
 
 
 @pytest.mark.parametrize(("file", "old", "new", "tables"), EDITS.values(), ids=EDITS)
@@ -139,6 +139,73 @@ def test_a_deleted_file_takes_its_settings_along():
     run("run")
     Path("models/more.yml").unlink()
     assert stale(troth.test()) == ["The model mart was last built before models/more.yml changed."]
+    run("parse")
+    assert stale(troth.test()) == ["The model mart was last built before models changed."]
+
+
+def test_a_new_model_or_source_changes_no_other_table_s_verdict():
+    shop()
+    write("models/new.sql", "select 1 as id")
+    edit("models/sources.yml", "{name: sales}", "{name: sales}, {name: new}")
+    edit("dbt_project.yml", "+materialized: table", "+materialized: table\n    new: {+materialized: view}")
+    assert unchecked(troth.test()) == {"tagged"}
+
+
+SNAPSHOT = "snapshots: [{name: kept, relation: ref('plain'), config: {strategy: check, check_cols: all, unique_key: id}}]"
+TWO_SOURCES = "sources: [{name: a, schema: east, tables: [{name: sales}]}, {name: b, schema: west, tables: [{name: sales}]}]"
+VERSIONS = (
+    "models: [{name: m, latest_version: 1, versions: [{v: 1, defined_in: m1}, {v: 2, defined_in: m2}]}]"
+)
+BY_GRAPH = "{{ graph.nodes['model.shop.tagged'].config.meta.id if execute else 0 }}"
+HOOKED = "{{ config(post_hook='{{ set_id() }}') }} select 1 as id"
+SET_ID = "{% macro set_id() %}update {{ this }} set id = 5{% endmacro %}"
+ELSEWHERE = {
+    "a snapshot's relation": ({"snapshots/s.yml": SNAPSHOT}, "from {{ ref('kept') }}", "plain", "stored"),
+    "a source that becomes its twin": (
+        {"models/two.yml": TWO_SOURCES},
+        "from {{ source('a', 'sales') }} union from {{ source('b', 'sales') }}",
+        *("west", "east"),
+    ),
+    "defined_in": (
+        {"models/m.yml": VERSIONS, "models/m1.sql": "select 1 id", "models/m2.sql": "select 2 id"},
+        *("from {{ ref('m') }}", "m1}, {v: 2, defined_in: m2", "m2}, {v: 2, defined_in: m1"),
+    ),
+    "another model's meta": ({"models/properties.yml": PROPERTIES}, f"select {BY_GRAPH} as id", "7", "8"),
+    "a hook's macro": ({"macros/set_id.sql": SET_ID}, HOOKED, "5", "6"),
+    "on-run-start": ({"dbt_project.yml": None}, "select 1 as id", "west.sales", "west.more"),
+}
+
+
+@pytest.mark.parametrize(("files", "mart", "old", "new"), ELSEWHERE.values(), ids=ELSEWHERE)
+def test_an_edit_of_what_a_model_takes_from_elsewhere(files, mart, old, new):
+    shop(more={name: text for name, text in files.items() if text} | {"models/mart.sql": mart})
+    edit(edited := next(iter(files)), old, new)
+    for _ in range(2):
+        report = troth.test()
+        assert "mart" in unchecked(report) and all(edited in each for each in stale(report))
+        run("parse")
+
+
+def test_an_enforced_type_casts_a_table_anew():
+    enforced = (
+        "models: [{name: mart, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}]"
+    )
+    shop(more={"models/mart.yml": enforced, "models/mart.sql": "select 1::int as id"})
+    edit("models/mart.yml", "data_type: int", "data_type: bigint")
+    assert unchecked(troth.test()) == {"mart"}
+
+
+@pytest.mark.parametrize("file", ["dbt_project.yml", "models/shared.sql"])
+def test_a_local_package_is_part_of_the_project(file):
+    files = {
+        "packages.yml": "packages: [{local: common}]",
+        "common/dbt_project.yml": "{name: common, vars: {n: 1}}",
+        "common/models/shared.sql": "select {{ var('n') }} + 1 as id",
+        "models/mart.sql": "from {{ ref('shared') }}",
+    }
+    shop(more=files)
+    edit(f"common/{file}", "1", "2")
+    assert stale(troth.test()) == [f"The model shared was last built before common/{file} changed."]
 
 
 def test_a_server_is_judged_with_dbt_s_help_or_else_by_times(monkeypatch):

@@ -27,7 +27,9 @@ UNREADABLE = "{{ unreadable }}"
 _NO_CODE = (jinja2.TemplateSyntaxError, SyntaxError, ValueError, RecursionError, MemoryError)
 _CONFIG_CALL = re.compile(r"\bconfig\s*\(")
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_PROPERTIES = re.compile(r"""\.meta(_\w+)?\b|['"]meta['"]\s*[]),]|\bgraph\.\w|\bmodel\W+columns\b""")
+_PROPERTIES = re.compile(
+    r"""\.meta(_\w+)?\b|['"](meta|tags)['"]\s*[]),]|\b(model|config)\W+(columns|tags)\b"""
+)
 _WORD = re.compile(r"\w+")
 _DECIDING = ("enabled", "materialized")
 """The settings that decide whether a table is built, and how. One that is not spelt out may be either."""
@@ -137,7 +139,7 @@ class Code:
 
     @cached_property
     def reads_properties(self) -> bool:
-        """Whether it may read what YAML says of a node besides its settings: `meta`, or its columns."""
+        """Whether it may read what YAML says of a node besides its settings: `meta`, tags or columns."""
         return any(map(_PROPERTIES.search, [self.text] if self.is_python else _TAG.findall(self.text)))
 
     @cached_property

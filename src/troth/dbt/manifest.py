@@ -13,7 +13,7 @@ from troth.base import inputs
 from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.contract.model import Owner, Table
-from troth.dbt.project import DbtProject
+from troth.dbt.project import DbtProject, mapping
 
 MANIFEST, CATALOG = "manifest.json", "catalog.json"
 _SECTIONS = (
@@ -78,6 +78,20 @@ class Resource:
     @property
     def materialized(self) -> str | None:
         return self.config.get("materialized")
+
+    @property
+    def paths(self) -> Iterator[tuple[str, str]]:
+        """The files that define or describe it, each as a package and a path in that."""
+        if self.kind != "operation":
+            yield self.package, self.path
+        package, _, properties = self.properties_path.partition("://")
+        if properties:
+            yield package, properties
+
+    @property
+    def hooks(self) -> list[str]:
+        hooks = (hook for key in ("pre-hook", "post-hook") for hook in self.config.get(key) or ())
+        return [str(mapping(hook).get("sql", hook)) for hook in hooks]
 
     @property
     def parsed_at(self) -> float:
@@ -151,14 +165,6 @@ class Manifest:
         """Whether it is the project's own, and not a package's."""
         return part.package == self.project
 
-    def own_paths(self, node: Resource) -> Iterator[str]:
-        """The project's own files that define or describe a node."""
-        if self.owns(node) and node.kind != "operation":
-            yield node.path
-        package, _, properties = node.properties_path.partition("://")
-        if package == self.project:
-            yield properties
-
     def named(self, name: str) -> list[Resource]:
         """The stored nodes that have this name, or whose tables have, in any letter case."""
         return self._by_name.get(name.casefold(), [])
@@ -205,9 +211,24 @@ class Manifest:
 
     def macros_of(self, resource: Resource, with_hooks: bool = False) -> list[Macro]:
         """The macros that its code calls, at any depth, and those that only its hooks call if asked."""
-        called = (id for id in resource.macros if with_hooks or id.rpartition(".")[2] in resource.raw_code)
+        called = [id for id in resource.macros if with_hooks or id.rpartition(".")[2] in resource.raw_code]
+        if with_hooks:  # dbt 2 lists these only once it has run them
+            names = re.findall(r"(\w+)\s*\(", " ".join(resource.hooks))
+            called += (id for name in names for id in self._macro_ids.get(name, ()))
         ids = reachable(called, lambda id: self.macros[id].calls if id in self.macros else ())
         return [self.macros[id] for id in ids if id in self.macros]
+
+    @cached_property
+    def operations(self) -> list[Resource]:
+        """The project's own `on-run-start` and `on-run-end` hooks."""
+        return [node for node in self.nodes.values() if node.kind == "operation" and self.owns(node)]
+
+    @cached_property
+    def _macro_ids(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for id, macro in self.macros.items():
+            index.setdefault(macro.name, []).append(id)
+        return index
 
     def _namesakes(self, table: Table) -> list[Resource]:
         return list(dict.fromkeys((*self.named(table.physical_name.split(".")[-1]), *self.named(table.name))))

@@ -9,8 +9,6 @@ from pathlib import Path
 from troth.base.findings import Finding, Severity, Span
 from troth.dbt.build import BAD, NO_ROWS, Build
 from troth.dbt.drift import Files, modified
-from troth.dbt.finding import DBT_PROJECT_FILE
-from troth.dbt.jinja import parsed_once
 from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Manifest, Resource
@@ -20,7 +18,6 @@ from troth.dbt.release import version_in
 from troth.dbt.yaml_edits import YamlEdits
 
 RULE = "stale-build"
-_OF_VARIABLES = (DBT_PROJECT_FILE, "vars.yml")
 _Edit = tuple[float, Path]
 """An edited file, after a number that grows with time."""
 
@@ -42,7 +39,7 @@ class Staleness:
         self._record = Record(project, build.manifest, self._log, target)
         self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
-        self._yaml = YamlEdits(project, build.manifest, self._log, self._record, parse)
+        self._yaml = YamlEdits(project, self._files, self._log, self._record, parse)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 
@@ -123,9 +120,8 @@ class Staleness:
     def _edited(self, node: Resource, built_at: float) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
-        for path, part in self._made_of(node):
-            file = self.project.folder / path
-            is_same = self._files.holds(path, part) if is_exact and part else None
+        for file, part in self._made_of(node):
+            is_same = self._files.holds(file, part) if is_exact and part else None
             if is_same is False or (is_same is None and modified(file) > built_at):
                 return file
         return self._yaml.missed(node, built_at, is_exact) if built_at < inf else None
@@ -153,10 +149,7 @@ class Staleness:
         """The time of each edit to a node that dbt has built."""
         if not (node.is_buildable and (built := self._record.built_at(node))):
             return []
-        files = (
-            *(self.project.folder / path for path, _ in self._made_of(node)),
-            *self._yaml.setting_up(node),
-        )
+        files = (*(file for file, _ in self._made_of(node)), *self._yaml.setting_up(node))
         return [(time, file) for file in files if (time := modified(file)) <= built.latest]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
@@ -187,15 +180,16 @@ class Staleness:
         except CycleError:  # which dbt parses, and cannot build
             return {}
 
-    def _made_of(self, node: Resource) -> Iterator[tuple[str, Resource | Macro | None]]:
-        """The project's files that make a node, each with what the manifest read from it, if anything."""
-        inlined = (each for each in self.manifest.built_of(node) if each.ephemeral)
-        owned = list(filter(self.manifest.owns, (node, *inlined)))
-        made = [each for part in owned for each in self._files.making(part, with_hooks=True)]
-        yield from made
-        codes = [parsed_once(part.code if isinstance(part, Macro) else part.raw_code) for _, part in made]
-        if any("var" in code.names for code in codes):
-            yield from ((path, None) for path in _OF_VARIABLES)
-        if any(code.reads_properties for code in codes):
-            paths = (path for part in owned for path in self.manifest.own_paths(part) if path != part.path)
-            yield from ((path, None) for path in (*paths, DBT_PROJECT_FILE))
+    def _made_of(self, node: Resource) -> Iterator[tuple[Path, Resource | Macro | None]]:
+        """The files that make a node, each with what the manifest read from it, if anything."""
+        parts = [node, *(each for each in self.manifest.built_of(node) if each.ephemeral)]
+        made = [each for part in parts for each in self._files.making(part, with_hooks=True)]
+        yield from (*made, *self._around_each_run)
+        texts = (part.code if isinstance(part, Macro) else part.raw_code for _, part in made)
+        yield from ((file, None) for file in self._yaml.read_by(parts, [*texts, *node.hooks]))
+
+    @cached_property
+    def _around_each_run(self) -> list[tuple[Path, Resource | Macro]]:
+        """The macros of `on-run-start` and `on-run-end`, which may define a function or change a table."""
+        hooks = self.manifest.operations
+        return [each for hook in hooks for each in self._files.making(hook, with_hooks=True)]

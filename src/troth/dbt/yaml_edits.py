@@ -4,6 +4,7 @@ Most such edits are of descriptions and tests, so a file's time only raises the 
 it while it still has the node as it was built. After that dbt's log does, as far as it shows.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from troth.base.errors import TrothError, Unsupported
 from troth.base.textfile import read_existing
-from troth.dbt.drift import modified
+from troth.dbt.drift import Files, modified
+from troth.dbt.jinja import parsed_once
 from troth.dbt.layout import entries, versions
 from troth.dbt.log import BuildLog, Event
 from troth.dbt.log_sql import names
@@ -21,7 +23,6 @@ from troth.dbt.project import DbtProject, load_mapping, mapping
 from troth.dbt.record import Record, run_files
 from troth.dbt.targets.external import external_location, is_external
 
-_YAML = (".yml", ".yaml")
 _CHANGE_NO_ROW = {
     *("access", "contract", "description", "docs", "enabled", "freshness", "full_refresh", "grants", "group"),
     *("labels", "meta", "on_configuration_change", "on_schema_change", "persist_docs", "query_tag"),
@@ -35,38 +36,42 @@ class YamlEdits:
     """The YAML of a project, beside one target's builds."""
 
     def __init__(
-        self,
-        project: DbtProject,
-        manifest: Manifest,
-        log: BuildLog,
-        record: Record,
-        parse: Callable[[], Manifest],
+        self, project: DbtProject, files: Files, log: BuildLog, record: Record, parse: Callable[[], Manifest]
     ) -> None:
         """`parse` gives the project as it is now. It is called only if YAML is newer than a build."""
-        self._project, self._manifest, self._log, self._record = project, manifest, log, record
-        self._parse = parse
+        self._project, self._files, self._manifest = project, files, files.manifest
+        self._log, self._record, self._parse = log, record, parse
         self._set_up_in = cache(_set_up_in)
 
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
         """A YAML file with an edit that a node's table lacks, if it was built at that time."""
-        then = self._manifest.built_of(node)
-        if self._newest <= built_at and all(map(Path.exists, self._files(then))):
+        if modified(self._files.newest_yaml) <= built_at:
             return None
+        then = self._manifest.built_of(node)
         if not (self._present and node.id in self._present.nodes):
-            sources = self._files(each for each in then if each.is_source)
+            sources = self._files.describing(each for each in then if each.is_source)
             return _newer((*self.setting_up(node), *sources), built_at)
         now = self._present.built_of(self._present.nodes[node.id])
-        if not (is_in_manifest or all(0 < each.parsed_at <= built_at for each in then)):
-            unlike = self._files(self._unlike(now, self._record.last(node)))
-            return _newer((*self.setting_up(now[0]), *unlike), built_at)
-        before, after = _taken_from(then), _taken_from(now)
-        changed = [each for each in (*now, *then) if before.get(each.id) != after.get(each.id)]
-        return _newer((*self._files(changed), self._project.file), built_at) if changed else None
+        if is_in_manifest or all(0 < each.parsed_at <= built_at for each in then):
+            return self._blamed(self._changed(then, now, self._present), node, built_at)
+        unlike = list(self._unlike(now, self._record.last(node)))
+        in_log = self._blamed([now[0]], node, built_at) if now[0] in unlike else None
+        return in_log or _newer((*self._files.describing(unlike), *self.setting_up(now[0])), built_at)
 
     def setting_up(self, node: Resource) -> list[Path]:
         """The YAML in which an edit may have changed a node's rows, though the log would not show it."""
-        own = (file for file in self._files([node]) if node.name in self._set_up_in(file))
-        return [*own, self._project.file]
+        own = (file for file in self._files.describing([node]) if node.name in self._set_up_in(file))
+        return [*own, *self._files.settings_of(node)]
+
+    def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
+        """The YAML that a node's Jinja reads. Only its time can tell what that found there."""
+        codes, settings = list(map(parsed_once, texts)), self._files.settings_of(parts[0])
+        if any("var" in code.names for code in codes):
+            yield from (*settings, self._project.folder / "vars.yml")
+        if any(code.reads_properties for code in codes):
+            yield from (*self._files.describing(parts), *settings)
+        if any("graph" in code.names for code in codes):
+            yield self._files.newest_yaml
 
     def first_builds(self, node: Resource) -> Iterator[tuple[int, Path]]:
         """The place of the run that first built the last edit which the log shows, if a table is older."""
@@ -75,37 +80,42 @@ class YamlEdits:
             parts, started = self._manifest.built_of(node), before.run.started.earliest
             if after.run.place <= self._oldest_build or any(self._unlike(parts, after)):
                 return
-            if file := _newer(self._files(self._unlike(parts, before)), started):
+            if file := _newer(self._files.describing(self._unlike(parts, before)), started):
                 yield after.run.place, file
 
+    def _blamed(self, changed: list[Resource], node: Resource, built_at: float) -> Path | None:
+        """The file that is likeliest to have changed these parts of a node."""
+        files = (*self._files.describing([*changed, node]), *self._files.settings_of(node))
+        return (_newer(files, built_at) or self._files.newest_yaml) if changed else None
+
+    def _changed(self, then: list[Resource], now: list[Resource], present: Manifest) -> list[Resource]:
+        """The parts of a node that the manifest has otherwise than the project. The first is the node."""
+        before, after = _taken_from(then, self._manifest), _taken_from(now, present)
+        changed = [each for each in (*now, *then) if before.get(each.id) != after.get(each.id)]
+        # To begin enforcing a table's types changes no row, but to change them casts it anew.
+        types = _enforced_types(then[0]), _enforced_types(now[0])
+        is_recast = any(types[1].get(name, type) != type for name, type in types[0].items())
+        return [now[0], *changed] if is_recast else changed
+
     def _unlike(self, parts: list[Resource], event: Event | None) -> Iterator[Resource]:
-        """Those of a node's parts that a build did not have as they are. The first is the node."""
+        """The parts of a node that a build in the log did not have as they are."""
         node, *others = parts
         run = self._log.sql_of(event.run) if event else None
-        statements = run.statements(node) if run else []
-        hooks = sum(len(node.config.get(key) or ()) for key in ("pre-hook", "post-hook"))
-        if run and (run.hooks(node) > hooks or run.materialized(node) not in (None, node.materialized)):
+        if run and (
+            run.hooks(node) > len(node.hooks) or run.materialized(node) not in (None, node.materialized)
+        ):
             yield node
         written = (file.read_text("utf-8", "replace") for file in run_files(self._project, node))
-        sql = "\n".join(statements or written)
-        yield from (each for each in others if not (each.ephemeral or names(sql, *_read_as(each))))
-
-    def _files(self, nodes: Iterable[Resource]) -> list[Path]:
-        """The project's own YAML files that define or describe these nodes."""
-        paths = (path for node in nodes for path in self._manifest.own_paths(node))
-        return [self._project.folder / path for path in dict.fromkeys(paths) if path.endswith(_YAML)]
+        sql = "\n".join((run.statements(node) if run else []) or written)
+        read = {each: _read_as(each) for each in others if not each.ephemeral}
+        times = Counter(read.values())  # one of two that are now the same table may not have been
+        yield from (each for each, name in read.items() if times[name] > 1 or not names(sql, *name))
 
     @cached_property
     def _oldest_build(self) -> int:
         """The place in the log of the earliest run of which a table still stands."""
         lasts = (self._record.last(node) for node in self._manifest.nodes.values() if node.is_buildable)
         return min((each.run.place for each in lasts if each), default=0)
-
-    @cached_property
-    def _newest(self) -> float:
-        files = (file for file in self._project.files("model", "seed", "snapshot") if file.suffix in _YAML)
-        # Contracts may lie among them.
-        return max(modified(file) for file in (self._project.file, *files) if ".odcs." not in file.name)
 
     @cached_property
     def _present(self) -> Manifest | None:
@@ -122,15 +132,20 @@ def _set_up_in(file: Path) -> set[str]:
         for key in ("models", "seeds", "snapshots")
         for entry in entries(data, key, file)
         for level in (entry, *versions(entry))
-        if mapping(level.get("config")).keys() - _CHANGE_NO_ROW - _IN_THE_LOG
+        if mapping(level.get("config")).keys() - _CHANGE_NO_ROW - _IN_THE_LOG or "defined_in" in level
     }
 
 
-def _taken_from(parts: list[Resource]) -> dict[str, object]:
-    """What a node's build takes from YAML: its own settings, and the relations that it reads."""
+def _taken_from(parts: list[Resource], manifest: Manifest) -> dict[str, object]:
+    """What a node's build takes from YAML for each of its parts."""
     node, *others = parts
     settings = {key: value for key, value in node.config.items() if key not in _CHANGE_NO_ROW}
-    return {node.id: settings, **{each.id: each.ephemeral or _read_as(each) for each in others}}
+    own = node.raw_code, settings, {hook.id: hook.raw_code for hook in manifest.operations}
+    return {node.id: own, **{each.id: each.raw_code if each.ephemeral else _read_as(each) for each in others}}
+
+
+def _enforced_types(node: Resource) -> dict[str, object]:
+    return {name: column.get("data_type") for name, column in node.columns.items() if node.has_contract}
 
 
 def _read_as(node: Resource) -> tuple[str, str]:

@@ -46,7 +46,7 @@ def with_dbt(
     manifest, project = finder.manifest, finder.resolver.layout.project
     owners: dict[Path, list[str]] = {}
     for id, node in manifest.nodes.items():
-        for file in manifest.own_paths(node):
+        for file in (path for package, path in node.paths if package == manifest.project):
             owners.setdefault((project.folder / file).resolve(), []).append(id)
     contracts = {Path(job.run.path).resolve() for job in jobs}
     places, reads_data = _places_of_code(project), manifest.adapter == "duckdb"

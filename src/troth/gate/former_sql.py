@@ -10,7 +10,6 @@ from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.dbt.graph import Graph, reading
 from troth.dbt.manifest import Manifest, Resource
-from troth.dbt.project import mapping
 from troth.dbt.targets.external import is_external
 from troth.diff.constraints import sql_tokens
 from troth.diff.dbt_outside import WRITES
@@ -104,9 +103,8 @@ class FormerSql:
         """Whether one writes to what may be the node's own table, or changes the session."""
         table = rf"(\{{\{{(?!-?\s*(target|ref|source)\b)|\S*{re.escape(node.identifier)}\b)"
         pattern = rf"{WRITES}{table}|alter\s+table\s+{table}[^;]*\b(add|drop|rename)\s+column|{_SETS}"
-        hooks = (hook for key in ("pre-hook", "post-hook") for hook in node.config.get(key) or ())
         macros = set(self.then.macros_of(node, with_hooks=True)).difference(self.then.macros_of(node))
-        texts = (*(str(mapping(hook).get("sql", hook)) for hook in hooks), *(each.code for each in macros))
+        texts = (*node.hooks, *(each.code for each in macros))
         return any(re.search(pattern, text, re.IGNORECASE) for text in texts)
 
     def _doubts(self, node: Resource, names: Mapping[Resource, str]) -> Iterator[str]:

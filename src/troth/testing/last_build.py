@@ -5,7 +5,7 @@ Such a table is unchecked, though its checks are still shown. A build in another
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
@@ -107,7 +107,7 @@ class _LastBuild:
         self._manifest = self.project.target / MANIFEST
         self._log = BuildLog(self.project)
         self._profiles_dir = Path(named) if (named := places.source.profiles_dir) else None
-        self._staleness_on = cache(self._staleness)
+        self._staleness_on, self._on_target = cache(self._staleness), cache(self._staleness_of_target)
 
     def remark_on(self, run: Run) -> Run:
         contract = self.workspace.library.load(Path(run.path))
@@ -120,7 +120,7 @@ class _LastBuild:
 
     def _on_the_target(self, run: Run, contract: Contract, target: "DbtTarget") -> Run:
         ids = {table: target.finder.ids({table: contract}) for table in contract.tables}
-        stale = {table: self._on_target.of(ids[table]) for table in ids}
+        stale = {table: self._stale_on(target, ids[table]) for table in ids}
         run = with_stale_tables(run, contract, stale, self.workspace.project.waivers)
         nodes = (target.manifest.nodes[id] for id in sorted(chain(*ids.values())))
         return _warned(run, list(dict.fromkeys(self._built_otherwise(nodes, target))))
@@ -215,16 +215,19 @@ class _LastBuild:
         message = f"The server `{server.name}` reads {here}, but dbt last built in {there}."
         return conceal(message, self.workspace.variables)
 
-    @cached_property
-    def _on_target(self) -> Staleness:
-        """The artifacts in the project count only if they put each table where the target does."""
+    def _stale_on(self, target: "DbtTarget", ids: Collection[str]) -> list[Finding]:
+        """The artifacts in the project count only if they put these tables where the target does."""
+        theirs = self._manifest_of(target.database.type).nodes
+        nodes = map(target.manifest.nodes.__getitem__, target.manifest.upstream(ids))
+        fits = all(
+            node.id in theirs and (node.is_source or theirs[node.id].place == node.place) for node in nodes
+        )
+        return self._on_target(fits and bool(theirs)).of(ids)
+
+    def _staleness_of_target(self, by_artifacts: bool) -> Staleness:
         target = self.places.followed
         assert target
-        theirs = {id: node.place for id, node in self._manifest_of(target.database.type).nodes.items()}
-        fits = all(
-            theirs.get(id) == node.place for id, node in target.manifest.nodes.items() if node.is_stored
-        )
-        build = self._build if fits else Build(target.manifest)
+        build = self._build if by_artifacts else Build(target.manifest)
         return Staleness(self.project, build, lambda: target.manifest, target.output.name, self._log)
 
     def _staleness(self, target: str | None) -> Staleness:
