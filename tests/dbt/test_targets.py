@@ -337,6 +337,7 @@ def test_a_microbatch_model_is_dated_by_its_batches(shop):
     wait_two_days()
     edit("models/orders.sql", f"{config} select 1 as id, now() as made")
     run("run")
+    write("models/orders.yml", "models: [{name: orders, description: One day at a time.}]")
     run("compile")
     assert troth.test(path).result == "passed"
 

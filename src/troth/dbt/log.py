@@ -88,9 +88,14 @@ class BuildLog:
         runs = (each.run for events in self._events.values() for each in events if each.schema)
         return {run.place: run.target for run in runs}
 
+    @cached_property
+    def last_build(self) -> int:
+        """The place of the last of those."""
+        return max(self.builds, default=-1)
+
     @property
     def last_target(self) -> str | None:
-        return self.builds[max(self.builds)] if self.builds else None
+        return self.builds.get(self.last_build)
 
     def came_after(self, run: Run, file: Path, edited_at: float) -> bool:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""

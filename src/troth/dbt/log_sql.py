@@ -11,8 +11,10 @@ _IN_JSON = re.compile(rf'"msg": "On {_NODE}((?:[^"\\]+|\\.)*+)"')
 _IN_TEXT = re.compile(
     rf"\]: (?:On|Query executed on node) {_NODE}(.*(?:\n(?!(?:\x1b\[0m)?\d\d:\d\d:\d\d\.\d+ \[).*)*)"
 )
-_STORED = re.compile(r"OK created \w+ (?P<how>\w+) model (?P<table>\S+)")
-_STORED_BY_DBT_2 = re.compile(r"Succeeded \[[^]\n]*\] model (?P<table>\S+) \((?P<how>\w+)\)")
+_HOW = "(?P<how>table|view|incremental)"
+"""Other words there need not be a model's `materialized`, as `microbatch` is not."""
+_STORED = re.compile(rf"OK created \w+ {_HOW} model (?P<table>\S+)")
+_STORED_BY_DBT_2 = re.compile(rf"Succeeded \[[^]\n]*\] model (?P<table>\S+) \({_HOW}\)")
 # Nothing marks a hook but the white space that dbt's macro `run_hooks` puts around it.
 _HOOK = re.compile(r"(?:/\* .* \*/\n)?\n {8}\S(?s:.*)\n {6}")
 _QUOTES = str.maketrans("", "", "\"`'[]")

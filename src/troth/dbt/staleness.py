@@ -128,9 +128,9 @@ class Staleness:
 
     def _left_behind(self, node: Resource, built_at: float) -> Path | None:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
-        if node.materialized == "view":
-            return None
         parents, logged = self.manifest.parents(node.id), self._record.last(node)
+        if node.materialized == "view" or (logged and logged.run.place == self._log.last_build):
+            return None
         behind = [file for time, file in map(self._latest_edits.__getitem__, parents) if time > built_at]
         if logged:  # it may have been built after the edit, and still before the edit was
             firsts = map(self._latest_first_builds.__getitem__, parents)

@@ -17,7 +17,7 @@ from troth.dbt.drift import Files, modified
 from troth.dbt.jinja import parsed_once
 from troth.dbt.layout import entries, versions
 from troth.dbt.log import BuildLog, Event
-from troth.dbt.log_sql import names
+from troth.dbt.log_sql import RunSql, names
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.project import DbtProject, load_mapping, mapping
 from troth.dbt.record import Record, run_files
@@ -100,13 +100,11 @@ class YamlEdits:
     def _unlike(self, parts: list[Resource], event: Event | None) -> Iterator[Resource]:
         """The parts of a node that a build in the log did not have as they are."""
         node, *others = parts
-        run = self._log.sql_of(event.run) if event else None
-        if run and (
-            run.hooks(node) > len(node.hooks) or run.materialized(node) not in (None, node.materialized)
-        ):
+        run = self._log.sql_of(event.run) if event else RunSql("")
+        if run.hooks(node) > len(node.hooks) or run.materialized(node) not in (None, node.materialized):
             yield node
         written = (file.read_text("utf-8", "replace") for file in run_files(self._project, node))
-        sql = "\n".join((run.statements(node) if run else []) or written)
+        sql = "\n".join(run.statements(node) or written)
         read = {each: _read_as(each) for each in others if not each.ephemeral}
         times = Counter(read.values())  # one of two that are now the same table may not have been
         yield from (each for each, name in read.items() if times[name] > 1 or not names(sql, *name))
