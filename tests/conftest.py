@@ -1,5 +1,6 @@
 """Fixtures for every test: a clean environment, the command line, and PostgreSQL."""
 
+import gc
 import logging
 import os
 import re
@@ -41,6 +42,12 @@ settings.load_profile("troth")
 def pytest_collection_modifyitems(items):
     _mark_for_the_inner_loop(items)
     _group_for_workers(items)
+
+
+def pytest_collection_finish():
+    """The modules and the thousands of tests live to the end, so the collector need not look through them."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _mark_for_the_inner_loop(items):
