@@ -140,7 +140,7 @@ def test_a_deleted_file_takes_its_settings_along():
     Path("models/more.yml").unlink()
     assert stale(troth.test()) == ["The model mart was last built before models/more.yml changed."]
     run("parse")
-    assert stale(troth.test()) == ["The model mart was last built before models changed."]
+    assert stale(troth.test()) == ["The model mart was last built before a file in models changed."]
 
 
 def test_a_new_model_or_source_changes_no_other_table_s_verdict():
@@ -184,6 +184,47 @@ def test_an_edit_of_what_a_model_takes_from_elsewhere(files, mart, old, new):
         report = troth.test()
         assert "mart" in unchecked(report) and all(edited in each for each in stale(report))
         run("parse")
+
+
+def test_a_macro_of_a_run_s_hook_counts_for_every_table():
+    shop(more={"macros/load.sql": "{% macro load() %}select 1{% endmacro %}"})
+    edit("dbt_project.yml", "on-run-start:", "on-run-end: ['{{ load() }}']\non-run-start:")
+    run("run")
+    edit("macros/load.sql", "1", "2")
+    assert unchecked(troth.test()) == set(MODELS)
+
+
+@pytest.mark.parametrize("file", ["macros/one.sql", "macros/more.sql"])
+def test_a_macro_that_overrides_another_counts_when_it_comes_and_goes(file):
+    one = "{% macro one() %}{{ adapter.dispatch('one')() }}{% endmacro %}{% macro default__one() %}1{% endmacro %}"
+    shop(more={"macros/one.sql": one, "macros/more.sql": "", "models/mart.sql": "select {{ one() }} as id"})
+    without = Path(file).read_text()
+    for text in (without + "{% macro duckdb__one() %}2{% endmacro %}", without):
+        write(file, text)
+        assert stale(troth.test()) == [f"The model mart was last built before {file} changed."]
+        run("run")
+        assert not stale(troth.test())
+
+
+def test_a_seed_s_new_type_needs_a_full_refresh_and_the_hint_says_so():
+    seed = "seeds: [{name: codes, config: {column_types: {id: int}}}]"
+    files = {"seeds/codes.csv": "id\n1\n", "seeds/s.yml": seed, "models/mart.sql": "from {{ ref('codes') }}"}
+    shop(more=files)
+    edit("seeds/s.yml", "int", "text")
+    (gap,) = troth.test().gaps
+    assert gap.hint.endswith("`dbt seed --full-refresh --target dev`, and then `dbt build --target dev`.")
+
+
+def test_a_build_in_another_database_under_the_same_target_does_not_count():
+    shop()
+    edit("profiles.yml", "data.duckdb", "other.duckdb")
+    write("models/plain.sql", "select 2 as id")
+    run("run")
+    assert not stale(troth.test())
+    edit("profiles.yml", "other.duckdb", "data.duckdb")
+    assert unchecked(troth.test()) == {"plain"}
+    run("run")
+    assert not stale(troth.test())
 
 
 def test_an_enforced_type_casts_a_table_anew():

@@ -31,27 +31,27 @@ class Files:
         """The files that make a node, each with what the manifest read from it."""
         own = [node] if node.kind == "seed" or node.path.endswith(_CODE) else []
         parts: list[Resource | Macro] = [*own, *self.manifest.macros_of(node, with_hooks)]
-        return ((path, part) for part in parts for path in self._local([(part.package, part.path)]))
+        return ((path, part) for part in parts for path in self.local([(part.package, part.path)]))
 
     def describing(self, nodes: Iterable[Resource]) -> list[Path]:
         """The YAML files that define or describe some nodes."""
-        files = self._local(each for node in nodes for each in node.paths)
+        files = self.local(each for node in nodes for each in node.paths)
         return [file for file in files if file.suffix in _YAML]
 
     def settings_of(self, node: Resource) -> list[Path]:
         """The project's dbt_project.yml, and that of the node's package."""
-        return self._local((package, DBT_PROJECT_FILE) for package in (self.manifest.project, node.package))
+        return self.local((package, DBT_PROJECT_FILE) for package in (self.manifest.project, node.package))
 
     @cached_property
-    def newest_yaml(self) -> Path:
-        """The YAML that was edited last, or else a folder, whose time is of a file's coming or going."""
+    def newest_shared(self) -> Path:
+        """The YAML or macro that was edited last. A folder stands for a file that came or went."""
         projects = (self._project, *self._project.local_packages)
         folders = (folder for each in projects for folder in each.all_folders if folder.is_dir())
         found = (path for folder in folders for path in (*folder.rglob(""), *folder.rglob("*.y*ml")))
-        paths = (path for path in (*(each.file for each in projects), *found) if not _is_contract(path))
-        return max(paths, key=modified)
+        others = (file for each in projects for file in (each.file, *each.files("macro")))
+        return max((path for path in (*others, *found) if not _is_contract(path)), key=modified)
 
-    def _local(self, paths: Iterable[tuple[str | None, str]]) -> list[Path]:
+    def local(self, paths: Iterable[tuple[str | None, str]]) -> list[Path]:
         """The files at these paths in packages, except in installed ones, which nobody edits."""
         known = ((self._packages[name], path) for name, path in paths if name in self._packages)
         return list(dict.fromkeys(self.folder.joinpath(*each) for each in known))

@@ -33,6 +33,11 @@ class RunSql:
         """How many of a node's hooks sent a statement."""
         return sum(bool(_HOOK.fullmatch(each)) for each in self.statements(node))
 
+    def databases(self, node: Resource) -> set[str]:
+        """The databases in which a node's SQL names a table such as its own, in folded case."""
+        sql, table = _bare("\n".join(self.statements(node))), _bare(f"{node.schema}.{node.identifier}")
+        return set(re.findall(rf"(?<![\w-])([\w-]+)\.{re.escape(table)}(?:__dbt_\w+)?\b", sql))
+
     def materialized(self, node: Resource) -> str | None:
         return self._materialized.get(f"{node.schema}.{node.identifier}".casefold())
 
@@ -52,6 +57,10 @@ class RunSql:
 
 def names(sql: str, relation: str, database: str = "") -> bool:
     """Whether SQL names a relation, however it is quoted. It may leave out the database."""
-    sql, relation, database = (each.translate(_QUOTES).casefold() for each in (sql, relation, database))
+    sql, relation, database = map(_bare, (sql, relation, database))
     pattern = rf"(?<![\w.])(?:{re.escape(database)}\.)?{re.escape(relation)}(?![\w$])"
     return relation in sql and bool(re.search(pattern, sql))
+
+
+def _bare(sql: str) -> str:
+    return sql.translate(_QUOTES).casefold()

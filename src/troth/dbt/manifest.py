@@ -13,6 +13,7 @@ from troth.base import inputs
 from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.contract.model import Owner, Table
+from troth.dbt.jinja import parsed_once
 from troth.dbt.project import DbtProject, mapping
 
 MANIFEST, CATALOG = "manifest.json", "catalog.json"
@@ -28,6 +29,7 @@ Json = Mapping[str, Any]
 class Macro:
     """A macro of the project or of a package."""
 
+    id: str
     name: str
     package: str
     path: str
@@ -153,7 +155,7 @@ class Manifest:
         self.nodes = {id: self.resources[id] for id in (*document["nodes"], *(document.get("sources") or ()))}
         """The resources that dbt runs or reads: no exposures, metrics or the like."""
         self.macros = {
-            id: _macro(entry)
+            id: _macro(id, entry)
             for id, entry in (document.get("macros") or {}).items()
             if entry["package_name"] not in ("dbt", f"dbt_{self.adapter}")
         }
@@ -210,13 +212,19 @@ class Manifest:
         return reachable(ids, lambda id: children.get(id, ()))
 
     def macros_of(self, resource: Resource, with_hooks: bool = False) -> list[Macro]:
-        """The macros that its code calls, at any depth, and those that only its hooks call if asked."""
-        called = [id for id in resource.macros if with_hooks or id.rpartition(".")[2] in resource.raw_code]
-        if with_hooks:  # dbt 2 lists these only once it has run them
-            names = re.findall(r"(\w+)\s*\(", " ".join(resource.hooks))
-            called += (id for name in names for id in self._macro_ids.get(name, ()))
-        ids = reachable(called, lambda id: self.macros[id].calls if id in self.macros else ())
-        return [self.macros[id] for id in ids if id in self.macros]
+        """The macros that its code may call, at any depth, and those that only its hooks may if asked.
+
+        Names count besides dbt's own list, which lacks what overrides a macro and, in dbt 2, most hooks.
+        """
+
+        def called_by(id: str) -> list[str]:
+            calls = self.macros[id].calls if id in self.macros else ()
+            return [*calls, *self._macro_ids.get(_dispatched(id), ())]
+
+        listed = (id for id in resource.macros if with_hooks or id.rpartition(".")[2] in resource.raw_code)
+        codes = map(parsed_once, (resource.raw_code, *(resource.hooks if with_hooks else ())))
+        named = (id for code in codes for name in sorted(code.names) for id in self._macro_ids.get(name, ()))
+        return [self.macros[id] for id in reachable((*listed, *named), called_by) if id in self.macros]
 
     @cached_property
     def operations(self) -> list[Resource]:
@@ -226,8 +234,8 @@ class Manifest:
     @cached_property
     def _macro_ids(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for id, macro in self.macros.items():
-            index.setdefault(macro.name, []).append(id)
+        for id in self.macros:
+            index.setdefault(_dispatched(id), []).append(id)
         return index
 
     def _namesakes(self, table: Table) -> list[Resource]:
@@ -331,9 +339,14 @@ def _resource(id: str, entry: Json, groups: Json) -> Resource:
     )
 
 
-def _macro(entry: Json) -> Macro:
-    code = str(entry.get("macro_sql") or "")
-    return Macro(str(entry["name"]), entry["package_name"], _path(entry), code, _depends_on(entry, "macros"))
+def _macro(id: str, entry: Json) -> Macro:
+    code, calls = str(entry.get("macro_sql") or ""), _depends_on(entry, "macros")
+    return Macro(id, str(entry["name"]), entry["package_name"], _path(entry), code, calls)
+
+
+def _dispatched(macro_id: str) -> str:
+    """The name by which a macro is called. dbt may choose `duckdb__cents` or `default__cents` for `cents`."""
+    return macro_id.rpartition(".")[2].rpartition("__")[2]
 
 
 def _owners(entry: Json, config: Json, groups: Json) -> Iterator[Owner]:

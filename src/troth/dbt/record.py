@@ -33,7 +33,7 @@ class Record:
     def _events(self, node: Resource) -> list[Event]:
         """A node's events, oldest first. The manifest may be another target's, with other schemas."""
         if (events := self._log.of(node, self._target)) or not self._target:
-            return events
+            return self._in_its_database(node, events)
         taken, anywhere = self._namesakes(node), self._log.of(node, self._target, anywhere=True)
         events = [each for each in anywhere if each.schema not in taken]
         if not (taken and events):
@@ -42,6 +42,17 @@ class Record:
         lasts = {each.schema: each for each in events}.values()
         worst = min(lasts, key=lambda each: (each.status == "success", each.run.place))
         return [each for each in events if each.schema == worst.schema]
+
+    def _in_its_database(self, node: Resource, events: list[Event]) -> list[Event]:
+        """A target's name may have led to several databases, which only the SQL tells apart."""
+
+        def is_ours(event: Event) -> bool | None:
+            named = self._log.sql_of(event.run).databases(node)
+            return node.database.casefold() in named if named else None
+
+        if events and is_ours(events[-1]) is False and any(map(is_ours, events)):
+            return [each for each in events if is_ours(each) is not False]
+        return events
 
     def _was_last_built_elsewhere(self, node: Resource) -> bool:
         """Whether a node's last build was not the target's. Another target's namesake may pass for it."""

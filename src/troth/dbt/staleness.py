@@ -58,10 +58,11 @@ class Staleness:
         status, is_empty = self._last_result(node)
         earliest, latest = self._record.built_at(node) or Time.at(inf)
         severity: Severity = "error"
-        hint = f"A check is only as fresh as the last build. Run {self._command}."
+        command = self._command_for(node)
+        hint = f"A check is only as fresh as the last build. Run {command}."
         if status in BAD:
             fault = "failed in the last build"
-            hint = f"dbt's log has the error. Mend it, and run {self._command}."
+            hint = f"dbt's log has the error. Mend it, and run {command}."
         elif status == UNFINISHED:
             fault = "is being built, or its last build was cut off"
         elif status == "skipped":
@@ -69,10 +70,10 @@ class Staleness:
         elif is_empty and (node.kind != "seed" or self._empties_seeds):
             fault = "was last built with --empty, so it has no rows"
         elif edited := self._missed(node, latest):
-            fault = f"was last built before {edited.as_posix()} changed"
+            fault = f"was last built before {_named(edited)} changed"
         elif earliest < latest and (edited := self._missed(node, earliest)):
-            fault = f"may be older than {edited.as_posix()}: dbt's log does not give the day of its build"
-            hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {self._command}."
+            fault = f"may be older than {_named(edited)}: dbt's log does not give the day of its build"
+            hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {command}."
         elif id in self._failed_a_test:
             severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
@@ -80,9 +81,11 @@ class Staleness:
         span = Span((self.project.folder / node.path).as_posix())
         return Finding(RULE, severity, f"The {node.kind} {node.name} {fault}.", span, hint)
 
-    @cached_property
-    def _command(self) -> str:
-        return self.project.command(f"build --target {self._target}" if self._target else "build")
+    def _command_for(self, node: Resource) -> str:
+        """What builds a node anew. A plain build leaves a seed's columns and types as they were."""
+        on = f" --target {self._target}" if self._target else ""
+        first = f"`dbt seed --full-refresh{on}`, and then " if node.kind == "seed" else ""
+        return first + self.project.command(f"build{on}")
 
     def _last_result(self, node: Resource) -> tuple[str | None, bool]:
         """Its status, and whether it ran with `--empty`. The log has both once another command has run."""
@@ -193,3 +196,7 @@ class Staleness:
         """The macros of `on-run-start` and `on-run-end`, which may define a function or change a table."""
         hooks = self.manifest.operations
         return [each for hook in hooks for each in self._files.making(hook, with_hooks=True)]
+
+
+def _named(edited: Path) -> str:
+    return f"a file in {edited.as_posix()}" if edited.is_dir() else edited.as_posix()

@@ -45,13 +45,15 @@ class YamlEdits:
 
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
         """A YAML file with an edit that a node's table lacks, if it was built at that time."""
-        if modified(self._files.newest_yaml) <= built_at:
+        if modified(self._files.newest_shared) <= built_at:
             return None
         then = self._manifest.built_of(node)
         if not (self._present and node.id in self._present.nodes):
             sources = self._files.describing(each for each in then if each.is_source)
             return _newer((*self.setting_up(node), *sources), built_at)
         now = self._present.built_of(self._present.nodes[node.id])
+        if added := self._added_macro(now[0], self._present, built_at):
+            return added
         if is_in_manifest or all(0 < each.parsed_at <= built_at for each in then):
             return self._blamed(self._changed(then, now, self._present), node, built_at)
         unlike = list(self._unlike(now, self._record.last(node)))
@@ -71,7 +73,7 @@ class YamlEdits:
         if any(code.reads_properties for code in codes):
             yield from (*self._files.describing(parts), *settings)
         if any("graph" in code.names for code in codes):
-            yield self._files.newest_yaml
+            yield self._files.newest_shared
 
     def first_builds(self, node: Resource) -> Iterator[tuple[int, Path]]:
         """The place of the run that first built the last edit which the log shows, if a table is older."""
@@ -83,10 +85,17 @@ class YamlEdits:
             if file := _newer(self._files.describing(self._unlike(parts, before)), started):
                 yield after.run.place, file
 
+    def _added_macro(self, node: Resource, present: Manifest, built_at: float) -> Path | None:
+        """The file of a macro that the manifest lacks and a node now calls, as one that overrides another."""
+        added = (
+            each for each in present.macros_of(node, with_hooks=True) if each.id not in self._manifest.macros
+        )
+        return _newer(self._files.local((each.package, each.path) for each in added), built_at)
+
     def _blamed(self, changed: list[Resource], node: Resource, built_at: float) -> Path | None:
         """The file that is likeliest to have changed these parts of a node."""
         files = (*self._files.describing([*changed, node]), *self._files.settings_of(node))
-        return (_newer(files, built_at) or self._files.newest_yaml) if changed else None
+        return (_newer(files, built_at) or self._files.newest_shared) if changed else None
 
     def _changed(self, then: list[Resource], now: list[Resource], present: Manifest) -> list[Resource]:
         """The parts of a node that the manifest has otherwise than the project. The first is the node."""
