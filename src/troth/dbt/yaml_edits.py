@@ -38,13 +38,13 @@ class YamlEdits:
     def __init__(
         self, project: DbtProject, files: Files, log: BuildLog, record: Record, parse: Callable[[], Manifest]
     ) -> None:
-        """`parse` gives the project as it is now. It is called only if YAML is newer than a build."""
+        """`parse` gives the project as it is now. It is called only after an edit of YAML or a macro."""
         self._project, self._files, self._manifest = project, files, files.manifest
         self._log, self._record, self._parse = log, record, parse
         self._set_up_in = cache(_set_up_in)
 
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
-        """A YAML file with an edit that a node's table lacks, if it was built at that time."""
+        """YAML or a new macro with an edit that a node's table lacks, if it was built at that time."""
         if modified(self._files.newest_shared) <= built_at:
             return None
         then = self._manifest.built_of(node)
