@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import troth
-from tests.support import contract, write
+from tests.support import contract, edit, write
 from tests.support.dbt import project, snapshot
 from tests.support.git import commit, git
 
@@ -58,12 +58,6 @@ def sync(*paths, **options):
     report = troth.dbt_sync(*paths, **options)
     assert troth.dbt_sync(*paths, check=True).changes == ()
     return report
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    write(path, text.replace(old, new, 1))
 
 
 def column(name):

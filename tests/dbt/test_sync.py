@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import troth
-from tests.support import DUCKDB_SERVER, contract, write
+from tests.support import DUCKDB_SERVER, contract, edit, write
 from tests.support.dbt import project, snapshot
 
 ORDERS = """
@@ -203,12 +203,6 @@ def test_an_adopted_test_follows_its_contract():
         )
     (test,) = entry()["columns"][0]["data_tests"]
     assert test["accepted_values"]["arguments"] == {"values": ["a", "b"]}
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new, 1))
 
 
 DRIFT = {

@@ -15,7 +15,7 @@ import yaml
 
 import troth
 from tests.support import DUCKDB_SERVER, contract, database, postgres_server, stage_results, write
-from tests.support.dbt import PROGRAMS, dbt, postgres_target, project, snapshot, stale, use_dbt
+from tests.support.dbt import PROGRAMS, dbt, postgres_target, project, run, snapshot, stale, use_dbt
 
 pytestmark = pytest.mark.slow
 
@@ -42,11 +42,6 @@ def table(name, columns="{name: id, required: true}", servers=(), source=None, *
 
 def targets(**outputs):
     write("profiles.yml", yaml.safe_dump({"shop": {"target": "dev", "outputs": outputs}}))
-
-
-def run(*arguments):
-    done = dbt(*arguments)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def wait_two_days():
@@ -337,8 +332,7 @@ def test_a_microbatch_model_is_dated_by_its_batches(shop):
     wait_two_days()
     edit("models/orders.sql", f"{config} select 1 as id, now() as made")
     run("run")
-    write("models/orders.yml", "models: [{name: orders, description: One day at a time.}]")
-    run("compile")
+    run("compile", "--no-partial-parse")
     assert troth.test(path).result == "passed"
 
 

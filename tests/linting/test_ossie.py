@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 import troth
-from tests.support import lint_project, write
-from tests.support.lint_project import ORDERS, append, edit, found, rules
+from tests.support import edit, lint_project, write
+from tests.support.lint_project import ORDERS, append, found, rules
 from troth.linting.ossie import OssieReader
 
 MODEL = "domain/sales.yaml"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import ROOT, lint_project, write
-from tests.support.lint_project import ORDERS, add_contract, append, edit, found, remove, rules
+from tests.support import ROOT, edit, lint_project, write
+from tests.support.lint_project import ORDERS, add_contract, append, found, remove, rules
 from troth.linting.linter import PROJECT_RULES
 
 DLT = "customProperties: [{property: dltSource, value: shop}]"

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import write
+from tests.support import edit, write
 from tests.support.dbt import dbt, use_dbt
-from tests.support.pulling import SHOP, breaks, build, columns, edit, files, pull, pulled, shop
+from tests.support.pulling import SHOP, breaks, build, columns, files, pull, pulled, shop
 from tests.support.reviews import say_yes_to_all
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import write
+from tests.support import edit, write
 from tests.support.dbt import use_dbt
 from tests.support.git import commit
-from tests.support.pulling import breaks, build, columns, edit, files, pull, pulled, shop
+from tests.support.pulling import breaks, build, columns, files, pull, pulled, shop
 
 YAML, CONTRACT, STAGING = "models/shop.yml", "contracts/orders.odcs.yaml", "models/stg_orders.sql"
 CENTS = "      - name: cents\n"

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import write
+from tests.support import edit, write
 from tests.support.dbt import DUCKDB_TARGET, postgres_target, use_dbt
 from tests.support.git import commit, git
-from tests.support.pulling import breaks, build, columns, edit, files, pull, pulled, shop
+from tests.support.pulling import breaks, build, columns, files, pull, pulled, shop
 
 STAGING = "models/stg_orders.sql"
 

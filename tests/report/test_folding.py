@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support import lint_project, write
-from tests.support.lint_project import add_contract, append, edit
+from tests.support import edit, lint_project, write
+from tests.support.lint_project import add_contract, append
 
 MODELS = [f"m{number:02}" for number in range(12)]
 

@@ -18,6 +18,13 @@ def write(name, text):
     return str(name)
 
 
+def edit(path, old, new):
+    """Replace the first `old` in a file, which must have it."""
+    text = Path(path).read_text(encoding="utf-8")
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1), encoding="utf-8")
+
+
 def contract(body, name="c.odcs.yaml", servers=(DUCKDB_SERVER,), **head):
     """Write a contract whose body starts on line 1, so that tests can count lines."""
     fields = {**HEAD, **head, "servers": list(servers) or None}

@@ -52,6 +52,12 @@ def dbt(*arguments):
     return subprocess.run([program, *arguments], env=environment, capture_output=True, text=True)
 
 
+def run(*arguments):
+    """The same, for a command that must succeed."""
+    done = dbt(*arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @cache
 def _programs(release):
     """The folder of a release's dbt. One that many tests run is kept warm for the rest of the session."""

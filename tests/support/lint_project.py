@@ -47,12 +47,6 @@ def add_contract(name, schema="main", file=None, **head):
     return write(f"contracts/{file or name}.odcs.yaml", CONTRACT.format(name=name, schema=schema, **head))
 
 
-def edit(name, old, new):
-    text = Path(name).read_text()
-    assert old in text
-    Path(name).write_text(text.replace(old, new, 1))
-
-
 def append(name, text):
     Path(name).write_text(Path(name).read_text() + text + "\n")
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import yaml
 
 import troth
-from tests.support import write
 from tests.support.dbt import DUCKDB_TARGET, dbt, project
 
 SHOP = {
@@ -48,12 +47,6 @@ def shop(files=(), target=DUCKDB_TARGET):
 def build():
     done = dbt("build")
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def edit(path, old, new):
-    text = Path(path).read_text(encoding="utf-8")
-    assert old in text
-    write(path, text.replace(old, new, 1))
 
 
 def pull(**options):

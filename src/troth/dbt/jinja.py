@@ -34,6 +34,11 @@ _WORD = re.compile(r"\w+")
 _DECIDING = ("enabled", "materialized")
 """The settings that decide whether a table is built, and how. One that is not spelt out may be either."""
 _KEEP_THE_TEXT = ("int", "as_number", "as_text", "string")
+MACHINERY = re.compile(
+    r"ref|source|generate_(database|schema|alias)_name|materialization[ _](?!test(_|$))\w+"
+    r"|(get_)?create_\w+_as(_sql)?|get_\w*(merge|incremental)\w*_sql"
+)
+"""dbt's own macros that every model runs through, and that a project may replace."""
 
 
 class _DbtBlocks(Extension):

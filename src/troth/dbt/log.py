@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from troth.dbt.build import EMPTIED
-from troth.dbt.drift import modified
+from troth.dbt.files import modified
 from troth.dbt.log_sql import RunSql
 from troth.dbt.log_times import Time, began_at, starts
 from troth.dbt.manifest import Resource

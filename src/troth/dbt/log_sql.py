@@ -1,4 +1,4 @@
-"""What one run in dbt's log did for each node: the SQL that it sent, and how it stored the result."""
+"""The SQL that one run in dbt's log sent for each node."""
 
 import json
 import re
@@ -11,12 +11,15 @@ _IN_JSON = re.compile(rf'"msg": "On {_NODE}((?:[^"\\]+|\\.)*+)"')
 _IN_TEXT = re.compile(
     rf"\]: (?:On|Query executed on node) {_NODE}(.*(?:\n(?!(?:\x1b\[0m)?\d\d:\d\d:\d\d\.\d+ \[).*)*)"
 )
-_HOW = "(?P<how>table|view|incremental)"
-"""Other words there need not be a model's `materialized`, as `microbatch` is not."""
-_STORED = re.compile(rf"OK created \w+ {_HOW} model (?P<table>\S+)")
-_STORED_BY_DBT_2 = re.compile(rf"Succeeded \[[^]\n]*\] model (?P<table>\S+) \({_HOW}\)")
-# Nothing marks a hook but the white space that dbt's macro `run_hooks` puts around it.
-_HOOK = re.compile(r"(?:/\* .* \*/\n)?\n {8}\S(?s:.*)\n {6}")
+_COMMENT = re.compile(r"^/\* .* \*/;?$", re.MULTILINE)
+_SCRATCH_NAME = re.compile(r"(?<=__dbt_tmp)\w+")
+_CHORES = re.compile(
+    r"(?:\s*(?:begin|commit|rollback|close|drop|grant|revoke|show|describe|comment on"
+    r"|alter (?:table|view) \S+ rename to|select version\(\)"
+    r"|select(?=[^;]*\b(?:information_schema|duckdb_\w+|pg_\w+)[.(]))(?!\w)[^;]*+;?)*+\s*",
+    re.IGNORECASE,
+)
+"""What dbt sends around a build, and what changes no row. Anything else may, as a hook."""
 _QUOTES = str.maketrans("", "", "\"`'[]")
 
 
@@ -26,20 +29,22 @@ class RunSql:
     def __init__(self, text: str) -> None:
         self._text = text
 
-    def statements(self, node: Resource) -> list[str]:
-        return self._statements.get(node.id, [])
+    def work(self, node: Resource) -> list[str]:
+        """The statements that gave a node its rows, less what differs from one run to the next."""
+        bare = (_SCRATCH_NAME.sub("", _COMMENT.sub("", sql)) for sql in self._statements.get(node.id, ()))
+        return [sql.strip() for sql in bare if not _CHORES.fullmatch(sql)]
 
-    def hooks(self, node: Resource) -> int:
-        """How many of a node's hooks sent a statement."""
-        return sum(bool(_HOOK.fullmatch(each)) for each in self.statements(node))
+    def only_created(self, node: Resource) -> bool:
+        """Whether its work was to store a query as it now would: with no hook, header, type or option."""
+        kind = rf"(or replace\s+)?(transient\s+)?{re.escape(node.materialized or '?')}"
+        stores = rf"create\s+{kind}\s+(\S+\.)?{_table(node)}\s+as\b"
+        work = self.work(node)
+        return len(work) == 1 and bool(re.match(stores, _bare(work[0])))
 
     def databases(self, node: Resource) -> set[str]:
         """The databases in which a node's SQL names a table such as its own, in folded case."""
-        sql, table = _bare("\n".join(self.statements(node))), _bare(f"{node.schema}.{node.identifier}")
-        return set(re.findall(rf"(?<![\w-])([\w-]+)\.{re.escape(table)}(?:__dbt_\w+)?\b", sql))
-
-    def materialized(self, node: Resource) -> str | None:
-        return self._materialized.get(f"{node.schema}.{node.identifier}".casefold())
+        sql = _bare("\n".join(self._statements.get(node.id, ())))
+        return set(re.findall(rf"(?<![\w-])([\w-]+)\.{_table(node)}", sql))
 
     @cached_property
     def _statements(self) -> dict[str, list[str]]:
@@ -49,17 +54,17 @@ class RunSql:
             found.setdefault(id, []).append(sql)
         return found
 
-    @cached_property
-    def _materialized(self) -> dict[str, str]:
-        lines = (*_STORED.finditer(self._text), *_STORED_BY_DBT_2.finditer(self._text))
-        return {".".join(each["table"].split(".")[-2:]).casefold(): each["how"] for each in lines}
-
 
 def names(sql: str, relation: str, database: str = "") -> bool:
     """Whether SQL names a relation, however it is quoted. It may leave out the database."""
     sql, relation, database = map(_bare, (sql, relation, database))
     pattern = rf"(?<![\w.])(?:{re.escape(database)}\.)?{re.escape(relation)}(?![\w$])"
     return relation in sql and bool(re.search(pattern, sql))
+
+
+def _table(node: Resource) -> str:
+    """A pattern for a node's table, and for those that dbt makes on the way to it."""
+    return re.escape(_bare(f"{node.schema}.{node.identifier}")) + r"(?:__dbt_\w+)?\b"
 
 
 def _bare(sql: str) -> str:

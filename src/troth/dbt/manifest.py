@@ -13,7 +13,7 @@ from troth.base import inputs
 from troth.base.errors import TrothError
 from troth.base.graph import reachable
 from troth.contract.model import Owner, Table
-from troth.dbt.jinja import parsed_once
+from troth.dbt.jinja import MACHINERY, parsed_once
 from troth.dbt.project import DbtProject, mapping
 
 MANIFEST, CATALOG = "manifest.json", "catalog.json"
@@ -216,20 +216,34 @@ class Manifest:
 
         Names count besides dbt's own list, which lacks what overrides a macro and, in dbt 2, most hooks.
         """
-
-        def called_by(id: str) -> list[str]:
-            calls = self.macros[id].calls if id in self.macros else ()
-            return [*calls, *self._macro_ids.get(_dispatched(id), ())]
-
         listed = (id for id in resource.macros if with_hooks or id.rpartition(".")[2] in resource.raw_code)
         codes = map(parsed_once, (resource.raw_code, *(resource.hooks if with_hooks else ())))
         named = (id for code in codes for name in sorted(code.names) for id in self._macro_ids.get(name, ()))
-        return [self.macros[id] for id in reachable((*listed, *named), called_by) if id in self.macros]
+        return self._with_their_calls((*listed, *named))
+
+    def macros_run_for(self, parts: Sequence[Resource]) -> list[Macro]:
+        """All the macros that the build of a node may run, given what it is built of."""
+        coded = (parts[0], *(each for each in parts if each.ephemeral))
+        return [*(each for part in coded for each in self.macros_of(part, with_hooks=True)), *self.machinery]
+
+    @cached_property
+    def machinery(self) -> list[Macro]:
+        """The macros that every build runs: those of the project's hooks, and its own in place of dbt's."""
+        hooked = (each.id for hook in self.operations for each in self.macros_of(hook, with_hooks=True))
+        own = (id for id, each in self.macros.items() if self.owns(each))
+        return self._with_their_calls((*hooked, *(id for id in own if MACHINERY.fullmatch(_dispatched(id)))))
 
     @cached_property
     def operations(self) -> list[Resource]:
         """The project's own `on-run-start` and `on-run-end` hooks."""
         return [node for node in self.nodes.values() if node.kind == "operation" and self.owns(node)]
+
+    def _with_their_calls(self, ids: Iterable[str]) -> list[Macro]:
+        def called_by(id: str) -> list[str]:
+            calls = self.macros[id].calls if id in self.macros else ()
+            return [*calls, *self._macro_ids.get(_dispatched(id), ())]
+
+        return [self.macros[id] for id in reachable(ids, called_by) if id in self.macros]
 
     @cached_property
     def _macro_ids(self) -> dict[str, list[str]]:

@@ -25,6 +25,7 @@ from troth.dbt.release import (
 )
 
 KINDS = ("model", "seed", "snapshot", "test", "macro", "analysis")
+PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 READ_BY_DBT = (".sql", ".py", ".csv", ".yml", ".yaml", ".jinja", ".jinja2", ".j2")
 _IN_DBT_2 = {
     "docs generate": "compile --write-catalog",
@@ -101,7 +102,7 @@ class DbtProject:
     @cached_property
     def packages(self) -> list[Any]:
         """The entries by which it asks for packages, and those that pin their versions."""
-        return list(_packages_in(self.folder, "packages.yml", "dependencies.yml", "package-lock.yml"))
+        return list(_packages_in(self.folder, *PACKAGE_LISTS))
 
     @property
     def installed(self) -> Path | None:

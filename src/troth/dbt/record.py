@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from troth.dbt.drift import modified
+from troth.dbt.files import modified
 from troth.dbt.log import BuildLog, Event
 from troth.dbt.log_times import Time
 from troth.dbt.manifest import Manifest, Resource

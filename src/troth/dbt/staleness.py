@@ -8,14 +8,14 @@ from pathlib import Path
 
 from troth.base.findings import Finding, Severity, Span
 from troth.dbt.build import BAD, NO_ROWS, Build
-from troth.dbt.drift import Files, modified
+from troth.dbt.files import Files
 from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.record import Record
 from troth.dbt.release import version_in
-from troth.dbt.yaml_edits import YamlEdits
+from troth.dbt.shared_edits import SharedEdits
 
 RULE = "stale-build"
 _Edit = tuple[float, Path]
@@ -39,7 +39,7 @@ class Staleness:
         self._record = Record(project, build.manifest, self._log, target)
         self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
-        self._yaml = YamlEdits(project, self._files, self._log, self._record, parse)
+        self._shared = SharedEdits(self._files, self._log, self._record, parse)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 
@@ -125,9 +125,9 @@ class Staleness:
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
         for file, part in self._made_of(node):
             is_same = self._files.holds(file, part) if is_exact and part else None
-            if is_same is False or (is_same is None and modified(file) > built_at):
+            if is_same is False or (is_same is None and self._files.changed(file) > built_at):
                 return file
-        return self._yaml.missed(node, built_at, is_exact) if built_at < inf else None
+        return self._shared.missed(node, built_at, is_exact) if built_at < inf else None
 
     def _left_behind(self, node: Resource, built_at: float) -> Path | None:
         """An edited file upstream that dbt has built since it last built this table. A view follows it."""
@@ -142,18 +142,19 @@ class Staleness:
 
     @cached_property
     def _latest_edits(self) -> dict[str, _Edit]:
-        return self._greatest_upstream(self._built_edits)
+        return self._greatest_upstream(
+            lambda node: (*self._built_edits(node), *self._shared.before_the_log(node))
+        )
 
     @cached_property
     def _latest_first_builds(self) -> dict[str, _Edit]:
         return self._greatest_upstream(self._first_builds)
 
     def _find_built_edits(self, node: Resource) -> list[_Edit]:
-        """The time of each edit to a node that dbt has built."""
-        if not (node.is_buildable and (built := self._record.built_at(node))):
+        """The latest time of each edit to a node that dbt has built. A later one may hide it."""
+        if not (built := self._record.built_at(node)):
             return []
-        files = (*(file for file, _ in self._made_of(node)), *self._yaml.setting_up(node))
-        return [(time, file) for file in files if (time := modified(file)) <= built.latest]
+        return [(min(self._files.changed(file), built.latest), file) for file, _ in self._made_of(node)]
 
     def _first_builds(self, node: Resource) -> Iterator[_Edit]:
         """The place of the run that first built each edit, if the log also has a run from before it."""
@@ -163,15 +164,15 @@ class Staleness:
             after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
                 yield after[0].place, file
-        if node.is_buildable:
-            yield from self._yaml.first_builds(node)
+        yield from self._shared.first_builds(node)
 
     def _greatest_upstream(self, edits_of: Callable[[Resource], Iterable[_Edit]]) -> dict[str, _Edit]:
         """For each node, the greatest of its own edits and of those of all that it is built from."""
         greatest = dict.fromkeys(self.manifest.nodes, (0.0, Path()))
         for id in self._build_order:
             inherited = (greatest[each] for each in self.manifest.parents(id))
-            greatest[id] = max([greatest[id], *inherited, *edits_of(self.manifest.nodes[id])])
+            own = edits_of(node) if (node := self.manifest.nodes[id]).is_buildable else ()
+            greatest[id] = max([greatest[id], *inherited, *own])
         return greatest
 
     @cached_property
@@ -187,15 +188,9 @@ class Staleness:
         """The files that make a node, each with what the manifest read from it, if anything."""
         parts = [node, *(each for each in self.manifest.built_of(node) if each.ephemeral)]
         made = [each for part in parts for each in self._files.making(part, with_hooks=True)]
-        yield from (*made, *self._around_each_run)
+        yield from (*made, *self._files.holding(self.manifest.machinery))
         texts = (part.code if isinstance(part, Macro) else part.raw_code for _, part in made)
-        yield from ((file, None) for file in self._yaml.read_by(parts, [*texts, *node.hooks]))
-
-    @cached_property
-    def _around_each_run(self) -> list[tuple[Path, Resource | Macro]]:
-        """The macros of `on-run-start` and `on-run-end`, which may define a function or change a table."""
-        hooks = self.manifest.operations
-        return [each for hook in hooks for each in self._files.making(hook, with_hooks=True)]
+        yield from ((file, None) for file in self._shared.read_by(parts, [*texts, *node.hooks]))
 
 
 def _named(edited: Path) -> str:

@@ -10,15 +10,10 @@ from typing import Any
 from troth.base.graph import reachable
 from troth.base.textfile import read_existing
 from troth.dbt.former import FormerProject
-from troth.dbt.jinja import Code, read_code
+from troth.dbt.jinja import MACHINERY, Code, read_code
 from troth.dbt.project import DbtProject, load_mapping, mapping
 from troth.dbt.sync.resolve import Resolver
 
-_MACHINERY = re.compile(
-    r"ref|source|generate_\w+_name|materialization (?!test$)\w+"
-    r"|(get_)?create_\w+_as(_sql)?|get_\w*(merge|incremental)\w*_sql"
-)
-"""dbt's own macros that every model runs through, and that a project may replace."""
 _ANY_VARIABLE = re.compile(r"""\bvar\s*\((?!\s*(['"])\w+\1\s*[,)])""")
 """A call of `var` whose name is worked out."""
 _CIRCUMSTANCES = {"target", "env_var", "is_incremental", "flags"}
@@ -85,7 +80,7 @@ class Names:
         return [
             Edit(edit.what, is_provable=False)
             for name, edit in self._changed_macros.items()
-            if _MACHINERY.fullmatch(name)
+            if MACHINERY.fullmatch(name)
         ]
 
     @cached_property

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from troth.base.errors import TrothError
 from troth.dbt.build import BAD
-from troth.dbt.drift import modified
+from troth.dbt.files import modified
 from troth.dbt.layout import Layout
 from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.manifest import CATALOG, MANIFEST, Built, Resource, read_catalog, read_manifest

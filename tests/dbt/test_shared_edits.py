@@ -1,12 +1,14 @@
-"""An edit in YAML leaves a table stale if it changes how the table is built, and only then."""
+"""An edit of YAML or a macro leaves a table stale, unless dbt's record proves that it changed nothing."""
 
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 import troth
-from tests.support import DUCKDB_SERVER, contract, write
-from tests.support.dbt import dbt, project, stale, use_dbt
+from tests.support import DUCKDB_SERVER, contract, edit, write
+from tests.support.dbt import project, run, stale, use_dbt
 
 pytestmark = pytest.mark.slow
 
@@ -50,17 +52,6 @@ EDITS = {
 }
 
 
-def run(*arguments):
-    done = dbt(*arguments)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    write(path, text.replace(old, new))
-
-
 def unchecked(report):
     return {gap.promise.table for gap in report.gaps if gap.promise.type == "build_current" and gap.blocks}
 
@@ -85,14 +76,15 @@ def shop(release="2", servers=(), more=()):
 @pytest.mark.parametrize(("file", "old", "new", "tables"), EDITS.values(), ids=EDITS)
 def test_an_edit_is_told_by_the_manifest_and_then_by_the_log(file, old, new, tables):
     shop()
+    run("run")  # an incremental model's first build is that of a table
     edit(f"models/{file}.yml", old, new)
     reads_meta = {"tagged"} if file == "properties" else set()
     report = troth.test()
     assert unchecked(report) == tables | reads_meta
     assert all(f"before models/{file}.yml changed" in each for each in stale(report))
     run("parse")
-    still_has_a_hook = {"hooked"} if file == "properties" else set()
-    assert unchecked(troth.test()) == tables | reads_meta | still_has_a_hook
+    not_plain = {"hooked", "stored", "priced"} if file == "properties" else set()
+    assert unchecked(troth.test()) == tables | reads_meta | not_plain
     run("run")
     assert troth.test().result == "passed"
 
@@ -101,6 +93,7 @@ def test_an_edit_is_told_by_the_manifest_and_then_by_the_log(file, old, new, tab
 def test_the_logs_of_dbt_1_tell_the_same(log, monkeypatch):
     monkeypatch.setenv("DBT_LOG_FORMAT_FILE", log)
     shop("current")
+    run("run")
     for name in ("no hook", "materialized", "latest_version", "a description", "a source's description"):
         file, old, new, _ = EDITS[name]
         edit(f"models/{file}.yml", old, new)
@@ -159,6 +152,17 @@ VERSIONS = (
 BY_GRAPH = "{{ graph.nodes['model.shop.tagged'].config.meta.id if execute else 0 }}"
 HOOKED = "{{ config(post_hook='{{ set_id() }}') }} select 1 as id"
 SET_ID = "{% macro set_id() %}update {{ this }} set id = 5{% endmacro %}"
+ENFORCED = (
+    "models: [{name: mart, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}]"
+)
+KEYED = "models: [{name: mart, config: {materialized: incremental, unique_key: id}}]"
+HEADED = "models: [{name: mart, config: {sql_header: 'set threads = 1;'}}]"
+TYPED = "seeds: [{name: codes, config: {column_types: {id: int}}}]"
+ONE = (
+    "{% macro one() %}{{ adapter.dispatch('one')() }}{% endmacro %}{% macro default__one() %}1{% endmacro %}"
+)
+TWO = "{% macro duckdb__one() %}2{% endmacro %}"
+READS_LATE = {"models/mart.sql": "from {{ ref('late') }}"}
 ELSEWHERE = {
     "a snapshot's relation": ({"snapshots/s.yml": SNAPSHOT}, "from {{ ref('kept') }}", "plain", "stored"),
     "a source that becomes its twin": (
@@ -171,6 +175,26 @@ ELSEWHERE = {
         *("from {{ ref('m') }}", "m1}, {v: 2, defined_in: m2", "m2}, {v: 2, defined_in: m1"),
     ),
     "another model's meta": ({"models/properties.yml": PROPERTIES}, f"select {BY_GRAPH} as id", "7", "8"),
+    "two sources that change places": (
+        {"models/two.yml": TWO_SOURCES},
+        "from {{ source('a', 'sales') }} except from {{ source('b', 'sales') }}",
+        *(
+            "a, schema: east, tables: [{name: sales}]}, {name: b",
+            "b, schema: east, tables: [{name: sales}]}, {name: a",
+        ),
+    ),
+    "a source that becomes what the SQL also names": (
+        {"models/sources.yml": SOURCES},
+        *("from {{ source('raw', 'sales') }} except from west.sales", "east", "west"),
+    ),
+    "an enforced type": ({"models/mart.yml": ENFORCED}, "select 1::int as id", "type: int", "type: bigint"),
+    "a deleted key": ({"models/mart.yml": KEYED}, "select 1 as id", ", unique_key: id", ""),
+    "a deleted entry": ({"models/mart.yml": KEYED}, "select 1 as id", KEYED, "models: []"),
+    "a deleted header": ({"models/mart.yml": HEADED}, "select 1 as id", "sql_header: 'set threads = 1;'", ""),
+    "a seed's deleted type": (
+        {"seeds/s.yml": TYPED, "seeds/codes.csv": "id\n1\n"},
+        *("from {{ ref('codes') }}", "column_types: {id: int}", ""),
+    ),
     "a hook's macro": ({"macros/set_id.sql": SET_ID}, HOOKED, "5", "6"),
     "on-run-start": ({"dbt_project.yml": None}, "select 1 as id", "west.sales", "west.more"),
 }
@@ -179,6 +203,7 @@ ELSEWHERE = {
 @pytest.mark.parametrize(("files", "mart", "old", "new"), ELSEWHERE.values(), ids=ELSEWHERE)
 def test_an_edit_of_what_a_model_takes_from_elsewhere(files, mart, old, new):
     shop(more={name: text for name, text in files.items() if text} | {"models/mart.sql": mart})
+    run("run")
     edit(edited := next(iter(files)), old, new)
     for _ in range(2):
         report = troth.test()
@@ -196,19 +221,86 @@ def test_a_macro_of_a_run_s_hook_counts_for_every_table():
 
 @pytest.mark.parametrize("file", ["macros/one.sql", "macros/more.sql"])
 def test_a_macro_that_overrides_another_counts_when_it_comes_and_goes(file):
-    one = "{% macro one() %}{{ adapter.dispatch('one')() }}{% endmacro %}{% macro default__one() %}1{% endmacro %}"
-    shop(more={"macros/one.sql": one, "macros/more.sql": "", "models/mart.sql": "select {{ one() }} as id"})
+    shop(more={"macros/one.sql": ONE, "macros/more.sql": "", "models/mart.sql": "select {{ one() }} as id"})
     without = Path(file).read_text()
-    for text in (without + "{% macro duckdb__one() %}2{% endmacro %}", without):
+    for text in (without + TWO, without):
         write(file, text)
         assert stale(troth.test()) == [f"The model mart was last built before {file} changed."]
         run("run")
         assert not stale(troth.test())
 
 
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_deleted_macro_counts_after_other_commands(release):
+    files = {"macros/one.sql": ONE, "macros/two.sql": TWO, "models/mart.sql": "select {{ one() }} as id"}
+    shop(release, more=files)
+    Path("macros/two.sql").unlink()
+    run("parse")
+    # dbt 1 reads anew only what called it, and so shows that the rest is as it was built.
+    assert unchecked(troth.test()) == ({"mart"} if release == "current" else set(MODELS))
+
+
+def test_a_macro_in_place_of_one_of_dbt_s_counts_for_every_table():
+    stores = "{% macro duckdb__create_table_as(temporary, relation, sql, language='sql') %}"
+    shop(more={"macros/m.sql": stores + "create table {{ relation }} as ({{ sql }}) limit 1{% endmacro %}"})
+    edit("macros/m.sql", "limit 1", "limit 0")
+    assert unchecked(troth.test()) == set(MODELS)
+
+
+def test_an_upgraded_package_counts_for_the_models_that_call_it():
+    files = {"dbt_packages/kit/dbt_project.yml": "name: kit", "dbt_packages/kit/macros/two.sql": TWO}
+    shop("current", more=files | {"models/mart.sql": "select {{ kit.duckdb__one() }} as id"})
+    edit("dbt_packages/kit/macros/two.sql", "2", "3")
+    write("package-lock.yml", "packages: []")
+    assert unchecked(troth.test()) == {"mart", "tagged"}
+
+
+@pytest.mark.parametrize(("old", "new", "tables"), [("id = 5", "id = 6", {"mart"}), ("old", "new", set())])
+def test_a_table_is_left_behind_when_its_parent_is_built_with_other_sql(old, new, tables):
+    shop(more={"models/mart.sql": "from {{ ref('hooked') }}"})
+    edit("models/properties.yml", old, new)
+    run("run", "--exclude", "mart")
+    assert unchecked(troth.test()) == tables
+
+
+def test_without_the_parent_s_earlier_build_in_the_log_its_edit_counts_by_time():
+    shop()
+    Path("logs/dbt.log").unlink()
+    edit("models/sources.yml", "east", "west")
+    run("run", "--exclude", "mart")
+    assert unchecked(troth.test()) == {"mart"}
+
+
+def test_a_later_save_hides_no_edit_that_only_the_parent_was_built_with():
+    shop()
+    edit("models/staged.sql", "select id", "select id + 1 as id")
+    run("run", "--select", "staged")
+    Path("models/staged.sql").touch()
+    assert unchecked(troth.test()) == {"mart"}
+
+
+def move_the_folder(old, new):
+    shutil.rmtree(Path(new).parent)
+    Path(old).parent.rename(Path(new).parent)
+
+
+@pytest.mark.parametrize("bring", [os.replace, shutil.copy2, move_the_folder])
+def test_a_file_that_arrives_with_an_older_time_is_an_edit(bring):
+    shop(more={"old/late.sql": "select 2 as id", "models/a/late.sql": "select 1 as id", **READS_LATE})
+    bring("old/late.sql", "models/a/late.sql")
+    run("parse")
+    assert stale(troth.test()) == ["The model late was last built before models/a/late.sql changed."]
+
+
+def test_a_project_that_is_copied_with_its_record_is_not_edited(monkeypatch, tmp_path_factory):
+    shop()
+    run("parse")
+    monkeypatch.chdir(shutil.copytree(".", tmp_path_factory.mktemp("copy") / "shop"))
+    assert troth.test().result == "passed"
+
+
 def test_a_seed_s_new_type_needs_a_full_refresh_and_the_hint_says_so():
-    seed = "seeds: [{name: codes, config: {column_types: {id: int}}}]"
-    files = {"seeds/codes.csv": "id\n1\n", "seeds/s.yml": seed, "models/mart.sql": "from {{ ref('codes') }}"}
+    files = {"seeds/codes.csv": "id\n1\n", "seeds/s.yml": TYPED, "models/mart.sql": "from {{ ref('codes') }}"}
     shop(more=files)
     edit("seeds/s.yml", "int", "text")
     (gap,) = troth.test().gaps
@@ -227,15 +319,6 @@ def test_a_build_in_another_database_under_the_same_target_does_not_count():
     assert not stale(troth.test())
 
 
-def test_an_enforced_type_casts_a_table_anew():
-    enforced = (
-        "models: [{name: mart, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}]"
-    )
-    shop(more={"models/mart.yml": enforced, "models/mart.sql": "select 1::int as id"})
-    edit("models/mart.yml", "data_type: int", "data_type: bigint")
-    assert unchecked(troth.test()) == {"mart"}
-
-
 @pytest.mark.parametrize("file", ["dbt_project.yml", "models/shared.sql"])
 def test_a_local_package_is_part_of_the_project(file):
     files = {
@@ -246,7 +329,7 @@ def test_a_local_package_is_part_of_the_project(file):
     }
     shop(more=files)
     edit(f"common/{file}", "1", "2")
-    assert stale(troth.test()) == [f"The model shared was last built before common/{file} changed."]
+    assert f"The model shared was last built before common/{file} changed." in stale(troth.test())
 
 
 def test_a_server_is_judged_with_dbt_s_help_or_else_by_times(monkeypatch):
@@ -255,7 +338,7 @@ def test_a_server_is_judged_with_dbt_s_help_or_else_by_times(monkeypatch):
     assert troth.test().result == "passed"
     with monkeypatch.context() as without_dbt:
         without_dbt.setenv("PATH", "")
-        assert unchecked(troth.test()) == {"staged", "mart"}
+        assert unchecked(troth.test()) == {"staged", "mart", "priced"}
     edit("models/sources.yml", "east", "west")
     assert unchecked(troth.test()) == {"staged", "mart"}
 

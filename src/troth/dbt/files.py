@@ -1,0 +1,140 @@
+"""A project's files: which of them make a node, when they changed, and whether the manifest has them so."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import Path
+
+from troth.dbt.finding import DBT_PROJECT_FILE
+from troth.dbt.manifest import Macro, Manifest, Resource
+from troth.dbt.project import KINDS, PACKAGE_LISTS, DbtProject
+from troth.project.discovery import is_named_as_contract
+
+CODE, YAML = (".sql", ".py"), (".yml", ".yaml")
+_SECONDS_TO_COPY = 3
+
+
+class Files:
+    """A project's files, beside what its manifest holds of them. A folder stands for a file that went."""
+
+    def __init__(self, project: DbtProject, manifest: Manifest) -> None:
+        self.folder, self.manifest = project.folder, manifest
+        self._project = project
+        local = {each.name: os.path.relpath(each.folder, self.folder) for each in project.local_packages}
+        self._packages = {**local, manifest.project or "": "."}
+        self.code, self.changed = cache(_code), cache(self._changed)
+        self._arrived, self._newest_in = cache(_arrived), cache(self._find_newest_in)
+
+    def making(self, node: Resource, with_hooks: bool) -> Iterator[tuple[Path, Resource | Macro]]:
+        """The files that make a node, each with what the manifest read from it."""
+        own = [node] if node.kind == "seed" or node.path.endswith(CODE) else []
+        return self.holding([*own, *self.manifest.macros_of(node, with_hooks)])
+
+    def holding(self, parts: Iterable[Resource | Macro]) -> Iterator[tuple[Path, Resource | Macro]]:
+        return ((path, part) for part in parts for path in self._local([(part.package, part.path)]))
+
+    def describing(self, nodes: Iterable[Resource]) -> Iterator[Path]:
+        """The YAML that describes some nodes. For one with none, all that lies with or above it may have."""
+        for node in nodes:
+            if own := [file for file in self._local(node.paths) if file.suffix in YAML]:
+                yield from own
+            else:
+                above = self._local((node.package, each) for each in Path(node.path).parents[:-1])
+                yield from map(self._newest_in, above)
+
+    @cached_property
+    def settings(self) -> list[Path]:
+        """Each dbt_project.yml, and the files beside it that have variables or packages."""
+        names = (DBT_PROJECT_FILE, "vars.yml", *PACKAGE_LISTS)
+        files = self._local((package, name) for package in self._packages for name in names)
+        return list(filter(Path.is_file, files))
+
+    @cached_property
+    def newest_for_all(self) -> Path:
+        """Of the settings and the macros, which any table may depend on, what changed last."""
+        projects = (self._project, *self._project.local_packages)
+        macros = (file for each in projects for file in each.files("macro") if file.suffix not in YAML)
+        return max((*self.settings, *macros, *self._folders("macro")), key=self.changed)
+
+    @cached_property
+    def newest_shared(self) -> Path:
+        """The same, with all the YAML."""
+        return max((self.newest_for_all, *map(self._newest_in, self._folders(*KINDS))), key=self.changed)
+
+    def newer(self, files: Iterable[Path], moment: float) -> Path | None:
+        """The first of some files that has changed since, or is gone."""
+        return next((file for file in files if not 0 < self.changed(file) <= moment), None)
+
+    def holds(self, file: Path, part: Resource | Macro) -> bool | None:
+        """Whether a file still has a node or a macro as the manifest does. None if that cannot be told."""
+        if isinstance(part, Macro):
+            return _plain(part.code) in (self.code(file) or "")
+        if part.kind == "seed":
+            return _has_checksum(file, part) or None
+        then, now = _plain(part.raw_code), self.code(file) or ""
+        return then in now if part.kind == "snapshot" else then == now  # a snapshot is one block of its file
+
+    def _changed(self, file: Path) -> float:
+        """When a file was edited, or came here with an older time or in its folder. 0 if there is none."""
+        above = takewhile(lambda folder: folder != self.folder, file.parents)
+        arrivals = (time for time in map(self._arrived, (file, *above)) if time > self._copied_by)
+        return modified(file) and max([modified(file), *arrivals])
+
+    @cached_property
+    def _copied_by(self) -> float:
+        """When the project came here along with dbt's record of it, which is no edit."""
+        return max(map(_arrived, (self._project.target / "run", self._project.logs))) + _SECONDS_TO_COPY
+
+    def _find_newest_in(self, folder: Path) -> Path:
+        """The YAML in a folder that changed last. Contracts may lie among dbt's files."""
+        files = (file for file in sorted(folder.glob("*.y*ml")) if not is_named_as_contract(file))
+        return max((*files, folder), key=self.changed)
+
+    def _folders(self, *kinds: str) -> list[Path]:
+        projects = (self._project, *self._project.local_packages)
+        tops = (folder for each in projects for kind in kinds for folder in each.folders(kind))
+        return [folder for top in tops for folder in top.rglob("")]
+
+    def _local(self, paths: Iterable[tuple[str | None, str | Path]]) -> list[Path]:
+        """The files at these paths in packages, except in installed ones, which nobody edits."""
+        known = ((self._packages[name], path) for name, path in paths if name in self._packages)
+        return list(dict.fromkeys(self.folder.joinpath(*each) for each in known))
+
+
+def modified(file: Path) -> float:
+    """The time of a file's last edit, or 0 if there is none."""
+    try:
+        return file.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _arrived(file: Path) -> float:
+    """When `mv`, `cp -p` or `rsync` put a file in place and kept its older time, or else 0."""
+    with suppress(OSError):
+        if (status := file.stat()).st_ctime > status.st_mtime:
+            return status.st_ctime
+    return 0
+
+
+def _code(file: Path) -> str | None:
+    try:
+        return _plain(file.read_text(encoding="utf-8", errors="replace"))
+    except OSError:
+        return None
+
+
+def _has_checksum(file: Path, seed: Resource) -> bool:
+    """Whether a seed's file has its checksum. One over a megabyte has none."""
+    if not modified(file) or file.stat().st_size > 2**20:
+        return False
+    text = file.read_bytes().strip()
+    forms = (text, text.replace(b"\r\n", b"\n"))  # as dbt hashes it before 1.12, and since
+    return any(hashlib.sha256(form).hexdigest() == seed.checksum for form in forms)
+
+
+def _plain(code: str) -> str:
+    return code.replace("\r\n", "\n").lstrip("\ufeff").strip()
