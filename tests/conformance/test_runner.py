@@ -1,6 +1,7 @@
 """Every conformance case gets its verdict from `troth test`, on each engine and for the stated reason."""
 
 from collections import Counter
+from functools import cache
 
 import duckdb
 import pytest
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.conformance
 
 CASES = suite.cases()
 PROMISES = suite.promises()
+CASES_IN_A_FILE = 20
 CREDENTIALS = {"DATACONTRACT_POSTGRES_USERNAME": "postgres", "DATACONTRACT_POSTGRES_PASSWORD": "unused"}
 
 
@@ -25,14 +27,19 @@ def selected(request, engine):
 
 @pytest.fixture(scope="session")
 def duckdb_server(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("conformance") / "conformance.duckdb"
-    with duckdb.connect(path) as database:
-        database.execute(suite.PRELUDES["duckdb"])
-        database.begin()
-        for case in selected(request, "duckdb"):
-            database.execute(case.script)
-        database.commit()
-    return {"type": "duckdb", "database": str(path)}
+    """The server for a case. DuckDB reads a file's whole catalog as it opens it, so only some share one."""
+    cases = list(selected(request, "duckdb"))
+    places = {case.id: place // CASES_IN_A_FILE * CASES_IN_A_FILE for place, case in enumerate(cases)}
+
+    @cache
+    def starting_at(first):
+        path = tmp_path_factory.mktemp("conformance") / "conformance.duckdb"
+        with duckdb.connect(path) as database:
+            for script in (suite.PRELUDES["duckdb"], *(c.script for c in cases[first:][:CASES_IN_A_FILE])):
+                database.execute(script)
+        return {"type": "duckdb", "database": str(path)}
+
+    return lambda case: starting_at(places[case.id])
 
 
 @pytest.fixture(scope="session")
@@ -45,13 +52,18 @@ def postgres_server(request, postgres):
         connection.execute(suite.PRELUDES["postgres"])
         for case in selected(request, "postgres"):
             connection.execute(case.script)
-    return {"type": "postgres", "host": postgres.host, "port": postgres.port, "database": "conformance"}
+    return lambda _: {
+        "type": "postgres",
+        "host": postgres.host,
+        "port": postgres.port,
+        "database": "conformance",
+    }
 
 
 @pytest.fixture
 def contract(case, request, tmp_path):
     if case.engine != suite.FILES:
-        return case.write(tmp_path, request.getfixturevalue(f"{case.engine}_server"))
+        return case.write(tmp_path, request.getfixturevalue(f"{case.engine}_server")(case))
     if case.sql:
         with duckdb.connect() as database:
             database.execute(case.sql.replace("@DIR@", str(tmp_path)))

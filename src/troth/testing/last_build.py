@@ -219,10 +219,10 @@ class _LastBuild:
         """The artifacts in the project count only if they put these tables where the target does."""
         theirs = self._manifest_of(target.database.type).nodes
         nodes = map(target.manifest.nodes.__getitem__, target.manifest.upstream(ids))
-        fits = all(
+        fits = bool(theirs) and all(
             node.id in theirs and (node.is_source or theirs[node.id].place == node.place) for node in nodes
         )
-        return self._on_target(fits and bool(theirs)).of(ids)
+        return self._on_target(fits).of(ids)
 
     def _staleness_of_target(self, by_artifacts: bool) -> Staleness:
         target = self.places.followed
