@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -128,12 +129,12 @@ def test_a_table_is_left_behind_when_its_parent_is_built_from_another_source(new
 
 def test_a_deleted_file_takes_its_settings_along():
     shop()
-    write("models/more.yml", "models: [{name: mart, config: {post_hook: select 1}}]")
+    write("models/more/m.yml", "models: [{name: mart, config: {post_hook: select 1}}]")
     run("run")
-    Path("models/more.yml").unlink()
-    assert stale(troth.test()) == ["The model mart was last built before models/more.yml changed."]
+    Path("models/more/m.yml").unlink()
+    assert stale(troth.test()) == ["The model mart was last built before models/more/m.yml changed."]
     run("parse")
-    assert stale(troth.test()) == ["The model mart was last built before a file in models changed."]
+    assert stale(troth.test()) == ["The model mart was last built before a file in models/more changed."]
 
 
 def test_a_new_model_or_source_changes_no_other_table_s_verdict():
@@ -297,6 +298,35 @@ def test_a_project_that_is_copied_with_its_record_is_not_edited(monkeypatch, tmp
     run("parse")
     monkeypatch.chdir(shutil.copytree(".", tmp_path_factory.mktemp("copy") / "shop"))
     assert troth.test().result == "passed"
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_copy_that_renews_every_time_hides_no_edit(release, monkeypatch, tmp_path_factory):
+    shop(release)
+    edit("models/properties.yml", "id = 5", "id = 6")
+    run("run", "--select", "plain")
+    copy = shutil.copytree(".", tmp_path_factory.mktemp("copy") / "shop")
+    monkeypatch.chdir(copy)
+    later = time.time() + 5
+    for path in copy.rglob("*"):
+        os.utime(path, (later, later))
+    assert "hooked" in unchecked(troth.test())
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_build_that_left_its_artifacts_elsewhere_is_the_last_build(release):
+    shop(release)
+    edit("models/plain.sql", "1", "2")
+    run("run", "--select", "plain", "--target-path", "other")
+    edit("models/plain.sql", "2", "1")
+    assert unchecked(troth.test()) == {"plain"}
+
+
+def test_a_macro_whose_name_is_worked_out_may_be_any():
+    mart = "select {{ context['duckdb__' ~ 'one']() }} as id"
+    shop(more={"macros/two.sql": TWO, "models/mart.sql": mart})
+    edit("macros/two.sql", "2", "3")
+    assert unchecked(troth.test()) == {"mart"}
 
 
 def test_a_seed_s_new_type_needs_a_full_refresh_and_the_hint_says_so():

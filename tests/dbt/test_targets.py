@@ -385,6 +385,27 @@ def test_the_json_log_remembers_failed_skipped_and_empty_builds(shop, monkeypatc
     assert after("run") == []
 
 
+@pytest.mark.parametrize("release", ["current", "2"])
+@pytest.mark.parametrize(("flag", "value"), [("--empty", ()), ("--sample", ("3 days",))])
+def test_a_table_that_read_a_thin_build_stays_unchecked_when_its_parent_is_filled(shop, release, flag, value):
+    use_dbt(release)
+    write("models/events.sql", "{{ config(event_time='at_') }} select 1 as id, timestamp '2020-01-01' as at_")
+    write("models/codes.sql", "select id from {{ ref('events') }}")
+    write("models/seen.sql", "{{ config(materialized='view') }} from {{ ref('codes') }}")
+    write("models/orders.sql", "from {{ ref('seen') }}")
+    path = table("orders", servers=[DUCKDB_SERVER | {"schema": "alice"}])
+    run("run")
+    run("run", "--select", "codes", flag, *value)
+    assert stale(troth.test(path))[0].startswith(f"The model codes was last built with {flag}, so")
+    run("run", "--select", "codes")
+    assert not stale(troth.test(path))
+    for arguments in (["codes", flag, *value], ["orders"], ["codes"]):
+        run("run", "--select", *arguments)
+    assert stale(troth.test(path))[0].startswith("The model orders was last built while what it reads")
+    run("run", "--select", "orders")
+    assert not stale(troth.test(path))
+
+
 def test_dbt_test_names_a_failed_model_that_has_no_test_in_dbt(shop):
     table("orders", "{name: id}")
     troth.dbt_sync()

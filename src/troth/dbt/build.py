@@ -22,6 +22,7 @@ _INTERNAL_FRAME = re.compile(r"\n *\(in dbt_internal_packages/.*")
 _BUILDS = ("build", "run", "seed", "snapshot", "retry")
 _RUNS_NO_SQL = {"generate": "docs generate", "compile": "compile", "show": "show"}
 """The commands that report success for what they did not build or test."""
+_WRITTEN = re.compile(r'"generated_at": ?"(?P<date>[^"]+Z)", ?"invocation_id": ?"(?P<id>[^"]+)"')
 EMPTIED = re.compile(r"\(select \* from [^\n()]+ limit 0\)")
 """What `--empty` makes of each `ref`."""
 NO_ROWS = re.compile(r"limit\s+0", re.IGNORECASE)
@@ -112,6 +113,14 @@ def last_build(project: DbtProject) -> Build:
         if build.arguments.get("which") in _BUILDS:
             return build
     return Build(manifest)
+
+
+def last_results(project: DbtProject) -> tuple[str, float] | None:
+    """The id of the run that wrote run_results.json, and when it did. The file says both at its start."""
+    with suppress(OSError, ValueError), (project.target / RESULTS).open("rb") as file:
+        if found := _WRITTEN.search(file.read(1000).decode()):
+            return found["id"], datetime.fromisoformat(found["date"]).timestamp()
+    return None
 
 
 def last_test_run(project: DbtProject, manifest: Manifest) -> Build:

@@ -26,7 +26,7 @@ class Files:
         local = {each.name: os.path.relpath(each.folder, self.folder) for each in project.local_packages}
         self._packages = {**local, manifest.project or "": "."}
         self.code, self.changed = cache(_code), cache(self._changed)
-        self._arrived, self._newest_in = cache(_arrived), cache(self._find_newest_in)
+        self._arrived, self._newest_among = cache(_arrived), cache(self._find_newest_among)
 
     def making(self, node: Resource, with_hooks: bool) -> Iterator[tuple[Path, Resource | Macro]]:
         """The files that make a node, each with what the manifest read from it."""
@@ -37,13 +37,12 @@ class Files:
         return ((path, part) for part in parts for path in self._local([(part.package, part.path)]))
 
     def describing(self, nodes: Iterable[Resource]) -> Iterator[Path]:
-        """The YAML that describes some nodes. For one with none, all that lies with or above it may have."""
+        """The YAML that describes some nodes. For one with none, any among its kind may have."""
         for node in nodes:
             if own := [file for file in self._local(node.paths) if file.suffix in YAML]:
                 yield from own
-            else:
-                above = self._local((node.package, each) for each in Path(node.path).parents[:-1])
-                yield from map(self._newest_in, above)
+            elif node.package in self._packages:
+                yield self._newest_among(node.kind)
 
     @cached_property
     def settings(self) -> list[Path]:
@@ -55,14 +54,13 @@ class Files:
     @cached_property
     def newest_for_all(self) -> Path:
         """Of the settings and the macros, which any table may depend on, what changed last."""
-        projects = (self._project, *self._project.local_packages)
-        macros = (file for each in projects for file in each.files("macro") if file.suffix not in YAML)
-        return max((*self.settings, *macros, *self._folders("macro")), key=self.changed)
+        macros = (each for each in self._paths("macro") if each.suffix not in YAML)
+        return max((*self.settings, *macros), key=self.changed)
 
     @cached_property
     def newest_shared(self) -> Path:
         """The same, with all the YAML."""
-        return max((self.newest_for_all, *map(self._newest_in, self._folders(*KINDS))), key=self.changed)
+        return max((self.newest_for_all, *map(self._newest_among, KINDS)), key=self.changed)
 
     def newer(self, files: Iterable[Path], moment: float) -> Path | None:
         """The first of some files that has changed since, or is gone."""
@@ -88,15 +86,18 @@ class Files:
         """When the project came here along with dbt's record of it, which is no edit."""
         return max(map(_arrived, (self._project.target / "run", self._project.logs))) + _SECONDS_TO_COPY
 
-    def _find_newest_in(self, folder: Path) -> Path:
-        """The YAML in a folder that changed last. Contracts may lie among dbt's files."""
-        files = (file for file in sorted(folder.glob("*.y*ml")) if not is_named_as_contract(file))
-        return max((*files, folder), key=self.changed)
+    def _find_newest_among(self, kind: str) -> Path:
+        """Of the YAML in the folders for a kind, what changed last. Contracts may lie among it."""
+        found = (each for each in self._paths(kind) if each.suffix in YAML or each.is_dir())
+        ours = (each for each in found if not is_named_as_contract(each))
+        return max(ours, key=self.changed, default=self.settings[0])
 
-    def _folders(self, *kinds: str) -> list[Path]:
-        projects = (self._project, *self._project.local_packages)
-        tops = (folder for each in projects for kind in kinds for folder in each.folders(kind))
-        return [folder for top in tops for folder in top.rglob("")]
+    def _paths(self, kind: str) -> Iterator[Path]:
+        """The files of a kind, here and in the local packages, and then their folders."""
+        for project in (self._project, *self._project.local_packages):
+            folders = (folder for top in project.folders(kind) for folder in top.rglob(""))
+            found = (*project.files(kind), *folders)
+            yield from (self.folder / os.path.relpath(each, self.folder) for each in found)
 
     def _local(self, paths: Iterable[tuple[str | None, str | Path]]) -> list[Path]:
         """The files at these paths in packages, except in installed ones, which nobody edits."""

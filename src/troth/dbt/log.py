@@ -15,7 +15,7 @@ from pathlib import Path
 from troth.dbt.build import EMPTIED
 from troth.dbt.files import modified
 from troth.dbt.log_sql import RunSql
-from troth.dbt.log_times import Time, began_at, starts
+from troth.dbt.log_times import Time, began_at, lasted, starts
 from troth.dbt.manifest import Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.release import as_dbt_sees, variable
@@ -32,6 +32,8 @@ _EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
 _RESULT = re.compile(r" of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
 _RESULT_OF_DBT_2 = re.compile(r"Finished running \[[^]\n]*\] (?P<kind>\w+) +(?P<name>.+) \[(?P<status>\w+)\]")
 _TABLE = re.compile(r"(?:model|file|relation|snapshot|snapshotted|snapshotting) (.+?)(?: \.*$| due to |$)")
+WINDOW = re.compile(r"\(select \* from [^\n()]+ where .+ >= .*\+00:00'.* and .+ < ")
+"""What `--sample` makes of a `ref`, as each batch of a microbatch model does."""
 UNFINISHED = "start"
 """The status of what was running when dbt was killed, or is running now."""
 _STATUSES = {"OK": "success", "SKIP": "skipped", "PARTIAL": "error"}
@@ -45,10 +47,13 @@ class Run:
     """Its place in the log."""
     target: str | None
     started: Time
+    ended: float
+    """At the latest."""
     is_empty: bool
     """Whether it says that it ran with `--empty`."""
     seems_empty: bool
     """Whether its SQL looks like that. dbt 2 shows it in no other way."""
+    has_windows: bool
 
 
 @dataclass(frozen=True)
@@ -83,10 +88,10 @@ class BuildLog:
         return events[-1] if (events := self.of(node, target)) else None
 
     @cached_property
-    def builds(self) -> dict[int, str | None]:
-        """The target of each run that built something, by its place in the log."""
+    def builds(self) -> dict[int, Run]:
+        """Each run that built something, by its place in the log."""
         runs = (each.run for events in self._events.values() for each in events if each.schema)
-        return {run.place: run.target for run in runs}
+        return {run.place: run for run in runs}
 
     @cached_property
     def last_build(self) -> int:
@@ -95,7 +100,14 @@ class BuildLog:
 
     @property
     def last_target(self) -> str | None:
-        return self.builds.get(self.last_build)
+        return self.builds[self.last_build].target if self.builds else None
+
+    def place_of(self, invocation: str) -> int | None:
+        """The place of the run with this id, if the log has it."""
+        for place, (text, _) in reversed(list(enumerate(self._runs))):
+            if invocation in text:  # dbt 1 has it in a heading, which ends where the run's first line begins
+                return place + 1 if text.endswith("]: ") else place
+        return None
 
     def came_after(self, run: Run, file: Path, edited_at: float) -> bool:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
@@ -141,7 +153,8 @@ class BuildLog:
         for place, (part, started) in enumerate(self._runs):
             if results := list(_results(part)):
                 target = found[1] or found[2] if (found := _TARGET.search(part)) else None
-                run = Run(place, target, started, bool(_EMPTY.search(part)), bool(EMPTIED.search(part)))
+                signs = (bool(sign.search(part)) for sign in (_EMPTY, EMPTIED, WINDOW))
+                run = Run(place, target, started, started.latest + lasted(part), *signs)
                 for key, status in results:
                     schema, _, name = key.casefold().rpartition(".")
                     events.setdefault(name, []).append(Event(status, run, schema or None))

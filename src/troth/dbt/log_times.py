@@ -9,10 +9,12 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import accumulate, pairwise
-from math import remainder
+from math import inf, remainder
 from typing import NamedTuple
 
 _CLOCK = re.compile(r"(\d\d):(\d\d):(\d\d\.\d{6}) \[")
+_ANY_CLOCK = re.compile(r'(\d\d):(\d\d):(\d\d\.\d{6})(?: \[|Z"\}\}$)', re.MULTILINE)
+_LAST_CLOCK = re.compile(f"(?s:.*){_ANY_CLOCK.pattern}", re.MULTILINE)
 _DATE = re.compile(r'(?:=+ |.*"ts": ")(\d{4}-\d\d-\d\dT[\d:.]+Z)')
 _DAY = 24 * 3600
 
@@ -43,6 +45,12 @@ def starts(runs: Sequence[str], created: float | None, written: float) -> list[T
         earliest = min(created + seconds, latest) if created else 0
         times[at] = Time.at(latest) if at == len(runs) - 1 else Time(earliest, latest)
     return times
+
+
+def lasted(run: str) -> float:
+    """The seconds from a run's first line to its last."""
+    first, last = _ANY_CLOCK.search(run), _LAST_CLOCK.match(run)
+    return (_seconds(*last.groups()) - _seconds(*first.groups()) + 1) % _DAY - 1 if first and last else inf
 
 
 def began_at(text: str, moment: float) -> bool:

@@ -52,19 +52,19 @@ class SharedEdits:
         return self._newer(_in_doubt(now, self._sql_of(self._record.last(node))), built_at)
 
     def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
-        """The YAML that a node's Jinja reads. Only its time can tell what that found there."""
+        """The files that a node's Jinja reads. Only its time can tell what that found there."""
         codes = list(map(parsed_once, texts))
         if any("var" in code.names for code in codes):
             yield from self._files.settings
         if any(code.reads_properties for code in codes):
             yield from (*self._files.describing(parts), *self._files.settings)
-        if any("graph" in code.names for code in codes):
+        if any(code.names & {"graph", "context"} for code in codes):  # the latter has every macro
             yield self._files.newest_shared
 
     def first_builds(self, node: Resource) -> Iterator[tuple[int, Path]]:
         """The place of the last run in which an edit gave a node other SQL, if some table is older."""
         parts = self._manifest.built_of(node)
-        for after, before in pairwise(reversed(self._builds(node))):
+        for after, before in pairwise(reversed(self._record.builds(node))):
             if after.run.place <= self._oldest_build:
                 return
             if file := self._newer(parts, before.run.started.earliest):
@@ -76,7 +76,8 @@ class SharedEdits:
     def before_the_log(self, node: Resource) -> Iterator[tuple[float, Path]]:
         """The latest time of each edit that a node may have been built with before the log has a build."""
         if built := self._record.built_at(node):
-            first = min([built.latest, *(each.run.started.earliest for each in self._builds(node)[:1])])
+            logged = self._record.builds(node)
+            first = min(built.latest, logged[0].run.started.earliest) if logged else built.latest
             for file in self._bearing_on(self._manifest.built_of(node)):
                 yield min(self._files.changed(file), first), file
 
@@ -99,9 +100,6 @@ class SharedEdits:
     def _bearing_on(self, parts: Iterable[Resource]) -> list[Path]:
         """The shared files in which an edit may change these parts of a node. Folders say least."""
         return sorted((*self._files.describing(parts), self._files.newest_for_all), key=Path.is_dir)
-
-    def _builds(self, node: Resource) -> list[Event]:
-        return [each for each in self._record.events(node) if each.status == "success"]
 
     def _sql_of(self, event: Event | None) -> RunSql:
         return self._log.sql_of(event.run) if event else RunSql("")

@@ -7,15 +7,15 @@ from math import inf
 from pathlib import Path
 
 from troth.base.findings import Finding, Severity, Span
-from troth.dbt.build import BAD, NO_ROWS, Build
-from troth.dbt.files import Files
+from troth.dbt.build import BAD, Build
+from troth.dbt.files import YAML, Files
 from troth.dbt.log import UNFINISHED, BuildLog
 from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.record import Record
-from troth.dbt.release import version_in
 from troth.dbt.shared_edits import SharedEdits
+from troth.dbt.thin_builds import ThinBuilds
 
 RULE = "stale-build"
 _Edit = tuple[float, Path]
@@ -40,6 +40,7 @@ class Staleness:
         self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
         self._shared = SharedEdits(self._files, self._log, self._record, parse)
+        self._thin = ThinBuilds(self.build, self._log, self._record, self._build_order)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 
@@ -55,11 +56,10 @@ class Staleness:
         node = self.manifest.nodes[id]
         if not node.is_buildable:
             return None
-        status, is_empty = self._last_result(node)
+        status = self._last_status(node)
         earliest, latest = self._record.built_at(node) or Time.at(inf)
         severity: Severity = "error"
-        command = self._command_for(node)
-        hint = f"A check is only as fresh as the last build. Run {command}."
+        command, hint = self._command_for(node), None
         if status in BAD:
             fault = "failed in the last build"
             hint = f"dbt's log has the error. Mend it, and run {command}."
@@ -67,10 +67,11 @@ class Staleness:
             fault = "is being built, or its last build was cut off"
         elif status == "skipped":
             fault = "was skipped in the last build, since something before it failed"
-        elif is_empty and (node.kind != "seed" or self._empties_seeds):
-            fault = "was last built with --empty, so it has no rows"
+        elif thin := self._thin.fault(node):
+            fault = thin
         elif edited := self._missed(node, latest):
             fault = f"was last built before {_named(edited)} changed"
+            command = self._command_for(node, edited)
         elif earliest < latest and (edited := self._missed(node, earliest)):
             fault = f"may be older than {_named(edited)}: dbt's log does not give the day of its build"
             hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {command}."
@@ -78,30 +79,22 @@ class Staleness:
             severity, fault = "warning", "has failed a test in dbt since it was built"
         else:
             return None
+        hint = hint or f"A check is only as fresh as the last build. Run {command}."
         span = Span((self.project.folder / node.path).as_posix())
         return Finding(RULE, severity, f"The {node.kind} {node.name} {fault}.", span, hint)
 
-    def _command_for(self, node: Resource) -> str:
+    def _command_for(self, node: Resource, edited: Path | None = None) -> str:
         """What builds a node anew. A plain build leaves a seed's columns and types as they were."""
         on = f" --target {self._target}" if self._target else ""
-        first = f"`dbt seed --full-refresh{on}`, and then " if node.kind == "seed" else ""
+        may_have_changed = node.kind == "seed" and (not edited or edited.suffix in (".csv", *YAML))
+        first = f"`dbt seed --full-refresh{on}`, and then " if may_have_changed else ""
         return first + self.project.command(f"build{on}")
 
-    def _last_result(self, node: Resource) -> tuple[str | None, bool]:
-        """Its status, and whether it ran with `--empty`. The log has both once another command has run."""
+    def _last_status(self, node: Resource) -> str | None:
+        """The log has it once another command has run, and for a run that was cut off and left no results."""
         status, logged = self.build.status(node.id), self._record.last(node)
-        was_empty = logged and (logged.run.is_empty or (logged.run.seems_empty and not self._has_own_limit))
-        if status and not (logged and logged.status == UNFINISHED):  # a run that is cut off leaves no results
-            return status, self.build.is_empty or bool(was_empty and not self.build.is_one_run)
-        return logged.status if logged else None, bool(was_empty)
-
-    @cached_property
-    def _has_own_limit(self) -> bool:
-        return any(NO_ROWS.search(node.raw_code) for node in self.manifest.nodes.values())
-
-    @property
-    def _empties_seeds(self) -> bool:
-        return (version_in(self.manifest.dbt_version or "") or ()) >= (1, 12)
+        is_later = logged and (logged.status == UNFINISHED or self._record.was_built_since_the_results(node))
+        return logged.status if logged and (is_later or not status) else status
 
     @cached_property
     def _failed_a_test(self) -> set[str]:
@@ -123,6 +116,7 @@ class Staleness:
     def _edited(self, node: Resource, built_at: float) -> Path | None:
         """A file that changed since the node was built: by content if the manifest tells, else by time."""
         is_exact = self.build.is_one_run and self.build.status(node.id) == "success"
+        is_exact = is_exact and not self._record.was_built_since_the_results(node)
         for file, part in self._made_of(node):
             is_same = self._files.holds(file, part) if is_exact and part else None
             if is_same is False or (is_same is None and self._files.changed(file) > built_at):

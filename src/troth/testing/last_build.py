@@ -175,7 +175,7 @@ class _LastBuild:
     def _targets_on(self, server: Server) -> list[str]:
         """The targets that build in a server's database, or else the one of its name. Empty if not known."""
         holding = [name for name, database in self._databases.items() if database.holds(server)]
-        is_named = server.name in self._log.builds.values()
+        is_named = any(run.target == server.name for run in self._log.builds.values())
         return [server.name] if is_named and not holding else holding
 
     @cached_property
