@@ -401,7 +401,7 @@ def test_a_table_that_read_a_thin_build_stays_unchecked_when_its_parent_is_fille
     assert not stale(troth.test(path))
     for arguments in (["codes", flag, *value], ["orders"], ["codes"]):
         run("run", "--select", *arguments)
-    assert stale(troth.test(path))[0].startswith("The model orders was last built while what it reads")
+    assert stale(troth.test(path))[0].startswith("The model orders was last built from a table that")
     run("run", "--select", "orders")
     assert not stale(troth.test(path))
 

@@ -26,7 +26,7 @@ class ThinBuilds:
         if fault := self._fault_of(node, self._record.last(node)):
             return fault
         if self._log.last_build in self._thin_after.get(node.id, ()):
-            return "was last built while what it reads had been built with --empty or --sample"
+            return "was last built from a table that lacked rows, after --empty or --sample"
         return None
 
     def _fault_of(self, node: Resource, event: Event | None) -> str | None:
