@@ -232,6 +232,7 @@ def test_spark():
         for table, each in rows.items()
     }
     report = troth.split(contract(BODY, servers=()), data=frames)
+    assert report.valid, report
     parts = {
         table: [[row.asDict() for row in side[table].collect()] for side in (report.valid, report.rejected)]
         for table in rows

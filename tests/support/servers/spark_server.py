@@ -6,6 +6,7 @@ import shutil
 import socket
 import tempfile
 import warnings
+from contextlib import chdir
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -78,5 +79,6 @@ def session():
         "spark.sql.ansi.enabled": "false",
         "spark.sql.session.timeZone": "Pacific/Auckland",
     }
-    with mock.patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1"):
+    # The JVM starts its Python workers in its own working directory, and a test's may be deleted after it.
+    with chdir(folder), mock.patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1"):
         return SparkSession.builder.config(map=options).getOrCreate()
