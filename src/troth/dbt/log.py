@@ -32,7 +32,7 @@ _EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
 _RESULT = re.compile(r" of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
 _RESULT_OF_DBT_2 = re.compile(r"Finished running \[[^]\n]*\] (?P<kind>\w+) +(?P<name>.+) \[(?P<status>\w+)\]")
 _TABLE = re.compile(r"(?:model|file|relation|snapshot|snapshotted|snapshotting) (.+?)(?: \.*$| due to |$)")
-WINDOW = re.compile(r"\(select \* from [^\n()]+ where .+ >= .*\+00:00'.* and .+ < ")
+WINDOW = re.compile(r"\(select \* from [^\n()]+ where .{1,99}? >= .{0,99}?\+00:00'.{0,99}? and .{1,99}? < ")
 """What `--sample` makes of a `ref`, as each batch of a microbatch model does."""
 UNFINISHED = "start"
 """The status of what was running when dbt was killed, or is running now."""
@@ -54,6 +54,7 @@ class Run:
     seems_empty: bool
     """Whether its SQL looks like that. dbt 2 shows it in no other way."""
     has_windows: bool
+    """Whether its SQL reads a window of time, as with `--sample`."""
 
 
 @dataclass(frozen=True)

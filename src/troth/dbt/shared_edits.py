@@ -52,13 +52,13 @@ class SharedEdits:
         return self._newer(_in_doubt(now, self._sql_of(self._record.last(node))), built_at)
 
     def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
-        """The files that a node's Jinja reads. Only its time can tell what that found there."""
+        """The files that a node's Jinja reads. Only their times can tell what that found there."""
         codes = list(map(parsed_once, texts))
         if any("var" in code.names for code in codes):
             yield from self._files.settings
         if any(code.reads_properties for code in codes):
             yield from (*self._files.describing(parts), *self._files.settings)
-        if any(code.names & {"graph", "context"} for code in codes):  # the latter has every macro
+        if any(code.names & {"graph", "context"} for code in codes):  # through which it reaches any of them
             yield self._files.newest_shared
 
     def first_builds(self, node: Resource) -> Iterator[tuple[int, Path]]:
