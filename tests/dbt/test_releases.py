@@ -183,6 +183,25 @@ def test_an_empty_build_is_remembered_and_empties_the_seeds_too(rust):
 
 
 @slow
+def test_seeds_that_were_emptied_alone_are_told_from_one_that_has_only_a_header(newer_dbt):
+    reads_both = "{{ config(materialized='table') }} from {{ ref('rows') }} union all from {{ ref('none') }}"
+    project(MODELS | {"seeds/none.csv": "id,amount\n", "models/orders.sql": reads_both})
+    contract(POSITIVE)
+
+    def after(*commands):
+        for command in commands:
+            succeed(*command.split())
+        return stale(troth.test())
+
+    assert after("seed", "run") == []
+    emptied = ["The seed rows was last built with --empty, so it has no rows."]
+    assert after("seed --select rows --empty") == emptied
+    assert after("seed --select rows --empty --full-refresh", "run") == emptied
+    assert after("seed")[0].startswith("The model orders was last built from a table that lacked rows")
+    assert after("run") == []
+
+
+@slow
 @pytest.mark.parametrize(("severity", "broken"), [("error", "failed"), ("warning", "warning")])
 def test_a_test_that_the_database_refused_is_not_a_value_on_a_bound(rust, severity, broken, monkeypatch):
     queries = {"refused": "select count(gone) from {object}", "bound": "select 1", "broken": "select 9"}

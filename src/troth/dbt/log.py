@@ -28,6 +28,7 @@ _END = re.compile(r"Finished running (?!node )")
 _CHANGED = re.compile(r'Partial parsing: updated file: (\w+)://([^"\r\n]+)')
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
+_SEEDS_ALONE = re.compile(r"Processed: (?!.*model).*seed")
 # dbt 1 writes "2 of 5 ERROR creating sql table model main.orders ..... [ERROR in 0.2s]".
 _RESULT = re.compile(r" of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL|FAIL|PASS|WARN) (?P<what>[^\[\n]*)")
 _RESULT_OF_DBT_2 = re.compile(r"Finished running \[[^]\n]*\] (?P<kind>\w+) +(?P<name>.+) \[(?P<status>\w+)\]")
@@ -55,6 +56,12 @@ class Run:
     """Whether its SQL looks like that. dbt 2 shows it in no other way."""
     has_windows: bool
     """Whether its SQL reads a window of time, as with `--sample`."""
+    has_seeds_alone: bool
+    """Whether dbt 2 ran seeds and no model, so that no `ref` could show `--empty`."""
+
+    @property
+    def may_be_thin(self) -> bool:
+        return self.is_empty or self.seems_empty or self.has_windows or self.has_seeds_alone
 
 
 @dataclass(frozen=True)
@@ -154,7 +161,7 @@ class BuildLog:
         for place, (part, started) in enumerate(self._runs):
             if results := list(_results(part)):
                 target = found[1] or found[2] if (found := _TARGET.search(part)) else None
-                signs = (bool(sign.search(part)) for sign in (_EMPTY, EMPTIED, WINDOW))
+                signs = (bool(sign.search(part)) for sign in (_EMPTY, EMPTIED, WINDOW, _SEEDS_ALONE))
                 run = Run(place, target, started, started.latest + lasted(part), *signs)
                 for key, status in results:
                     schema, _, name = key.casefold().rpartition(".")

@@ -41,6 +41,12 @@ class RunSql:
         work = self.work(node)
         return len(work) == 1 and bool(re.match(stores, _bare(work[0])))
 
+    def only_cleared(self, node: Resource) -> bool:
+        """Whether it made or emptied a seed's table, and loaded nothing into it."""
+        sql = _bare("\n".join(self.work(node)))
+        clears = re.search(rf"(create|truncate)\s+table\s+(\S+\.)?{_table(node)}", sql)
+        return bool(clears) and not re.search(r"\b(copy|insert)\s", sql)
+
     def databases(self, node: Resource) -> set[str]:
         """The databases in which a node's SQL names a table such as its own, in folded case."""
         sql = _bare("\n".join(self._statements.get(node.id, ())))

@@ -40,7 +40,7 @@ class Staleness:
         self.build = build if self._record.is_last else Build(build.manifest)
         self._files = Files(project, build.manifest)
         self._shared = SharedEdits(self._files, self._log, self._record, parse)
-        self._thin = ThinBuilds(self.build, self._log, self._record, self._build_order)
+        self._thin = ThinBuilds(self.build, self._files, self._log, self._record, self._build_order)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 

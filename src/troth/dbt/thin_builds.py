@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import zip_longest
 
 from troth.dbt.build import NO_ROWS, Build
-from troth.dbt.log import WINDOW, BuildLog, Event
+from troth.dbt.files import Files
+from troth.dbt.log import WINDOW, BuildLog, Event, Run
 from troth.dbt.manifest import Resource
 from troth.dbt.record import Record
 from troth.dbt.release import version_in
@@ -17,8 +18,10 @@ _SAMPLED = "was last built with --sample, so it has only some of its rows"
 class ThinBuilds:
     """One target's builds. `order` has the ids of the nodes, parents first."""
 
-    def __init__(self, build: Build, log: BuildLog, record: Record, order: Iterable[str]) -> None:
-        self._build, self._manifest = build, build.manifest
+    def __init__(
+        self, build: Build, files: Files, log: BuildLog, record: Record, order: Iterable[str]
+    ) -> None:
+        self._build, self._manifest, self._files = build, build.manifest, files
         self._log, self._record, self._order = log, record, order
 
     def fault(self, node: Resource) -> str | None:
@@ -32,6 +35,8 @@ class ThinBuilds:
     def _fault_of(self, node: Resource, event: Event | None) -> str | None:
         if self._was_empty(node, event) and (node.kind != "seed" or self._empties_seeds):
             return _EMPTY
+        if node.kind == "seed" and event and self._left_out_rows(node, event.run):
+            return _EMPTY
         if not (event and event.run.has_windows) or node.config.get("incremental_strategy") == "microbatch":
             return None
         is_sampled = any(map(WINDOW.search, self._log.sql_of(event.run).work(node)))
@@ -44,11 +49,17 @@ class ThinBuilds:
             return self._build.is_empty
         return bool(event and (event.run.is_empty or (event.run.seems_empty and not self._has_own_limit)))
 
+    def _left_out_rows(self, seed: Resource, run: Run) -> bool:
+        """Whether a run loaded nothing from a file that has more than a header."""
+        texts = (self._files.code(file) or "" for file, _ in self._files.holding([seed]))
+        was_cleared = run.has_seeds_alone and self._log.sql_of(run).only_cleared(seed)
+        return was_cleared and any("\n" in text for text in texts)
+
     @cached_property
     def _thin_after(self) -> dict[str, set[int]]:
         """For each node, the places in the log of the runs after which it lacked rows."""
         found = dict[str, set[int]]()
-        if not any(run.is_empty or run.seems_empty or run.has_windows for run in self._log.builds.values()):
+        if not any(run.may_be_thin for run in self._log.builds.values()):
             return found
         for node in map(self._manifest.nodes.__getitem__, self._order):
             read = {place for id in self._manifest.parents(node.id) for place in found[id]}
