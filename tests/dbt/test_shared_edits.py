@@ -237,8 +237,39 @@ def test_a_deleted_macro_counts_after_other_commands(release):
     shop(release, more=files)
     Path("macros/two.sql").unlink()
     run("parse")
-    # dbt 1 reads anew only what called it, and so shows that the rest is as it was built.
-    assert unchecked(troth.test()) == ({"mart"} if release == "current" else set(MODELS))
+    assert unchecked(troth.test()) == set(MODELS)
+
+
+@pytest.mark.parametrize("name", ["duckdb__date_trunc", "ref"])
+def test_a_macro_that_went_with_its_folder_counts_after_other_commands(name):
+    bodies = {"duckdb__date_trunc": "{{ args[1] }}", "ref": "{{ return(builtins.ref(*args)) }}"}
+    macro = "{% macro " + name + "() %}{% set args = varargs %}" + bodies[name] + "{% endmacro %}"
+    shop("current", more={"macros/m.sql": macro})
+    shutil.rmtree("macros")
+    run("test")
+    report = troth.test()
+    assert unchecked(report) == set(MODELS)
+    assert all("before macros/m.sql changed" in each for each in stale(report))
+    run("build")
+    assert troth.test().result == "passed"
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+@pytest.mark.parametrize(
+    ("file", "text"), [("mart.sql", "select 2 as id"), ("mart.yml", KEYED)], ids=["code", "YAML"]
+)
+def test_a_file_that_is_saved_during_a_build_is_not_in_it(release, file, text):
+    saves = f"copy (select '{text}') to 'models/{file}' (format csv, header false, quote '')"
+    staged = '{{ config(post_hook="' + saves + '") }} select 1 as id'
+    shop(release, more={"models/staged.sql": staged, "models/mart.yml": "models: [{name: mart}]"})
+    assert Path("models", file).read_text().strip() == text
+    for _ in range(2):
+        report = troth.test()
+        assert "mart" in unchecked(report) and all(f"models/{file}" in each for each in stale(report))
+        run("test")
+    write("models/staged.sql", "select 1 as id")
+    run("build")
+    assert troth.test().result == "passed"
 
 
 def test_a_macro_in_place_of_one_of_dbt_s_counts_for_every_table():

@@ -62,6 +62,9 @@ class Files:
         """The same, with all the YAML."""
         return max((self.newest_for_all, *map(self._newest_among, KINDS)), key=self.changed)
 
+    def is_of_macros(self, file: Path) -> bool:
+        return file.suffix in CODE and any(map(file.is_relative_to, self._project.folders("macro")))
+
     def newer(self, files: Iterable[Path], moment: float) -> Path | None:
         """The first of some files that has changed since, or is gone."""
         return next((file for file in files if not 0 < self.changed(file) <= moment), None)

@@ -20,6 +20,7 @@ _CHORES = re.compile(
     re.IGNORECASE,
 )
 """What dbt sends around a build, and what changes no row. Anything else may, as a hook."""
+_CREATED = re.compile(r"create table (\S+) \((.+)")
 _QUOTES = str.maketrans("", "", "\"`'[]")
 
 
@@ -47,10 +48,22 @@ class RunSql:
         clears = re.search(rf"(create|truncate)\s+table\s+(\S+\.)?{_table(node)}", sql)
         return bool(clears) and not re.search(r"\b(copy|insert)\s", sql)
 
+    def columns_created(self, node: Resource) -> str | None:
+        """The SQL of the columns with which it created a seed's table. None if it kept the table."""
+        if _bare(node.identifier) not in self._created:
+            return None
+        return next((found[2] for sql in self.work(node) if (found := _CREATED.match(sql))), None)
+
     def databases(self, node: Resource) -> set[str]:
         """The databases in which a node's SQL names a table such as its own, in folded case."""
         sql = _bare("\n".join(self._statements.get(node.id, ())))
         return set(re.findall(rf"(?<![\w-])([\w-]+)\.{_table(node)}", sql))
+
+    @cached_property
+    def _created(self) -> set[str]:
+        """The names of the tables that it created from a list of columns, found without reading it all."""
+        tables = (found[1].replace("\\", "") for found in _CREATED.finditer(self._text))
+        return {_bare(table).rpartition(".")[2] for table in tables}
 
     @cached_property
     def _statements(self) -> dict[str, list[str]]:
@@ -66,6 +79,13 @@ def names(sql: str, relation: str, database: str = "") -> bool:
     sql, relation, database = map(_bare, (sql, relation, database))
     pattern = rf"(?<![\w.])(?:{re.escape(database)}\.)?{re.escape(relation)}(?![\w$])"
     return relation in sql and bool(re.search(pattern, sql))
+
+
+def defines(columns: str, header: list[str]) -> bool:
+    """Whether the SQL of a table's columns has these names, and no others, in this order."""
+    type = r"(?:[^,()]|\([^()]*\))++"
+    each = (rf'\s*(?:"{name}"|`{name}`|{name})\s{type}' for name in map(re.escape, header))
+    return bool(re.match(",".join(each) + r"\)", columns, re.IGNORECASE))
 
 
 def _table(node: Resource) -> str:

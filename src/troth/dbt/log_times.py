@@ -53,6 +53,11 @@ def lasted(run: str) -> float:
     return (_seconds(*last.groups()) - _seconds(*first.groups()) + 1) % _DAY - 1 if first and last else inf
 
 
+def start_before(moment: float, started: Time) -> float:
+    """When a run began, given a moment in it. That settles the day."""
+    return moment - (moment - started.latest) % _DAY
+
+
 def began_at(text: str, moment: float) -> bool:
     """Whether a log's first line has the time of day of that moment."""
     local, found = datetime.fromtimestamp(moment), _CLOCK.search(text)

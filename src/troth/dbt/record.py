@@ -7,7 +7,7 @@ from pathlib import Path
 from troth.dbt.build import last_results
 from troth.dbt.files import modified
 from troth.dbt.log import BuildLog, Event
-from troth.dbt.log_times import Time
+from troth.dbt.log_times import Time, start_before
 from troth.dbt.manifest import Manifest, Resource
 from troth.dbt.project import DbtProject
 
@@ -20,13 +20,23 @@ class Record:
         self.is_last = not target or log.last_target in (None, target)
         """Whether no other target has been built since, so that run_results.json is this one's."""
         self._invocation, self._results_date = last_results(project) or ("", inf)
-        self.events, self.built_at = cache(self._events), cache(self._built_at)
+        self.events, self.ran_at = cache(self._events), cache(self._ran_at)
 
     def last(self, node: Resource) -> Event | None:
         return events[-1] if (events := self.events(node)) else None
 
     def builds(self, node: Resource) -> list[Event]:
         return [each for each in self.events(node) if each.status == "success"]
+
+    def built_at(self, node: Resource) -> Time | None:
+        """When the command that last built a node began. It read the files then, and saw no later edit."""
+        ours, ran = self.last(node), self.ran_at(node)
+        if ran is None:
+            return ours.run.started if ours else None
+        if ours and ran:
+            lasted = ours.run.ended - ours.run.started.latest
+            return Time.at(max(start_before(ran, ours.run.started), ran - lasted))
+        return Time.at(ran)
 
     def was_built_since_the_results(self, node: Resource) -> bool:
         """As by a run that wrote its artifacts elsewhere, or wrote none."""
@@ -37,16 +47,16 @@ class Record:
         place = self._log.place_of(self._invocation) if self._invocation else None
         return inf if place is None else place
 
-    def _built_at(self, node: Resource) -> Time | None:
-        """When the target last built a node here. The files under `run/` are of whichever did so last."""
+    def _ran_at(self, node: Resource) -> float | None:
+        """When the target last ran a node, by the files under `run/`. They are of whichever did so last."""
         ours = self.last(node)
         is_ours = (ours or self.is_last) and not self._was_last_built_elsewhere(node)
         if not (is_ours and (ran := last_run(self._project, node))):
-            return ours.run.started if ours else None
+            return None
         # A copy of the folder may have given them its own time. Then only the dates that dbt wrote count.
         ran = min(ran, ours.run.ended if ours else inf)
         is_unknown = ran > self._results_date + 1 and not self.was_built_since_the_results(node)
-        return Time.at(0 if is_unknown else ran)
+        return 0 if is_unknown else ran
 
     def _events(self, node: Resource) -> list[Event]:
         """A node's events, oldest first. The manifest may be another target's, with other schemas."""

@@ -41,15 +41,20 @@ class SharedEdits:
 
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
         """A file with an edit that a node's table may lack, if it was built at that time."""
+        last = self._record.last(node)
+        # No time tells of a macro that went with its whole folder, as in a switch of branches.
+        if last and (gone := next(filter(self._files.is_of_macros, self._log.deleted_after(last.run)), None)):
+            return gone
         if not self._files.newer([self._files.newest_shared], built_at):
             return None
         then, present = self._manifest.built_of(node), self._present
         if not (present and node.id in present.nodes):
             return self._newer(then, built_at)
         now = present.built_of(present.nodes[node.id])
-        if is_in_manifest or all(0 < each.parsed_at <= built_at for each in then):
+        ran_at = self._record.ran_at(node) or built_at
+        if is_in_manifest or all(0 < each.parsed_at <= ran_at for each in then):
             return self._changed(then, now, present, built_at)
-        return self._newer(_in_doubt(now, self._sql_of(self._record.last(node))), built_at)
+        return self._newer(_in_doubt(now, self._sql_of(last)), built_at)
 
     def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
         """The files that a node's Jinja reads. Only their times can tell what that found there."""

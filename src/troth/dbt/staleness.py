@@ -14,6 +14,7 @@ from troth.dbt.log_times import Time
 from troth.dbt.manifest import Macro, Manifest, Resource
 from troth.dbt.project import DbtProject
 from troth.dbt.record import Record
+from troth.dbt.seed_columns import SeedColumns
 from troth.dbt.shared_edits import SharedEdits
 from troth.dbt.thin_builds import ThinBuilds
 
@@ -41,6 +42,7 @@ class Staleness:
         self._files = Files(project, build.manifest)
         self._shared = SharedEdits(self._files, self._log, self._record, parse)
         self._thin = ThinBuilds(self.build, self._files, self._log, self._record, self._build_order)
+        self._seeds = SeedColumns(self._files, self._log, self._record)
         self._finding = cache(self._find)
         self._built_edits = cache(self._find_built_edits)
 
@@ -75,8 +77,11 @@ class Staleness:
         elif earliest < latest and (edited := self._missed(node, earliest)):
             fault = f"may be older than {_named(edited)}: dbt's log does not give the day of its build"
             hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {command}."
+        elif edited := self._seeds.outgrown(node):
+            fault = f"still has the columns that it had before {_named(edited)} changed"
         elif id in self._failed_a_test:
             severity, fault = "warning", "has failed a test in dbt since it was built"
+            hint = "dbt's log names the test. The warning goes when that passes again."
         else:
             return None
         hint = hint or f"A check is only as fresh as the last build. Run {command}."
@@ -158,7 +163,7 @@ class Staleness:
             after = [run for run in runs if self._log.came_after(run, file, time)]
             if 0 < len(after) < len(runs):
                 yield after[0].place, file
-        yield from self._shared.first_builds(node)
+        yield from (*self._shared.first_builds(node), *self._seeds.first_builds(node))
 
     def _greatest_upstream(self, edits_of: Callable[[Resource], Iterable[_Edit]]) -> dict[str, _Edit]:
         """For each node, the greatest of its own edits and of those of all that it is built from."""

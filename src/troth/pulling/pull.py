@@ -298,7 +298,7 @@ class _Pull:
 
         yield from merge.notes
         if observed.built:
-            yield f"dbt built what was missing, to tell its columns: {first_few(list(observed.built), 4)}."
+            yield f"dbt built only what it needed to tell the columns: {first_few(list(observed.built), 4)}."
         absent = {id for id, each in new.relations.items() if each.node.source and not each.built}
         if names := among(absent):
             yield f"dbt finds no table for {names}, so each has a draft until it does."

@@ -50,7 +50,9 @@ def _deltas(document: Document, now: Compiled, flavor: Flavor) -> Iterator[Delta
         elif delta.rule == "column-removed":
             yield replace(delta, message=f"{delta.table}.{delta.column} is gone.")
         elif delta.rule in ("contract-retired", "contract-withdrawn"):
-            yield replace(delta, message=f"{_names(document)} is gone from dbt, so its contract is retired.")
+            yield replace(
+                delta, message=f"{_names(document)} has no table in dbt now, so its contract is retired."
+            )
         elif delta.rule == "status-changed":
             yield replace(delta, message=f"{_names(document)} is {now.contract.status} now.")
         elif not (delta.rule in _PART_OF_A_RENAME and subject in moved):
