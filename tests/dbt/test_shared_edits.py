@@ -265,7 +265,7 @@ def test_a_file_that_is_saved_during_a_build_is_not_in_it(release, file, text):
     assert Path("models", file).read_text().strip() == text
     for _ in range(2):
         report = troth.test()
-        assert "mart" in unchecked(report) and all(f"models/{file}" in each for each in stale(report))
+        assert "mart" in unchecked(report) and any(f"models/{file}" in each for each in stale(report))
         run("test")
     write("models/staged.sql", "select 1 as id")
     run("build")
