@@ -1,5 +1,7 @@
 """A plain build fills a seed's old table, whatever the header of its file says now."""
 
+from pathlib import Path
+
 import pytest
 
 import troth
@@ -24,7 +26,9 @@ def build(release, text=PEOPLE, **settings):
     run("build")
 
 
-@pytest.mark.parametrize(("release", "log"), [("current", "debug"), ("current", "json"), ("2", None)])
+@pytest.mark.parametrize(
+    ("release", "log"), [*(("current", log) for log in ("debug", "json", "text")), ("2", None)]
+)
 @pytest.mark.parametrize("text", ["id,last,first\n1,King,Ada\n", "id,given,last\n1,Ada,King\n"])
 def test_another_header_needs_a_full_refresh_and_then_a_build(release, log, text, monkeypatch):
     if log:
@@ -50,6 +54,29 @@ def test_new_rows_need_none(release, delimiter):
     run("build")
     assert troth.test().result == "passed"
     run("seed", "--full-refresh")
+    assert troth.test().result == "passed"
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_seed_that_pull_loaded_is_on_record_too(release):
+    use_dbt(release)
+    project({"seeds/people.csv": "id,first,last\n1,Ada,King\n"})
+    troth.dbt_pull()
+    write("seeds/people.csv", "id,last,first\n1,King,Ada\n")
+    run("build")
+    assert stale(troth.test()) == [f"The seed people still has the columns that it had {CHANGED}"]
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_a_table_that_is_older_than_the_log_needs_one_after_any_edit(release):
+    build(release)
+    Path("logs/dbt.log").unlink()
+    run("build")
+    assert troth.test().result == "passed"
+    write("seeds/people.csv", PEOPLE.replace("first name", "name"))
+    run("build")
+    assert stale(troth.test()) == [f"The seed people still has the columns that it had {CHANGED}"]
+    run("build", "--full-refresh")
     assert troth.test().result == "passed"
 
 

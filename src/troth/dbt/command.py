@@ -30,7 +30,7 @@ _CLOCK = re.compile(r"^\d\d:\d\d:\d\d +", re.MULTILINE)
 _PLAIN = {
     **dict.fromkeys(("USE_COLORS", "FAIL_FAST", "WRITE_METADATA", "USE_INDEX", "DIRTY"), "false"),
     **dict.fromkeys(("WRITE_JSON", "PRINT"), "true"),
-    "LOG_FORMAT": "text",
+    "LOG_FORMAT": "default",  # `text` would take the exact times out of the log file too
 }
 """dbt's variables by which a user's own defaults could hide artifacts or errors, or leave out tests."""
 _IN_FULL = {

@@ -9,7 +9,7 @@ from troth.dbt.manifest import Resource
 _NODE = r"((?:model|seed|snapshot)\.\S+):[ \n]"
 _IN_JSON = re.compile(rf'"msg": "On {_NODE}((?:[^"\\]+|\\.)*+)"')
 _IN_TEXT = re.compile(
-    rf"\]: (?:On|Query executed on node) {_NODE}(.*(?:\n(?!(?:\x1b\[0m)?\d\d:\d\d:\d\d\.\d+ \[).*)*)"
+    rf" (?:On|Query executed on node) {_NODE}(.*(?:\n(?!(?:\x1b\[0m)?\d\d:\d\d:\d\d(?:\.\d+ \[|  )).*)*)"
 )
 _COMMENT = re.compile(r"^/\* .* \*/;?$", re.MULTILINE)
 _SCRATCH_NAME = re.compile(r"(?<=__dbt_tmp)\w+")

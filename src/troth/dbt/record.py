@@ -33,7 +33,7 @@ class Record:
         ours, ran = self.last(node), self.ran_at(node)
         if ran is None:
             return ours.run.started if ours else None
-        if ours and ran:
+        if ours and ran and ours.run.ended < inf:
             lasted = ours.run.ended - ours.run.started.latest
             return Time.at(max(start_before(ran, ours.run.started), ran - lasted))
         return Time.at(ran)

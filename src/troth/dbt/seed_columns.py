@@ -22,8 +22,8 @@ class SeedColumns:
         self._files, self._log, self._record = files, log, record
 
     def outgrown(self, node: Resource) -> Path | None:
-        """A seed's file, if its header has changed since dbt created the table."""
-        if not (last := next(self._creations(node), None)):
+        """A seed's file, if its header has changed, or may have, since dbt created the table."""
+        if not (last := next(self._creations(node), None) or self._older_than_the_log(node)):
             return None
         run, columns = last
         for file, _ in self._files.holding([node]):
@@ -43,6 +43,14 @@ class SeedColumns:
                     yield from ((run.place, file) for file, _ in self._files.holding([node]))
                     return
                 run = earlier
+
+    def _older_than_the_log(self, node: Resource) -> tuple[Run, str] | None:
+        """A first build with unknown columns, where a load by position would hide another header."""
+        builds = self._record.builds(node)
+        is_by_position = node.kind == "seed" and self._files.manifest.adapter == "duckdb"
+        if is_by_position and builds and self._log.sql_of(builds[-1].run).work(node):
+            return builds[0].run, ""
+        return None
 
     def _creations(self, node: Resource) -> Iterator[tuple[Run, str]]:
         """Each run that created a seed's table, the last first, with the SQL of its columns."""
