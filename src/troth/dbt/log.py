@@ -48,8 +48,8 @@ class Run:
     """Its place in the log."""
     target: str | None
     started: Time
-    ended: float
-    """At the latest."""
+    seconds: float
+    """How long it lasted. Infinite if its lines have no exact times."""
     is_empty: bool
     """Whether it says that it ran with `--empty`."""
     seems_empty: bool
@@ -58,6 +58,11 @@ class Run:
     """Whether its SQL reads a window of time, as with `--sample`."""
     has_seeds_alone: bool
     """Whether dbt 2 ran seeds and no model, so that no `ref` could show `--empty`."""
+
+    @property
+    def ended(self) -> float:
+        """At the latest."""
+        return self.started.latest + self.seconds
 
     @property
     def may_be_thin(self) -> bool:
@@ -123,10 +128,9 @@ class BuildLog:
         changed_in = self._changes.get(("updated", file), 0)
         return earliest >= edited_at or (latest >= edited_at and run.place >= changed_in)
 
-    def deleted_after(self, run: Run) -> Iterator[Path]:
-        """The project's files that a later run of dbt 1 found to be gone."""
-        later = (change for change, place in self._changes.items() if place > run.place)
-        return (file for how, file in later if how == "deleted")
+    def deletions(self) -> Iterator[tuple[int, Path]]:
+        """The project's files that dbt 1 found to be gone, each after the place of the last run that did."""
+        return ((place, file) for (how, file), place in self._changes.items() if how == "deleted")
 
     def _sql_of(self, run: Run) -> RunSql:
         return RunSql(self._runs[run.place][0])
@@ -168,7 +172,7 @@ class BuildLog:
             if results := list(_results(part)):
                 target = found[1] or found[2] if (found := _TARGET.search(part)) else None
                 signs = (bool(sign.search(part)) for sign in (_EMPTY, EMPTIED, WINDOW, _SEEDS_ALONE))
-                run = Run(place, target, started, started.latest + lasted(part), *signs)
+                run = Run(place, target, started, lasted(part), *signs)
                 for key, status in results:
                     schema, _, name = key.casefold().rpartition(".")
                     events.setdefault(name, []).append(Event(status, run, schema or None))

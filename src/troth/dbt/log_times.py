@@ -53,9 +53,9 @@ def lasted(run: str) -> float:
     return (_seconds(*last.groups()) - _seconds(*first.groups()) + 1) % _DAY - 1 if first and last else inf
 
 
-def start_before(moment: float, started: Time) -> float:
-    """When a run began, given a moment in it. That settles the day."""
-    return moment - (moment - started.latest) % _DAY
+def start_before(moment: float, started: Time, seconds: float) -> float:
+    """When a run of that length began, given a moment in it. That settles the day, if it has clocks."""
+    return moment - min((moment - started.latest) % _DAY, seconds) if seconds < inf else moment
 
 
 def began_at(text: str, moment: float) -> bool:

@@ -33,10 +33,7 @@ class Record:
         ours, ran = self.last(node), self.ran_at(node)
         if ran is None:
             return ours.run.started if ours else None
-        if ours and ran and ours.run.ended < inf:
-            lasted = ours.run.ended - ours.run.started.latest
-            return Time.at(max(start_before(ran, ours.run.started), ran - lasted))
-        return Time.at(ran)
+        return Time.at(start_before(ran, ours.run.started, ours.run.seconds) if ours and ran else ran)
 
     def was_built_since_the_results(self, node: Resource) -> bool:
         """As by a run that wrote its artifacts elsewhere, or wrote none."""

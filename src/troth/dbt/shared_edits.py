@@ -42,9 +42,8 @@ class SharedEdits:
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
         """A file with an edit that a node's table may lack, if it was built at that time."""
         last = self._record.last(node)
-        # No time tells of a macro that went with its whole folder, as in a switch of branches.
-        if last and (gone := next(filter(self._files.is_of_macros, self._log.deleted_after(last.run)), None)):
-            return gone
+        if last and (gone := [file for place, file in self._deleted_macros if place > last.run.place]):
+            return gone[0]
         if not self._files.newer([self._files.newest_shared], built_at):
             return None
         then, present = self._manifest.built_of(node), self._present
@@ -108,6 +107,11 @@ class SharedEdits:
 
     def _sql_of(self, event: Event | None) -> RunSql:
         return self._log.sql_of(event.run) if event else RunSql("")
+
+    @cached_property
+    def _deleted_macros(self) -> list[tuple[int, Path]]:
+        """No file's time tells of a macro that went with its whole folder, as in a switch of branches."""
+        return [(place, file) for place, file in self._log.deletions() if self._files.is_of_macros(file)]
 
     @cached_property
     def _oldest_build(self) -> int:
