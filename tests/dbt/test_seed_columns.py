@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import troth
-from tests.support import contract, write
+from tests.support import contract, stage_results, write
 from tests.support.dbt import project, run, stale, use_dbt
 
 pytestmark = pytest.mark.slow
@@ -85,3 +85,16 @@ def test_a_name_that_lost_a_word_is_another():
     write("seeds/people.csv", PEOPLE.replace("first name", "first"))
     run("build")
     assert stale(troth.test()) == [f"The seed people still has the columns that it had {CHANGED}"]
+
+
+@pytest.mark.parametrize("release", ["current", "2"])
+def test_the_gate_does_not_pass_on_a_seed_that_its_build_filled_by_position(release):
+    build(release, "id,first,last\n1,Ada,King\n")
+    write("seeds/people.csv", "id,last,first\n1,King,Ada\n")
+    stage = {each.name: each for each in troth.ci().stages}["test"]
+    assert stage.result == "error"
+    assert [each.message for each in stage.findings] == [
+        f"The seed people still has the columns that it had {CHANGED}"
+    ]
+    run("seed", "--full-refresh")
+    assert stage_results(troth.ci())["test"] == "passed"

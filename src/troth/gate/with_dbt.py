@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from troth.base.errors import TrothError
+from troth.base.findings import Finding
 from troth.base.text import first_few, plural
 from troth.checks.model import Gap
 from troth.checks.results import Outcome, Run
@@ -77,6 +78,8 @@ class DbtStages:
             return replace(
                 stage, result="error", detail=f"not a pass, since the build failed: {stage.detail}"
             )
+        if not stage.is_bad and (stale := self._stale_seeds()):
+            return Stage("test", "error", "a seed's table is not what its file describes", stale)
         return stage
 
     def compare(self, options: Options) -> Stage:
@@ -143,20 +146,34 @@ class DbtStages:
     def _test_last_build(self, options: Options) -> Stage:
         """Test a build that someone else made, which is at best a pass with a warning."""
         target = self.target
-        build = last_build(project := target.layout.project)
+        build = last_build(target.layout.project)
         if (adapter := build.manifest.adapter) != target.database.type:
             message = f"dbt last ran on {adapter}, and this target is on {target.database.type}."
             raise TrothError(message, "Build with it first, or do not skip the build.")
         finder = NodeFinder(build.manifest, target.resolver, target.profile.schemas)
-        nodes = (
-            id for job in self._scope.jobs if job.compiled for id in changed.nodes_read(job.compiled, finder)
-        )
-        if stale := Staleness(project, build, lambda: target.manifest, target.output.name).of(nodes):
+        if stale := self._staleness(build).of(self._nodes_read(finder)):
             found = tuple(replace(each, severity="error") for each in stale)
             return Stage("test", "error", "the last build is out of date, or failed", found)
         stage = self._tested(TargetLocator(finder, target.database), options)
         result = "warning" if stage.result == "passed" else stage.result
         return replace(stage, result=result, detail=f"on an earlier build: {stage.detail}")
+
+    def _stale_seeds(self) -> tuple[Finding, ...]:
+        """The build fills a seed's old table, which may have other columns from before this change."""
+        if not (build := self.target.build):
+            return ()
+        read = build.manifest.upstream(self._nodes_read(self.target.finder))
+        seeds = [id for id in read if build.manifest.nodes[id].kind == "seed" and build.status(id)]
+        found = self._staleness(build).of(seeds) if seeds else []
+        return tuple(each for each in found if each.severity == "error")
+
+    def _staleness(self, build: Build) -> Staleness:
+        target = self.target
+        return Staleness(target.layout.project, build, lambda: target.manifest, target.output.name)
+
+    def _nodes_read(self, finder: NodeFinder) -> list[str]:
+        compiled = (job.compiled for job in self._scope.jobs if job.compiled)
+        return [id for each in compiled for id in changed.nodes_read(each, finder)]
 
     def _tested(self, locator: TargetLocator, options: Options) -> Stage:
         workspace, target, folder = self.workspace, self.target, self.target.layout.project.folder
