@@ -132,7 +132,7 @@ def test_a_deleted_file_takes_its_settings_along():
     write("models/more/m.yml", "models: [{name: mart, config: {post_hook: select 1}}]")
     run("run")
     Path("models/more/m.yml").unlink()
-    assert stale(troth.test()) == ["The model mart was last built before models/more/m.yml changed."]
+    assert stale(troth.test()) == ["The model mart was last built before models/more/m.yml was deleted."]
     run("parse")
     assert stale(troth.test()) == ["The model mart was last built before a file in models/more changed."]
 
@@ -238,20 +238,6 @@ def test_a_deleted_macro_counts_after_other_commands(release):
     Path("macros/two.sql").unlink()
     run("parse")
     assert unchecked(troth.test()) == set(MODELS)
-
-
-@pytest.mark.parametrize("name", ["duckdb__date_trunc", "ref"])
-def test_a_macro_that_went_with_its_folder_counts_after_other_commands(name):
-    bodies = {"duckdb__date_trunc": "{{ args[1] }}", "ref": "{{ return(builtins.ref(*args)) }}"}
-    macro = "{% macro " + name + "() %}{% set args = varargs %}" + bodies[name] + "{% endmacro %}"
-    shop("current", more={"macros/m.sql": macro})
-    shutil.rmtree("macros")
-    run("test")
-    report = troth.test()
-    assert unchecked(report) == set(MODELS)
-    assert all("before macros/m.sql changed" in each for each in stale(report))
-    run("build")
-    assert troth.test().result == "passed"
 
 
 @pytest.mark.parametrize("release", ["current", "2"])

@@ -25,7 +25,7 @@ _FILES = (*(f"dbt.log.{age}" for age in range(5, 0, -1)), "dbt.log")
 # A pattern that begins with plain text is searched for ten times as fast, and there may be 60 MB.
 _HEADER = re.compile("=" * 19 + r"(?== \S+ \| [\w-]+ =)")
 _END = re.compile(r"Finished running (?!node )")
-_CHANGED = re.compile(r'Partial parsing: (updated|deleted) file: (\w+)://([^"\r\n]+)')
+_CHANGED = re.compile(r'Partial parsing: (?:updated|deleted) file: (\w+)://([^"\r\n]+)')
 _TARGET = re.compile(r"threads \(target='([^'\n]*)'\)|for target '([^'\n]*)' \[")
 _EMPTY = re.compile(r"""empty(?<=['"]empty)['"]: ['"]True""")
 _SEEDS_ALONE = re.compile(r"Processed: (?!.*model).*seed")
@@ -125,25 +125,20 @@ class BuildLog:
     def came_after(self, run: Run, file: Path, edited_at: float) -> bool:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
         earliest, latest = run.started
-        changed_in = self._changes.get(("updated", file), 0)
+        changed_in = self.changes.get((self._project.name, os.path.relpath(file, self._project.folder)), 0)
         return earliest >= edited_at or (latest >= edited_at and run.place >= changed_in)
 
-    def deletions(self) -> Iterator[tuple[int, Path]]:
-        """The project's files that dbt 1 found to be gone, each after the place of the last run that did."""
-        return ((place, file) for (how, file), place in self._changes.items() if how == "deleted")
+    @cached_property
+    def changes(self) -> dict[tuple[str, str], int]:
+        """For a package and a path, the place of the last run in which dbt 1 found it edited or gone."""
+        return {
+            (package, os.path.normpath(path)): place
+            for place, (text, _) in enumerate(self._runs)
+            for package, path in _CHANGED.findall(text)
+        }
 
     def _sql_of(self, run: Run) -> RunSql:
         return RunSql(self._runs[run.place][0])
-
-    @cached_property
-    def _changes(self) -> dict[tuple[str, Path], int]:
-        """For each of the project's files, the place of the last run that said it was updated, or deleted."""
-        return {
-            (how, self._project.folder / path): place
-            for place, (text, _) in enumerate(self._runs)
-            for how, package, path in _CHANGED.findall(text)
-            if package == self._project.name
-        }
 
     @cached_property
     def _runs(self) -> list[tuple[str, Time]]:

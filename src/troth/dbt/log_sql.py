@@ -42,11 +42,16 @@ class RunSql:
         work = self.work(node)
         return len(work) == 1 and bool(re.match(stores, _bare(work[0])))
 
+    def only_loaded(self, node: Resource) -> bool:
+        """Whether its work was to make or empty a seed's table and to fill it: with no hook or delimiter."""
+        steps = (_clears(node), rf"(copy|insert\s+into)\s+(\S+\.)?{_table(node)}(?!.*delimiter [^,])")
+        work = list(map(_bare, self.work(node)))
+        return node.kind == "seed" and len(work) == len(steps) and all(map(re.match, steps, work))
+
     def only_cleared(self, node: Resource) -> bool:
         """Whether it made or emptied a seed's table, and loaded nothing into it."""
         sql = _bare("\n".join(self.work(node)))
-        clears = re.search(rf"(create|truncate)\s+table\s+(\S+\.)?{_table(node)}", sql)
-        return bool(clears) and not re.search(r"\b(copy|insert)\s", sql)
+        return bool(re.search(_clears(node), sql)) and not re.search(r"\b(copy|insert)\s", sql)
 
     def columns_created(self, node: Resource) -> str | None:
         """The SQL of the columns with which it created a seed's table. None if it kept the table."""
@@ -86,6 +91,10 @@ def defines(columns: str, header: list[str]) -> bool:
     type = r"(?:[^,()]|\([^()]*\))++"
     each = (rf'\s*(?:"{name}"|`{name}`|{name})\s{type}' for name in map(re.escape, header))
     return bool(re.match(",".join(each) + r"\)", columns, re.IGNORECASE))
+
+
+def _clears(seed: Resource) -> str:
+    return rf"(create|truncate)\s+table\s+(\S+\.)?{_table(seed)}"
 
 
 def _table(node: Resource) -> str:

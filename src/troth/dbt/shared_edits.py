@@ -42,18 +42,23 @@ class SharedEdits:
     def missed(self, node: Resource, built_at: float, is_in_manifest: bool) -> Path | None:
         """A file with an edit that a node's table may lack, if it was built at that time."""
         last = self._record.last(node)
-        if last and (gone := [file for place, file in self._deleted_macros if place > last.run.place]):
-            return gone[0]
+        since = (file for place, file in self._rewritten_macros if last and place > last.run.place)
+        if file := self._files.newer(since, built_at):
+            return file
         if not self._files.newer([self._files.newest_shared], built_at):
             return None
         then, present = self._manifest.built_of(node), self._present
         if not (present and node.id in present.nodes):
             return self._newer(then, built_at)
         now = present.built_of(present.nodes[node.id])
-        ran_at = self._record.ran_at(node) or built_at
-        if is_in_manifest or all(0 < each.parsed_at <= ran_at for each in then):
+        ran_at, sql = self._record.ran_at(node) or built_at, self._sql_of(last)
+        if is_in_manifest:
             return self._changed(then, now, present, built_at)
-        return self._newer(_in_doubt(now, self._sql_of(last)), built_at)
+        if all(0 < each.parsed_at <= ran_at for each in then):
+            # A log that has no SQL has no word of macros either.
+            unlogged = None if sql.work(node) else self._newer((), built_at)
+            return self._changed(then, now, present, built_at) or unlogged
+        return self._newer(_in_doubt(now, sql), built_at, anywhere=not sql.only_loaded(node))
 
     def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
         """The files that a node's Jinja reads. Only their times can tell what that found there."""
@@ -71,11 +76,9 @@ class SharedEdits:
         for after, before in pairwise(reversed(self._record.builds(node))):
             if after.run.place <= self._oldest_build:
                 return
-            if file := self._newer(parts, before.run.started.earliest):
-                work = self._sql_of(after).work(node)
-                if node.kind == "seed" or not work or work != self._sql_of(before).work(node):
-                    yield after.run.place, file
-                    return
+            if file := self._edit_between(before, after, parts):
+                yield after.run.place, file
+                return
 
     def before_the_log(self, node: Resource) -> Iterator[tuple[float, Path]]:
         """The latest time of each edit that a node may have been built with before the log has a build."""
@@ -84,6 +87,16 @@ class SharedEdits:
             first = min(built.latest, logged[0].run.started.earliest) if logged else built.latest
             for file in self._bearing_on(self._manifest.built_of(node)):
                 yield min(self._files.changed(file), first), file
+
+    def _edit_between(self, before: Event, after: Event, parts: list[Resource]) -> Path | None:
+        """A file by which two builds of a node may differ. A seed's SQL does not show its types."""
+        node, began = parts[0], before.run.started.earliest
+        if not (file := self._newer(parts, began)):
+            return None
+        if node.kind == "seed":
+            return self._newer(parts, began, anywhere=not self._sql_of(before).only_loaded(node))
+        work = self._sql_of(after).work(node)
+        return None if work and work == self._sql_of(before).work(node) else file
 
     def _changed(
         self, then: list[Resource], now: list[Resource], present: Manifest, built_at: float
@@ -98,20 +111,24 @@ class SharedEdits:
         suspects = (*(file for file, _ in self._files.holding(macros)), *self._bearing_on([*parts, now[0]]))
         return self._files.newer(suspects, built_at) or self._files.newest_shared
 
-    def _newer(self, parts: Iterable[Resource], moment: float) -> Path | None:
-        return self._files.newer(self._bearing_on(parts), moment)
+    def _newer(self, parts: Iterable[Resource], moment: float, anywhere: bool = True) -> Path | None:
+        return self._files.newer(self._bearing_on(parts, anywhere), moment)
 
-    def _bearing_on(self, parts: Iterable[Resource]) -> list[Path]:
+    def _bearing_on(self, parts: Iterable[Resource], anywhere: bool = True) -> list[Path]:
         """The shared files in which an edit may change these parts of a node. Folders say least."""
-        return sorted((*self._files.describing(parts), self._files.newest_for_all), key=Path.is_dir)
+        return sorted((*self._files.describing(parts, anywhere), self._files.newest_for_all), key=Path.is_dir)
 
     def _sql_of(self, event: Event | None) -> RunSql:
         return self._log.sql_of(event.run) if event else RunSql("")
 
     @cached_property
-    def _deleted_macros(self) -> list[tuple[int, Path]]:
-        """No file's time tells of a macro that went with its whole folder, as in a switch of branches."""
-        return [(place, file) for place, file in self._log.deletions() if self._files.is_of_macros(file)]
+    def _rewritten_macros(self) -> list[tuple[int, Path]]:
+        """The macros' files that dbt 1 read anew or missed, each after the place of the last run that did.
+
+        It may keep a node's entry then, though a macro that overrode one of dbt's has been cut.
+        """
+        found = ((place, self._files.of_macros(*path)) for path, place in self._log.changes.items())
+        return [(place, file) for place, file in found if file]
 
     @cached_property
     def _oldest_build(self) -> int:

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, product
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -165,6 +167,24 @@ def last_committed(path: Path) -> bytes:
         if not (found := _git("show", f"{commit}:./{os.path.relpath(path).replace(os.sep, '/')}")).returncode:
             return found.stdout
     return b""
+
+
+def had_until(folder: Path, paths: Iterable[Path]) -> dict[Path, float]:
+    """For the paths in a folder that HEAD has had, when it last did. Infinite for one that it still has."""
+    if not shutil.which("git"):
+        return {}
+    git = partial(_git, "-C", str(folder))
+    reflog = git("reflog", "--no-show-signature", "--date=unix", "--format=%H %gd").stdout.decode()
+    left, moment = {"HEAD": inf}, inf
+    for commit, entered in re.findall(r"(\w+) HEAD@\{(\d+)\}", reflog):  # the latest first
+        left.setdefault(commit, moment)
+        moment = float(entered)
+    asked = list(product(reversed(left), paths))
+    names = "".join(f"{commit}:./{path.relative_to(folder).as_posix()}\n" for commit, path in asked)
+    answers = git("cat-file", "--batch-check=found", input=os.fsencode(names)).stdout.splitlines()
+    return {
+        path: left[commit] for (commit, path), said in zip(asked, answers, strict=False) if said == b"found"
+    }
 
 
 def has_moved_on(ref: str) -> bool:
