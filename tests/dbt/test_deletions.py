@@ -187,6 +187,16 @@ def test_an_entry_that_is_deleted_from_the_folders_of_another_kind(release, file
     assert stale(troth.test()) == [f"The {node} was last built before {file} changed."]
 
 
+def test_an_entry_that_is_deleted_with_such_a_folder():
+    file, entry, _ = ENTRIES["a model's hook"]
+    shop("2", SEEDED | {file: entry})
+    commit()
+    run("build")
+    shutil.rmtree("analyses")
+    run("test")
+    assert stale(troth.test()) == deleted("analyses")
+
+
 def test_a_table_is_left_behind_when_its_seed_is_loaded_without_that_entry():
     file, entry, _ = ENTRIES["a seed's hook"]
     shop("2", SEEDED | {file: entry})

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import groupby, product, takewhile
+from itertools import chain, groupby, product, takewhile
 from math import inf
 from pathlib import Path
 
@@ -56,7 +56,7 @@ class Files:
     def newest_for_all(self) -> Path:
         """Of the settings and the macros, which any table may depend on, what changed last."""
         macros = (each for each in self._paths("macro") if each.suffix not in YAML)
-        return max((*self.settings, *macros, *self._deleted), key=self.changed)
+        return max((*self.settings, *macros), key=self.changed)
 
     @cached_property
     def newest_shared(self) -> Path:
@@ -95,11 +95,11 @@ class Files:
 
     @cached_property
     def _deleted(self) -> dict[Path, float]:
-        """The settings and the folders of macros that are gone, each with the time until which git had it.
+        """The settings and the outermost folders that are gone, each with the time until which git had it.
 
         The folder above them cannot stand for them: all sorts of things renew it, as each run on DuckDB does.
         """
-        paths = (*self._local(product(self._packages, _SETTINGS)), *self._folders("macro"))
+        paths = (*self._local(product(self._packages, _SETTINGS)), *chain(*map(self._folders, KINDS)))
         missing = sorted((path for path in paths if not path.exists()), key=_above)
         return {path: time for each in groupby(missing, _above) for path, time in had_until(*each).items()}
 
@@ -110,14 +110,17 @@ class Files:
 
     def _find_newest_among(self, kinds: tuple[str, ...]) -> Path:
         """Of the YAML in the folders for some kinds, what changed last. Contracts may lie among it."""
-        found = (each for kind in kinds for each in self._paths(kind) if each.suffix in YAML or each.is_dir())
+        found = (
+            each for kind in kinds for each in self._paths(kind) if each.suffix in YAML or not each.is_file()
+        )
         ours = (each for each in found if not is_named_as_contract(each))
         return max(ours, key=self.changed, default=self.settings[0])
 
     def _paths(self, kind: str) -> Iterator[Path]:
-        """The files of a kind, here and in the local packages, and then their folders."""
+        """The files of a kind, here and in the local packages, and then their folders, also deleted ones."""
         yield from (self._here(file) for project in self._projects for file in project.files(kind))
         yield from (folder for top in self._folders(kind) for folder in top.rglob(""))
+        yield from (top for top in self._folders(kind) if top in self._deleted)
 
     def _folders(self, kind: str) -> Iterator[Path]:
         return (self._here(folder) for project in self._projects for folder in project.folders(kind))

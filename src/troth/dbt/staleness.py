@@ -72,12 +72,11 @@ class Staleness:
         elif thin := self._thin.fault(node):
             fault = thin
         elif edited := self._missed(node, latest):
-            fault = (
-                f"was last built before {_named(edited)} {'changed' if edited.exists() else 'was deleted'}"
-            )
+            how = "changed" if edited.exists() else "was deleted"
+            fault = f"was last built before {_named(edited)} {how}"
             command = self._command_for(node, edited)
             if self._files.is_still_committed(edited):
-                hint = f"git gives a deletion its time. Commit it, and run {command}."
+                hint = f"Only a commit can tell when that was. Commit it, and run {command}."
         elif earliest < latest and (edited := self._missed(node, earliest)):
             fault = f"may be older than {_named(edited)}: dbt's log does not give the day of its build"
             hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {command}."
@@ -128,9 +127,9 @@ class Staleness:
         is_exact = is_exact and not self._record.was_built_since_the_results(node)
         for file, part in self._made_of(node):
             is_same = self._files.holds(file, part) if is_exact and part else None
-            if is_same is False or (
-                is_same is None and built_at < inf and self._files.newer([file], built_at)
-            ):
+            if is_same is None:
+                is_same = built_at == inf or not self._files.newer([file], built_at)
+            if not is_same:
                 return file
         return self._shared.missed(node, built_at, is_exact) if built_at < inf else None
 
