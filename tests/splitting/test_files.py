@@ -81,6 +81,12 @@ def test_the_command_counts_by_reason(cli):
     }
 
 
+def test_a_key_that_is_also_required_is_counted_once(cli):
+    table("{name: id, primaryKey: true, required: true}", QTY)
+    write("in.csv", "id,qty\n1,5\n,4\n")
+    assert command(cli).out.count("1 t.id: expected no NULL\n") == 1
+
+
 @pytest.mark.parametrize(
     ("most", "code"), [("1", 1), ("2", 0), ("49.9%", 1), ("50%", 0), ("-1", 2), ("101%", 2), ("0.5", 2)]
 )

@@ -120,8 +120,9 @@ class SplitReport(Report):
         share = f" ({100 * table.rejected / table.rows:.3g}%)" if table.rejected else ""
         label = style("REJECTED".ljust(9), "bold", "red" if table.rejected else "dim")
         yield f"{label} {name}: {plural(table.rejected, 'row')}{share}{bad}"
-        for each in table.reasons:
-            yield f"{each.rows:>9,} {one_line(f'{each.subject}: expected {each.expected}')}"
+        reasons = ((each.rows, f"{each.subject}: expected {each.expected}") for each in table.reasons)
+        for rows, reason in dict.fromkeys(reasons):  # a key's column may be `required` as well
+            yield f"{rows:>9,} {one_line(reason)}"
 
     def _summary(self) -> str:
         if not self.tables:
