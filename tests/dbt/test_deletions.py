@@ -32,7 +32,7 @@ def shop(release, files=()):
 
 
 def deleted(name):
-    return [f"The model mart was last built before {name} was deleted."]
+    return [f"The model mart may have been built before {name} was deleted."]
 
 
 def is_green():
@@ -190,6 +190,10 @@ def test_an_entry_that_is_deleted_from_the_folders_of_another_kind(release, file
 def test_an_entry_that_is_deleted_with_such_a_folder():
     file, entry, _ = ENTRIES["a model's hook"]
     shop("2", SEEDED | {file: entry})
+    run("build")
+    Path("analyses").rename("kept")
+    assert stale(troth.test()) == deleted(file)
+    Path("kept").rename("analyses")
     commit()
     run("build")
     shutil.rmtree("analyses")

@@ -132,7 +132,7 @@ def test_a_deleted_file_takes_its_settings_along():
     write("models/more/m.yml", "models: [{name: mart, config: {post_hook: select 1}}]")
     run("run")
     Path("models/more/m.yml").unlink()
-    assert stale(troth.test()) == ["The model mart was last built before models/more/m.yml was deleted."]
+    assert stale(troth.test()) == ["The model mart may have been built before models/more/m.yml was deleted."]
     run("parse")
     assert stale(troth.test()) == ["The model mart was last built before a file in models/more changed."]
 

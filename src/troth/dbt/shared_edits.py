@@ -45,10 +45,10 @@ class SharedEdits:
         since = (file for place, file in self._rewritten_macros if last and place > last.run.place)
         if file := self._files.newer(since, built_at):
             return file
-        if not self._files.newer([self._files.newest_shared], built_at):
+        then = self._manifest.built_of(node)
+        if not self._files.newer([self._files.newest_shared, *self._files.describing(then)], built_at):
             return None
-        then, present = self._manifest.built_of(node), self._present
-        if not (present and node.id in present.nodes):
+        if not ((present := self._present) and node.id in present.nodes):
             return self._newer(then, built_at)
         now = present.built_of(present.nodes[node.id])
         ran_at, sql = self._record.ran_at(node) or built_at, self._sql_of(last)

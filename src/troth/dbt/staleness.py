@@ -72,11 +72,14 @@ class Staleness:
         elif thin := self._thin.fault(node):
             fault = thin
         elif edited := self._missed(node, latest):
-            how = "changed" if edited.exists() else "was deleted"
-            fault = f"was last built before {_named(edited)} {how}"
+            fault = f"was last built before {_named(edited)} changed"
+            if not edited.exists():
+                fault = f"may have been built before {_named(edited)} was deleted"
             command = self._command_for(node, edited)
             if self._files.is_still_committed(edited):
-                hint = f"Only a commit can tell when that was. Commit it, and run {command}."
+                hint = (
+                    f"troth cannot tell when until the deletion is committed. Commit it, and run {command}."
+                )
         elif earliest < latest and (edited := self._missed(node, earliest)):
             fault = f"may be older than {_named(edited)}: dbt's log does not give the day of its build"
             hint = f"Set DBT_LOG_FORMAT_FILE=json, so that dbt logs dates, and run {command}."
