@@ -11,6 +11,7 @@ import troth
 from tests.support import contract, edit, write
 from tests.support.dbt import project, run, stale, use_dbt
 from tests.support.git import commit, git
+from troth.project.git import had_until
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +82,14 @@ def test_a_project_below_the_top_of_its_repository(monkeypatch):
     run("build")
     Path("vars.yml").unlink()
     assert stale(troth.test()) == deleted("vars.yml")
+
+
+def test_a_folder_that_only_looks_like_a_repository_is_not_read_as_one():
+    write("vars.yml", "vars: {n: 2}")
+    commit()
+    folder = Path(".git").rename("common")
+    write("common/config", "[core]\nrepositoryformatversion = 0\nworktree = .\n")
+    assert had_until(folder, [folder / "vars.yml"]) == {}
 
 
 def test_a_local_package_has_a_repository_of_its_own(monkeypatch):

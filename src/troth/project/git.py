@@ -173,7 +173,8 @@ def had_until(folder: Path, paths: Iterable[Path]) -> dict[Path, float]:
     """For the paths in a folder that HEAD has had, when it last did. Infinite for one that it still has."""
     if not shutil.which("git"):
         return {}
-    git = partial(_git, "-C", str(folder))
+    # A committed folder may pose as a repository, whose settings would have git run its programs.
+    git = partial(_git, "-C", str(folder), "-c", "safe.bareRepository=explicit")
     reflog = git("reflog", "--no-show-signature", "--date=unix", "--format=%H %gd").stdout.decode()
     left, moment = {"HEAD": inf}, inf
     for commit, entered in re.findall(r"(\w+) HEAD@\{(\d+)\}", reflog):  # the latest first
