@@ -159,6 +159,22 @@ def test_a_file_that_dbtignore_hides_is_as_good_as_deleted():
     assert stale(troth.test()) == ["The model mart was last built before .dbtignore changed."]
 
 
+@pytest.mark.parametrize("release", ["current", "1.12", "2"])
+def test_the_files_of_a_local_package_are_not_taken_for_gone(release):
+    files = {
+        "packages.yml": "packages: [{local: common}]",
+        "common/dbt_project.yml": "name: common",
+        "common/macros/m.sql": HELPER,
+        "common/models/a/m.yml": "models: [{name: shared, config: {materialized: incremental}}]",
+        "common/models/a/shared.sql": "select {{ common.helper() }} as id",
+        "models/mart.sql": "select id from {{ ref('shared') }}",
+    }
+    shop(release, files)
+    for command in ("deps", "build", "test"):
+        run(command)
+    assert stale(troth.test()) == []
+
+
 def test_files_that_are_dated_at_0_are_not_gone():
     shop("2", {"macros/m.sql": OVERRIDE})
     for path in Path().rglob("*"):
@@ -200,6 +216,7 @@ def test_an_entry_that_is_deleted_with_such_a_folder():
     file, entry, _ = ENTRIES["a model's hook"]
     shop("2", SEEDED | {file: entry})
     run("build")
+    run("test")
     Path("analyses").rename("kept")
     assert stale(troth.test()) == deleted(file)
     Path("kept").rename("analyses")

@@ -58,7 +58,9 @@ class SharedEdits:
             # A log that has no SQL has no word of macros either.
             unlogged = None if sql.work(node) else self._newer((), built_at)
             return self._changed(then, now, present, built_at) or unlogged
-        return self._newer(_in_doubt(now, sql), built_at, anywhere=not sql.only_loaded(node))
+        doubted = {each.id for each in _in_doubt(now, sql)}
+        parts = (each for each in (*now, *then) if each.id in doubted)
+        return self._newer(parts, built_at, anywhere=not sql.only_loaded(node))
 
     def read_by(self, parts: list[Resource], texts: Iterable[str]) -> Iterator[Path]:
         """The files that a node's Jinja reads. Only their times can tell what that found there."""
