@@ -65,8 +65,10 @@ class Files:
 
     def of_macros(self, package: str, path: str) -> Path | None:
         """The file at a path in the project or a local package, if that is one for macros."""
-        files = (file for file in self._local([(package, path)]) if file.suffix not in YAML)
-        return next((file for file in files if any(map(file.is_relative_to, self._folders("macro")))), None)
+        for file in self._local([(package, path)]):
+            if file.suffix not in YAML and any(map(file.is_relative_to, self._folders("macro"))):
+                return file
+        return None
 
     def is_still_committed(self, file: Path) -> bool:
         """Whether it was deleted, and git has no time for that yet."""

@@ -125,8 +125,10 @@ class BuildLog:
     def came_after(self, run: Run, file: Path, edited_at: float) -> bool:
         """Whether a run began after an edit. If the times leave that open, dbt's word of a change decides."""
         earliest, latest = run.started
-        changed_in = self.changes.get((self._project.name, os.path.relpath(file, self._project.folder)), 0)
-        return earliest >= edited_at or (latest >= edited_at and run.place >= changed_in)
+        if not earliest < edited_at <= latest:
+            return earliest >= edited_at
+        path = os.path.relpath(file, self._project.folder)
+        return run.place >= self.changes.get((self._project.name, path), 0)
 
     @cached_property
     def changes(self) -> dict[tuple[str, str], int]:

@@ -51,9 +51,9 @@ class SharedEdits:
         if not ((present := self._present) and node.id in present.nodes):
             return self._newer(then, built_at)
         now = present.built_of(present.nodes[node.id])
-        ran_at, sql = self._record.ran_at(node) or built_at, self._sql_of(last)
         if is_in_manifest:
             return self._changed(then, now, present, built_at)
+        ran_at, sql = self._record.ran_at(node) or built_at, self._sql_of(last)
         if all(0 < each.parsed_at <= ran_at for each in then):
             # A log that has no SQL has no word of macros either.
             unlogged = None if sql.work(node) else self._newer((), built_at)
